@@ -1,0 +1,70 @@
+"""A radio's beams: their numbers and, where known, their directions and antenna weights."""
+
+import hashlib
+import struct
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from beamvis.errors import SurveyError
+from beamvis.files import read_text
+from beamvis.record import Record, parse
+
+Weights = NDArray[np.complex64]
+
+MAX_BEAM_NUMBER = 2**31 - 1
+
+
+class Beam(Record):
+    index: int = Field(ge=0, le=MAX_BEAM_NUMBER)
+    azimuth_deg: float | None = None
+    weights: list[tuple[float, float]] | None = None
+    """Real and imaginary part for each antenna element."""
+
+
+class Codebook(Record):
+    beams: list[Beam] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> "Codebook":
+        index, count = Counter(beam.index for beam in self.beams).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"beam {index} is listed {count} times")
+        if len(sizes := {len(beam.weights) for beam in self.beams if beam.weights}) > 1:
+            raise ValueError(f"expected as many weights for every beam, found {sorted(sizes)}")
+        return self
+
+    @classmethod
+    def load(cls, path: Path) -> "Codebook":
+        return parse(cls, read_text(path, SurveyError), path, SurveyError)
+
+    @classmethod
+    def of_numbers(cls, numbers: Iterable[int]) -> "Codebook":
+        return cls(beams=[Beam(index=number) for number in sorted(set(numbers))])
+
+    @cached_property
+    def weights(self) -> dict[int, Weights | None]:
+        """Each beam's weights by its number. They lie over `bytes`, so nobody can make them writable."""
+        return {
+            beam.index: np.frombuffer(np.array(beam.weights, np.float32).tobytes(), np.complex64)
+            if beam.weights
+            else None
+            for beam in self.beams
+        }
+
+    @cached_property
+    def identity(self) -> str:
+        """SHA-256, in hex, of each beam's number, element count and weights, by rising number.
+
+        Numbers and counts are little-endian uint32; weights are little-endian float32, real part first.
+        """
+        digest = hashlib.sha256()
+        for index, weights in sorted(self.weights.items()):
+            packed = b"" if weights is None else weights.astype("<c8").tobytes()
+            digest.update(struct.pack("<II", index, len(packed) // 8) + packed)
+        return digest.hexdigest()

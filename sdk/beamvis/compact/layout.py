@@ -1,0 +1,59 @@
+"""What `compact` learns about a site besides its networks: where each radio appears."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, PositiveFloat, model_validator
+
+from beamvis.compact.window import Window
+from beamvis.prediction import End
+from beamvis.record import Record
+from beamvis.runtime import Floats
+
+Centres = Mapping[tuple[str, End], tuple[float, float]]
+"""Where each camera sees each device, in the survey's pixels."""
+
+
+class Track(Record):
+    """One radio, as one camera saw it over the survey. Lengths are in the survey's pixels."""
+
+    camera: str
+    device: End
+    centre: tuple[float, float]
+    reach: PositiveFloat
+    """The distance from `centre` that stage 2 reads as 1."""
+    size: tuple[PositiveFloat, PositiveFloat]
+    """The radio's typical width and height."""
+    window: Window | None
+    """`None` if the survey had no boxed frames from this camera."""
+
+
+class Layout(Record):
+    arch: Literal["compact"] = "compact"
+    tracks: list[Track] = Field(min_length=1)
+    surveyed: list[list[float | None]]
+    """Surveyed positions: x and y for each track, or `None` twice where the radio was hidden."""
+    tolerance: float
+    """How far from one of them, in radio sizes, the radios may stand."""
+
+    @model_validator(mode="after")
+    def _check(self) -> "Layout":
+        if any(len(position) != 2 * len(self.tracks) for position in self.surveyed):
+            raise ValueError("expected x and y for each track in every surveyed position")
+        return self
+
+
+def detector_name(track_number: int) -> str:
+    return f"detector-{track_number}"
+
+
+def features(tracks: Sequence[Track], centres: Centres) -> Floats:
+    """Stage 2's input: for each track x, y and 1, or three zeros where the radio is not seen."""
+    values: list[float] = []
+    for track in tracks:
+        if at := centres.get((track.camera, track.device)):
+            values += (at[0] - track.centre[0]) / track.reach, (at[1] - track.centre[1]) / track.reach, 1
+        else:
+            values += 0, 0, 0
+    return np.array(values, np.float32).reshape(1, 1, -1)

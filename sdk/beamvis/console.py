@@ -1,0 +1,35 @@
+"""What the three commands share: a user's mistake ends in a short message, not a traceback."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from beamvis.errors import BeamvisError
+
+PATH = click.Path(path_type=Path)
+
+
+class Commands(click.Group):
+    """A group of commands. `extra` names the optional install that brings what they import."""
+
+    def __init__(self, *args: Any, extra: str | None = None, **kwargs: Any) -> None:
+        settings = {"help_option_names": ["-h", "--help"], "show_default": True}
+        super().__init__(*args, **{**kwargs, "context_settings": settings})
+        self._extra = extra
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BeamvisError as error:
+            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except OSError as error:
+            place = error.filename2 or error.filename
+            raise click.ClickException(f"{place}: {error.strerror}" if place else str(error)) from None
+        except ModuleNotFoundError as error:
+            target = f".[{self._extra}]" if self._extra else "."
+            raise click.ClickException(
+                f'{error.name} is not installed. In a checkout of beamvis, run: pip install "{target}"'
+            ) from None

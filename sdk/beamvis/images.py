@@ -1,0 +1,64 @@
+"""Frames: decoding them, and checking the ones that callers pass."""
+
+import io
+import warnings
+from pathlib import Path
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.errors import FrameError
+
+Frame = NDArray[np.uint8]
+Size = tuple[int, int]
+"""Width and height in pixels."""
+
+MAX_PIXELS = 120_000_000
+ASPECT_TOLERANCE = 0.01  # 854 x 480 passes for 16:9
+
+
+def read_image(path: Path) -> Frame:
+    try:
+        return decode_image(path.read_bytes())
+    except OSError as failure:
+        raise FrameError(f"{path}: {failure.strerror}") from None
+    except FrameError as failure:
+        raise FrameError(f"{path}: {failure}") from None
+
+
+def decode_image(data: bytes, max_pixels: int = MAX_PIXELS) -> Frame:
+    """A picture as BGR, turned upright by its EXIF tag. Its size is checked before it is decoded."""
+    from PIL import Image  # slow to import, and `predict` decodes nothing
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            width, height = Image.open(io.BytesIO(data), formats=["JPEG", "PNG", "BMP", "TIFF", "WEBP"]).size
+    except Image.DecompressionBombError:
+        raise FrameError(f"expected at most {max_pixels:,} pixels, found far more") from None
+    except (OSError, ValueError):
+        raise FrameError("expected a JPEG, PNG, BMP, TIFF or WebP picture") from None
+    if width * height > max_pixels:
+        raise FrameError(f"expected at most {max_pixels:,} pixels, found {width} x {height}")
+    frame = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+    if frame is None:
+        raise FrameError("the picture is damaged")
+    return cast(Frame, frame)
+
+
+def check_frame(frame: object, camera: str, size: Size) -> Frame:
+    """`frame`, if it is a colour picture with the aspect ratio of `size`."""
+    if not isinstance(frame, np.ndarray):
+        found = "None; did the camera's read fail?" if frame is None else type(frame).__name__
+    elif frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] not in (3, 4) or not frame.size:
+        found = f"{frame.dtype} of shape {frame.shape}"
+    elif abs(frame.shape[1] * size[1] / (frame.shape[0] * size[0]) - 1) > ASPECT_TOLERANCE:
+        raise FrameError(
+            f"camera {camera!r}: expected the aspect ratio of {size[0]} x {size[1]}, "
+            f"found {frame.shape[1]} x {frame.shape[0]}; use the camera mode of the survey"
+        )
+    else:
+        return frame
+    raise FrameError(f"camera {camera!r}: expected a uint8 array of shape (height, width, 3), found {found}")

@@ -1,0 +1,79 @@
+"""Running one TFLite network, on LiteRT or on its predecessor, tflite-runtime."""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.errors import BeamvisError, BundleError
+
+Floats = NDArray[np.float32]
+Network = Callable[[NDArray[Any]], Floats]
+"""One example in, one out, without a batch axis. Pixels are uint8; everything else is float32."""
+
+
+def load_runtime() -> ModuleType:
+    """The interpreter's module."""
+    if find_spec("ai_edge_litert"):
+        package, remedy = "ai_edge_litert", "pip install --force-reinstall ai-edge-litert"
+    elif find_spec("tflite_runtime"):
+        package, remedy = "tflite_runtime", "pip install --force-reinstall tflite-runtime==2.14.0 'numpy<2'"
+        if not np.__version__.startswith("1."):  # it would import, and fail when a model is loaded
+            raise BeamvisError(
+                f"tflite-runtime needs NumPy 1, found {np.__version__}. "
+                "Run: pip install 'numpy<2' 'opencv-python-headless<4.12'"
+            )
+    else:
+        raise BeamvisError(
+            "no TFLite runtime is installed. "
+            "Run: pip install ai-edge-litert (on 32-bit Arm: pip install tflite-runtime==2.14.0 'numpy<2')"
+        )
+    try:
+        return import_module(f"{package}.interpreter")
+    except (ImportError, OSError) as failure:
+        raise BeamvisError(f"{package} does not load ({failure}). Run: {remedy}") from None
+
+
+class LiteNetwork:
+    """A `Network` that hides its quantisation. It is not safe from several threads."""
+
+    def __init__(
+        self,
+        model: bytes,
+        threads: int = 1,
+        delegate: str | None = None,
+        delegate_options: Mapping[str, str] | None = None,
+    ) -> None:
+        runtime = load_runtime()
+        try:
+            delegates = [runtime.load_delegate(delegate, dict(delegate_options or {}))] if delegate else []
+        except (AttributeError, OSError, ValueError) as failure:
+            raise BeamvisError(f"the delegate {delegate} did not load: {str(failure).strip()}") from None
+        try:
+            self._interpreter = runtime.Interpreter(
+                model_content=model, num_threads=threads, experimental_delegates=delegates
+            )
+            self._interpreter.allocate_tensors()
+            (given,), (taken,) = self._interpreter.get_input_details(), self._interpreter.get_output_details()
+        except (RuntimeError, ValueError) as failure:
+            culprit = f"the delegate {delegate}" if delegate else "the runtime"
+            raise BundleError(f"{culprit} refused a network: {str(failure).strip()}") from None
+        self.input_shape = tuple(given["shape"][1:].tolist())
+        self._input, self._output = (self._interpreter.tensor(t["index"]) for t in (given, taken))
+        self._input_scale, self._input_zero = given["quantization"]
+        scale, zero = taken["quantization"]
+        self._values = (np.arange(256, dtype=np.float32) - zero) * np.float32(scale) if scale else None
+
+    def __call__(self, example: NDArray[Any]) -> Floats:
+        if self._input_scale and (example.dtype != np.uint8 or self._input_scale != 1 or self._input_zero):
+            steps = example * (1 / self._input_scale) + (self._input_zero + 0.5)
+            example = np.minimum(np.maximum(steps, 0), 255)
+        self._input()[0] = example
+        self._interpreter.invoke()
+        output = self._output()[0]
+        result: Floats = output.copy() if self._values is None else self._values.take(output)
+        return result

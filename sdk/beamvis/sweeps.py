@@ -1,0 +1,84 @@
+"""What the radios measured in a survey: `sweeps.csv`."""
+
+from array import array
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.codebook import MAX_BEAM_NUMBER, Codebook
+from beamvis.errors import SurveyError
+from beamvis.prediction import ENDS, End, Pair
+from beamvis.table import Row, Table
+
+MAX_PAIRS = 16_384
+MAX_CELLS = 100_000_000  # captures x pairs
+
+
+@dataclass(frozen=True)
+class Sweeps:
+    """For each swept capture, one value for each of `pairs`; higher is better.
+
+    With `has_snr` it is the pair's quality: its mean SNR in dB, a lost sample counting as the survey's
+    lowest valid reading, and NaN if it was not measured. Without, it is how often the radios chose the pair.
+    """
+
+    pairs: list[Pair]
+    values: dict[str, NDArray[np.float64]]
+    has_snr: bool
+
+
+def read_sweeps(path: Path, codebooks: Mapping[End, Codebook]) -> Sweeps:
+    table = Table(path, ["capture"])
+    has_snr = "snr_db" in table.columns
+    if not has_snr and (alike := [name for name in table.columns if "snr" in name]):
+        raise SurveyError(f"{path}: expected a column snr_db, found {alike[0]}; rename it")
+    captures: dict[str, int] = {}
+    pairs: dict[Pair, int] = {}
+    spellings: dict[tuple[str, str], int] = {}  # spares reading the same two cells on every row
+    capture_of, pair_of, samples = array("q"), array("q"), array("d")
+    for row in table:
+        spelling = row.text("tx_beam"), row.text("rx_beam")
+        if spelling not in spellings:
+            spellings[spelling] = pairs.setdefault(_read_pair(row, codebooks, pairs), len(pairs))
+        capture_of.append(captures.setdefault(row.name("capture"), len(captures)))
+        pair_of.append(spellings[spelling])
+        samples.append(row.number("snr_db"))
+        if len(pairs) > MAX_PAIRS or len(pairs) * len(captures) > MAX_CELLS:
+            raise row.error(f"expected at most {MAX_PAIRS:,} beam pairs and {MAX_CELLS:,} captures x pairs")
+    if not captures:
+        return Sweeps([], {}, has_snr)
+
+    ordered = sorted(pairs)
+    column_of = np.argsort([pairs[pair] for pair in ordered])
+    cells = np.array(capture_of) * len(pairs) + column_of[np.array(pair_of)]
+    values = counts = np.bincount(cells, minlength=len(captures) * len(pairs)).astype(np.float64)
+    if has_snr:
+        snr = np.array(samples)
+        if (lost := np.isnan(snr)).all():
+            raise SurveyError(f"{path}: every snr_db is empty; leave the column out if rows are winners")
+        snr[lost] = snr[~lost].min()
+        with np.errstate(invalid="ignore"):
+            values = np.bincount(cells, snr, len(counts)) / counts
+    elif len(pairs) > 2 and (counts == counts[0]).all():
+        raise SurveyError(f"{path}: expected a column snr_db, since every capture lists every beam pair")
+    return Sweeps(ordered, dict(zip(captures, values.reshape(len(captures), -1), strict=True)), has_snr)
+
+
+def _read_pair(row: Row, codebooks: Mapping[End, Codebook], earlier: Mapping[Pair, int]) -> Pair:
+    tx, rx = (row.integer(f"{end}_beam") if row.text(f"{end}_beam") else None for end in ENDS)
+    if tx is None and rx is None:
+        raise row.error("expected a tx_beam or an rx_beam, found neither")
+    for end, beam, first in zip(ENDS, (tx, rx), next(iter(earlier), (tx, rx)), strict=True):
+        if (beam is None) != (first is None):
+            raise row.error(f"expected {end}_beam on every row or on none")
+        if beam is not None and not 0 <= beam <= MAX_BEAM_NUMBER:
+            raise row.error(f"expected {end}_beam from 0 to {MAX_BEAM_NUMBER}, found {beam}")
+        if beam is not None and end in codebooks and beam not in (known := codebooks[end].weights):
+            raise row.error(
+                f"{end}_beam {beam} is not among the {len(known)} beams of {end}_codebook.json "
+                f"({min(known)} to {max(known)})"
+            )
+    return tx, rx

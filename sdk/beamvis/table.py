@@ -1,0 +1,109 @@
+"""CSV tables, as people and spreadsheets save them."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from beamvis.errors import SurveyError
+from beamvis.files import read_text
+
+DELIMITERS = ",;\t|"
+MAX_TITLE_LINES = 20
+NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One line of a table. Its errors name the file and the line."""
+
+    table: "Table"
+    line: int
+    cells: list[str]
+
+    def error(self, message: str) -> SurveyError:
+        return SurveyError(f"{self.table.path}, line {self.line}: {message}")
+
+    def text(self, column: str) -> str:
+        """The cell without its outer spaces; empty if the table has no such column."""
+        at = self.table.columns.get(column)
+        return "" if at is None or at >= len(self.cells) else self.cells[at].strip()
+
+    def name(self, column: str) -> str:
+        if name := self.text(column):
+            return name
+        raise self.error(f"{column} is empty")
+
+    def number(self, column: str) -> float:
+        """A finite number, or NaN where the cell says that it has none."""
+        text = self.text(column)
+        if text.lower() in NO_VALUE:
+            return math.nan
+        if self.table.delimiter == "," and THOUSANDS.fullmatch(text):
+            raise self.error(f"the comma in {column} {text!r} could mark decimals or thousands; use a point")
+        try:
+            number = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        except ValueError:
+            raise self.error(f"expected a number for {column}, found {text!r}") from None
+        if number == -math.inf:  # the logarithm of no power
+            return math.nan
+        if abs(number) > 1e15:
+            raise self.error(f"expected a finite number for {column}, found {text!r}")
+        return number
+
+    def integer(self, column: str) -> int:
+        number = self.number(column)
+        if not number.is_integer():
+            raise self.error(f"expected a whole number for {column}, found {self.text(column)!r}")
+        return int(number)
+
+
+class Table:
+    """The rows under the first line that names all the `required` columns, in any order or letter case."""
+
+    def __init__(self, path: Path, required: Sequence[str]) -> None:
+        self.path = path
+        self._lines = io.StringIO(read_text(path, SurveyError), newline=None)
+        self._header_line, self.delimiter, names = self._find_header(required)
+        self._body = self._lines.tell()
+        self._names = names
+        self.columns = {name: at for at, name in enumerate(names) if name}
+        if twice := next((name for name in self.columns if names.count(name) > 1), None):
+            raise SurveyError(f"{path}, line {self._header_line}: two columns are named {twice}")
+
+    def _find_header(self, required: Sequence[str]) -> tuple[int, str, list[str]]:
+        top = []
+        for number, line in enumerate(islice(iter(self._lines.readline, ""), MAX_TITLE_LINES), 1):
+            top.append(line.strip())
+            for delimiter in DELIMITERS:
+                names = [_column_name(cell) for cell in line.split(delimiter)]
+                if set(required) <= set(names):
+                    return number, delimiter, names
+        found = next(filter(None, top), "")[:100]
+        raise SurveyError(f"{self.path}: expected a header with {', '.join(required)}, found {found!r}")
+
+    def __iter__(self) -> Iterator[Row]:
+        self._lines.seek(self._body)
+        reader = csv.reader(self._lines, delimiter=self.delimiter, skipinitialspace=True, strict=False)
+        width = len(self._names)
+        try:
+            for cells in reader:
+                row = Row(self, self._header_line + reader.line_num, cells)
+                if len(cells) > width and "".join(cells[width:]).strip():
+                    raise row.error(f"expected {width} values, found {len(cells)}; is a comma unquoted?")
+                repeats_header = cells and all(map(lambda a, b: _column_name(a) == b, cells, self._names))
+                if "".join(cells).strip() and not repeats_header:
+                    yield row
+        except csv.Error as failure:
+            line = self._header_line + reader.line_num
+            raise SurveyError(f"{self.path}, line {line}: {failure}; is a quote left open?") from None
+
+
+def _column_name(cell: str) -> str:
+    """Makes "SNR (dB)" and "snr_db" the same."""
+    return "_".join(re.findall(r"[^\W_]+", cell.lower()))
