@@ -1,0 +1,31 @@
+"""What a pipeline's trainer is given, and what it gives back."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import keras
+import numpy as np
+
+from beamvis.site import Camera, Site
+from beamvis.survey import Capture, Survey
+
+MIN_CAPTURES = 10
+MIN_BOXES = 4
+
+
+@dataclass(frozen=True)
+class Job:
+    survey: Survey
+    cameras: dict[str, Camera | None]
+    training: list[Capture]
+    """The survey's captures, less those held out for validation."""
+    rng: np.random.Generator
+    effort: float
+
+    def steps(self, usual: int) -> int:
+        return max(round(usual * self.effort), 2)
+
+
+class Trained(NamedTuple):
+    site: Site
+    models: dict[str, keras.Model]

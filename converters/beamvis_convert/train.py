@@ -1,0 +1,54 @@
+"""From a survey to a run."""
+
+from collections.abc import Mapping, Sequence
+
+import keras
+
+from beamvis.errors import SurveyError
+from beamvis.scoring import predict_captures, score
+from beamvis.selector import Selector
+from beamvis.site import Site
+from beamvis.survey import Capture, Survey, fingerprint
+from beamvis_convert.cameras import learn_camera
+from beamvis_convert.compact.train import train_compact
+from beamvis_convert.fitting import as_network, seed_everything
+from beamvis_convert.job import MIN_CAPTURES, Job
+from beamvis_convert.run import Run
+from beamvis_convert.split import hold_out
+
+VALIDATION_SHARE = 0.2
+
+
+def train(survey: Survey, cameras: Sequence[str] = (), seed: int = 0, effort: float = 1.0) -> Run:
+    """Train on the named cameras, or on all. `effort` scales the number of training steps."""
+    if unknown := [name for name in cameras if name not in survey.cameras]:
+        raise SurveyError(f"{survey.folder}: expected a camera among {survey.cameras}, found {unknown[0]!r}")
+    cameras = list(dict.fromkeys(cameras)) or survey.cameras
+
+    def swept(capture: Capture) -> bool:
+        seen = any(name in capture.images or capture.boxes.get(name) for name in cameras)
+        return seen and capture.name in survey.sweeps.values
+
+    def boxed(capture: Capture) -> bool:
+        return any(name in capture.images and name in capture.boxes for name in cameras)
+
+    if (count := sum(map(swept, survey.captures))) < MIN_CAPTURES:
+        raise SurveyError(
+            f"{survey.folder}: expected at least {MIN_CAPTURES} captures with a sweep and a frame or box, "
+            f"found {count}; record more positions"
+        )
+    rng = seed_everything(seed)
+    training, held_out = hold_out(survey.captures, VALIDATION_SHARE, rng, counts=swept, precious=boxed)
+    job = Job(survey, {name: learn_camera(survey, name) for name in cameras}, training, rng, effort)
+    trial, final = train_compact(job)
+
+    outcomes = predict_captures(float_selector(*trial), survey, filter(swept, held_out))
+    record = {
+        "validation": score(list(outcomes), survey.sweeps),
+        "trained_on": sorted({fingerprint(c, cameras) for c in survey.captures if swept(c) or boxed(c)}),
+    }
+    return Run(final.site.model_copy(update=record), final.models, survey.folder)
+
+
+def float_selector(site: Site, models: Mapping[str, keras.Model]) -> Selector:
+    return Selector(site, {name: as_network(model) for name, model in models.items()})
