@@ -76,7 +76,7 @@ def _probes(pictures: Sequence[NDArray[np.generic]]) -> list[Probe]:
     nudged = np.maximum(sign * np.roll(usual, NUDGE_PX, 1), sign * np.roll(usual, -NUDGE_PX, 1))
     least = KEPT_CONTRAST * np.abs(usual)
     # Contrast among the darkest pixels is the first to go in poor light, so weigh it by brightness.
-    merit = (kept - np.maximum(nudged, 0)) * np.sqrt(mean)
+    merit = (kept - np.maximum(nudged, 0)) * np.sqrt(cv2.blur(mean, (31, 31)))
     merit[(kept < np.maximum(1.3 * least, MIN_LOG_CONTRAST)) | (nudged > 0.7 * least)] = 0
     border = NUDGE_PX + REACH_PX
     merit[:border] = merit[-border:] = merit[:, :border] = merit[:, -border:] = 0

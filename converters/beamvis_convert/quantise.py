@@ -9,6 +9,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from beamvis.bundle import Precision
+from beamvis.runtime import Floats
 from beamvis_convert.quiet import quiet
 
 
@@ -36,3 +37,22 @@ def quantise(model: keras.Model, precision: Precision, examples: Sequence[NDArra
             # Older runtimes compute per-channel dense layers wrongly, and say nothing.
             converter._experimental_disable_per_channel_quantization_for_dense_layers = True
         return bytes(converter.convert())
+
+
+def round_to_int8(kernel: Floats, bias: Floats, inputs: Floats) -> tuple[Floats, Floats]:
+    """A dense layer that int8 holds exactly, and that answers `inputs` almost as the given one does.
+
+    Neighbouring beams' logits are small differences of large sums, which plain rounding scrambles. Here each
+    input's weights are rounded in turn, and those still to come make up for the error by least squares.
+    """
+    inputs = np.column_stack([inputs, np.ones(len(inputs), np.float32)])
+    moments = inputs.T.astype(np.float64) @ inputs
+    moments += 1e-6 * moments.diagonal().mean() * np.eye(len(moments))
+    spill = np.linalg.cholesky(np.linalg.inv(moments)).T
+    weights = np.vstack([kernel, bias]).astype(np.float64)
+    step, largest = np.abs(kernel).max(axis=0) / 127 + 1e-12, np.abs(kernel).argmax(axis=0)
+    for row in range(len(kernel)):
+        rounded = np.clip(np.round(weights[row] / step), -127, 127) * step
+        rounded = np.where(largest == row, kernel[row], rounded)  # the converter takes its step from these
+        weights[row:] -= np.outer(spill[row, row:] / spill[row, row], weights[row] - rounded)
+    return weights[:-1].astype(np.float32), weights[-1].astype(np.float32)

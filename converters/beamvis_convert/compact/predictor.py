@@ -7,14 +7,15 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from beamvis.compact.layout import features
+from beamvis.compact.layout import RAMPS, features
 from beamvis.runtime import Floats
 from beamvis.sweeps import Sweeps
 from beamvis_convert.compact.positions import Positions
 from beamvis_convert.fitting import Batch, annealed, fit
 from beamvis_convert.job import Job
+from beamvis_convert.quantise import round_to_int8
 
-HIDDEN = 64
+HIDDEN = 128
 STEPS, BATCH = 3000, 128
 SOFTNESS_DB = 0.5  # a pair this far below the best gets 1/e of its share of the target
 MIN_JITTER = 0.05  # radio sizes: about the error of a box, or of a camera that has crept
@@ -40,7 +41,8 @@ def train_predictor(job: Job, positions: Positions, title: str) -> keras.Model:
     inputs, rows = (np.concatenate(part) for part in zip(*(next(examples) for _ in range(16)), strict=True))
     logits = np.asarray(model(inputs))
     sharpness = _sharpness(logits, shares[rows].argmax(axis=1))
-    return _as_convolutions(model, sharpness, floor=sharpness * logits.max(axis=1).min() - LOGIT_RANGE)
+    floor = sharpness * logits.max(axis=1).min() - LOGIT_RANGE
+    return _for_export(model, inputs, sharpness, floor)
 
 
 def _targets(positions: Positions, sweeps: Sweeps) -> tuple[Floats, NDArray[np.bool_]]:
@@ -95,13 +97,17 @@ def _sharpness(logits: Floats, winners: NDArray[np.int64]) -> float:
     return float(min(np.geomspace(0.5, 8, 25).tolist(), key=surprise))
 
 
-def _as_convolutions(trained: keras.Model, sharpness: float, floor: float) -> keras.Model:
-    """The same layers as 1 x 1 convolutions, whose per-channel int8 weights every runtime has."""
-    model = keras.Sequential([keras.Input((1, 1, trained.input_shape[1]))])
-    for layer in trained.layers:
-        kernel, bias = layer.get_weights()
-        if layer is trained.layers[-1]:
-            kernel, bias = kernel * sharpness, bias * sharpness - floor
-        model.add(keras.layers.Conv2D(layer.units, 1, activation="relu"))
+def _for_export(trained: keras.Model, inputs: Floats, sharpness: float, floor: float) -> keras.Model:
+    """The same layers over ramps, as 1 x 1 convolutions, whose per-channel weights every runtime has."""
+    first, second, last = (layer.get_weights() for layer in trained.layers)
+    hidden = np.asarray(trained.layers[1](trained.layers[0](inputs)))
+    layers = [
+        (np.repeat(first[0], RAMPS, axis=0) * 2 / RAMPS, first[1] - first[0].sum(axis=0)),
+        second,
+        round_to_int8(last[0] * sharpness, last[1] * sharpness - floor, hidden),
+    ]
+    model = keras.Sequential([keras.Input((1, 1, RAMPS * inputs.shape[1]))])
+    for kernel, bias in layers:
+        model.add(keras.layers.Conv2D(len(bias), 1, activation="relu"))
         model.layers[-1].set_weights([kernel[None, None], bias])
     return model

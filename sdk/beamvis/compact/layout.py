@@ -14,6 +14,9 @@ from beamvis.runtime import Floats
 Centres = Mapping[tuple[str, End], tuple[float, float]]
 """Where each camera sees each device, in the survey's pixels."""
 
+RAMPS = 8
+_RAMP_STARTS = RAMPS / 2 - np.arange(RAMPS, dtype=np.float32)
+
 
 class Track(Record):
     """One radio, as one camera saw it over the survey. Lengths are in the survey's pixels."""
@@ -49,11 +52,20 @@ def detector_name(track_number: int) -> str:
 
 
 def features(tracks: Sequence[Track], centres: Centres) -> Floats:
-    """Stage 2's input: for each track x, y and 1, or three zeros where the radio is not seen."""
+    """For each track x, y and 1, or three zeros where the radio is not seen."""
     values: list[float] = []
     for track in tracks:
         if at := centres.get((track.camera, track.device)):
             values += (at[0] - track.centre[0]) / track.reach, (at[1] - track.centre[1]) / track.reach, 1
         else:
             values += 0, 0, 0
-    return np.array(values, np.float32).reshape(1, 1, -1)
+    return np.array(values, np.float32)
+
+
+def as_ramps(values: Floats) -> Floats:
+    """Each value from -1 to 1 as `RAMPS` values from 0 to 1 that fill in turn, which is stage 2's input.
+
+    One int8 has 256 steps, too few for a street of 64 beams.
+    """
+    filled: Floats = values[:, None] * (RAMPS / 2) + _RAMP_STARTS
+    return np.minimum(np.maximum(filled, 0), 1).reshape(1, 1, -1)

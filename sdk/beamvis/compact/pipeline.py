@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from beamvis.compact.layout import Centres, Layout, detector_name, features
+from beamvis.compact.layout import Centres, Layout, as_ramps, detector_name, features
 from beamvis.compact.votes import SEEN, count_votes
 from beamvis.images import Frame, Size
 from beamvis.pipeline import Scene
@@ -71,7 +71,7 @@ class CompactPipeline:
             return Scene(tuple(detections), Reason.AMBIGUOUS if missing & doubted else Reason.NOT_SEEN)
         if not self._was_surveyed(centres):
             return Scene(tuple(detections), Reason.OUTSIDE_SURVEY)
-        return Scene(tuple(detections), features(self._tracks, centres))
+        return Scene(tuple(detections), as_ramps(features(self._tracks, centres)))
 
     def _was_surveyed(self, centres: Centres) -> bool:
         """Whether one surveyed position is near in every coordinate, so cameras that disagree fail too."""
