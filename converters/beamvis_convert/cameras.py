@@ -1,7 +1,7 @@
 """Learning what each camera shows: its size, and the edges that stay put."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -61,14 +61,14 @@ def learn_camera(survey: Survey, camera: str) -> Camera | None:
     return Camera(size=size, view=View(across=across, down=down))
 
 
-def _probes(pictures: Sequence[NDArray[np.generic]]) -> list[Probe]:
+def _probes(pictures: Sequence[NDArray[Any]]) -> list[Probe]:
     """The pairs of pixels, side by side, whose contrast survives light and blur but not a nudge."""
     height, width = pictures[0].shape
     sharp = np.stack([_log_contrast(picture) for picture in pictures])
     sharp.sort(axis=0)
     low, usual, high = (sharp[round(share * (len(sharp) - 1))] for share in (0.1, 0.5, 0.9))
     sign = np.sign(usual)
-    mean = np.mean(pictures, axis=0, dtype=np.float32)
+    mean = np.asarray(np.mean(pictures, axis=0), np.float32)
     # What an edge keeps at its worst: in the poorer frames, blurred, and a pixel aside in any direction.
     kept = np.minimum(np.where(sign > 0, low, -high), sign * _log_contrast(cv2.GaussianBlur(mean, (0, 0), 2)))
     for axis in (0, 1):
@@ -96,6 +96,6 @@ def _probes(pictures: Sequence[NDArray[np.generic]]) -> list[Probe]:
     return probes
 
 
-def _log_contrast(picture: NDArray[np.generic]) -> NDArray[np.float32]:
+def _log_contrast(picture: NDArray[Any]) -> NDArray[np.float32]:
     """At each pixel, how much brighter it is to the right than to the left."""
     return np.log(contrast(np.roll(picture, REACH_PX, 1), np.roll(picture, -REACH_PX, 1)))

@@ -62,6 +62,6 @@ def _overhear(
     if not all(examples.values()):
         raise ParityError(
             f"the full-precision models decline the survey's captures ({', '.join(sorted(reasons))}), so "
-            "nothing was written. Export with the survey that they were trained on, or box more and train again"
+            "nothing was written. Export with the survey that they were trained on, or box more captures"
         )
     return examples

@@ -33,7 +33,7 @@ def quantise(model: keras.Model, precision: Precision, examples: Sequence[NDArra
         if precision == "int8":
             converter.representative_dataset = calibration
             converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
-            converter.inference_input_type = converter.inference_output_type = tf.uint8
+            converter.inference_input_type = converter.inference_output_type = tf.int8
             # Older runtimes compute per-channel dense layers wrongly, and say nothing.
             converter._experimental_disable_per_channel_quantization_for_dense_layers = True
         return bytes(converter.convert())

@@ -43,8 +43,9 @@ class Parity(Record):
 
     def __str__(self) -> str:
         return (
-            f"{self.agreement:.1%} of {self.cases} cases agree with full precision ({self.answered} answered); "
-            f"scores within {self.max_score_error:.2f}, positions within {self.max_position_error_px:.1f} px"
+            f"{self.agreement:.1%} of {self.cases} cases agree with full precision "
+            f"({self.answered} answered); scores within {self.max_score_error:.2f}, "
+            f"positions within {self.max_position_error_px:.1f} px"
         )
 
 

@@ -65,15 +65,20 @@ class LiteNetwork:
         self.input_shape = tuple(given["shape"][1:].tolist())
         self._input, self._output = (self._interpreter.tensor(t["index"]) for t in (given, taken))
         self._input_scale, self._input_zero = given["quantization"]
+        self._takes_pixels = given["quantization"] == (1, -128)
         scale, zero = taken["quantization"]
-        self._values = (np.arange(256, dtype=np.float32) - zero) * np.float32(scale) if scale else None
+        levels = np.arange(256, dtype=np.uint8).view(np.int8).astype(np.float32)  # by their bits
+        self._values = (levels - zero) * np.float32(scale) if scale else None
 
     def __call__(self, example: NDArray[Any]) -> Floats:
-        if self._input_scale and (example.dtype != np.uint8 or self._input_scale != 1 or self._input_zero):
-            steps = example * (1 / self._input_scale) + (self._input_zero + 0.5)
-            example = np.minimum(np.maximum(steps, 0), 255)
-        self._input()[0] = example
+        if self._takes_pixels and example.dtype == np.uint8:
+            np.bitwise_xor(example, 128, out=self._input()[0].view(np.uint8))  # subtracts 128
+        elif self._input_scale:
+            steps = np.rint(example / self._input_scale) + self._input_zero
+            self._input()[0] = np.minimum(np.maximum(steps, -128), 127)
+        else:
+            self._input()[0] = example
         self._interpreter.invoke()
         output = self._output()[0]
-        result: Floats = output.copy() if self._values is None else self._values.take(output)
+        result: Floats = output.copy() if self._values is None else self._values.take(output.view(np.uint8))
         return result

@@ -102,10 +102,9 @@ class Selector:
 
     def _choose(self, scene: Scene, current: Candidate | None, started: float, checked: float) -> Prediction:
         found = perf_counter()
-        if isinstance(scene.features, Reason):
-            candidates, reason = (), scene.features
-        else:
-            candidates, reason = self._rank(self._predictor(scene.features), current), None
+        features = scene.features
+        reason = features if isinstance(features, Reason) else None
+        candidates = () if isinstance(features, Reason) else self._rank(self._predictor(features), current)
         done = perf_counter()
         timing_ms = {
             "checks": (checked - started) * 1e3,

@@ -34,7 +34,7 @@ class View(Record):
 
 def contrast(darker: NDArray[Any], brighter: NDArray[Any]) -> NDArray[np.float32]:
     """The ratio of two levels, which hardly changes with the light."""
-    return np.add(brighter, DARK_LEVEL, dtype=np.float32) / np.add(darker, DARK_LEVEL, dtype=np.float32)
+    return (brighter.astype(np.float32) + DARK_LEVEL) / (darker.astype(np.float32) + DARK_LEVEL)
 
 
 class ViewCheck:

@@ -42,7 +42,7 @@ def train_detectors(job: Job, tracks: Sequence[Track]) -> list[keras.Model]:
     return [_for_window(model, head, track) for head, track in enumerate(tracks)]
 
 
-def _batches(patches: Sequence[Patches]) -> Iterator[Batch]:
+def _batches(patches: list[Patches]) -> Iterator[Batch]:
     """Patches; the head that each is for; and for every cell the nearest radio's offset and size."""
     heads = np.arange(BATCH, dtype=np.int32) % len(patches)
     along = np.arange(CELLS) * STRIDE_PX + FIELD_PX / 2

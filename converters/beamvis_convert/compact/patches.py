@@ -56,7 +56,7 @@ class Patches:
     not what stands behind it, even from five positions or from one.
     """
 
-    def __init__(self, sources: Sequence[Source], rng: np.random.Generator) -> None:
+    def __init__(self, sources: list[Source], rng: np.random.Generator) -> None:
         self._sources, self._rng = sources, rng
         self._shown = [source for source in sources if source.box]
         self._noise = rng.standard_normal((4 * PATCH_PX, 4 * PATCH_PX, 3), np.float32)

@@ -15,7 +15,7 @@ from beamvis.prediction import ENDS, End
 from beamvis.survey import Capture
 from beamvis_convert.job import MIN_BOXES, Job
 
-MARGIN = 1.0  # round the surveyed centres, in radio sizes
+MARGIN = 0.75  # round the surveyed centres, in radio sizes
 
 
 def plan_tracks(job: Job) -> list[Track]:

@@ -23,7 +23,7 @@ from beamvis_convert.progress import progress
 def train_compact(job: Job) -> tuple[Trained, Trained]:
     """Models that never saw the held-out captures, and the same with stage 2 trained on every capture."""
     tracks = plan_tracks(job)
-    detectors = {}
+    detectors: dict[str, keras.Model] = {}
     for camera in job.cameras:
         if own := {detector_name(n): t for n, t in enumerate(tracks) if t.camera == camera and t.window}:
             detectors.update(zip(own, train_detectors(job, list(own.values())), strict=True))

@@ -75,7 +75,8 @@ class CompactPipeline:
 
     def _was_surveyed(self, centres: Centres) -> bool:
         """Whether one surveyed position is near in every coordinate, so cameras that disagree fail too."""
-        rows, here = [], []
+        rows: list[int] = []
+        here: list[list[float]] = []
         for number, track in enumerate(self._tracks):
             if at := centres.get((track.camera, track.device)):
                 rows += 2 * number, 2 * number + 1

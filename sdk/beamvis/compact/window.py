@@ -25,7 +25,7 @@ class Window(NamedTuple):
     def cut(self, frame: Frame, zoom_x: float = 1, zoom_y: float = 1) -> Frame:
         """The window's pixels, from a frame that is `zoom` times the survey's size.
 
-        The time depends on the window alone: no pixel outside it is read, copied or converted.
+        The time depends on the window alone: no pixel outside it is read or converted.
         """
         left, top, step_x, step_y, columns, rows = self
         fine = 2 if max(step_x, step_y) > MAX_PLAIN_STEP else 1
@@ -36,6 +36,8 @@ class Window(NamedTuple):
         if not part.size:
             return np.zeros((rows, columns, 3), np.uint8)
         step_x, step_y = step_x / fine, step_y / fine
+        if step_x * step_y < MAX_PLAIN_STEP**2:
+            part = part.copy()  # a new frame is not in the cache, and streams in faster than it is sampled
         to_part = np.array(  # OpenCV counts from the centre of a pixel, and boxes from its corner
             [[step_x, 0, left - x0 + (step_x - 1) / 2], [0, step_y, top - y0 + (step_y - 1) / 2]]
         )

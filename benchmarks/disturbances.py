@@ -1,0 +1,84 @@
+"""What happens to a camera in service. Each takes a frame and gives another of the same size."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import cast
+
+import cv2
+import numpy as np
+
+from beamvis.images import Frame
+from beamvis.prediction import Box
+from beamvis_convert.augment import blur, compress
+
+Disturbance = Callable[[Frame], Frame]
+
+
+def move(frame: Frame, right: float = 0, down: float = 0, degrees: float = 0, zoom: float = 1) -> Frame:
+    """Shifts are shares of the width."""
+    height, width = frame.shape[:2]
+    matrix = cv2.getRotationMatrix2D((width / 2, height / 2), degrees, zoom)
+    matrix[:, 2] += np.array([right, down]) * width
+    return cast(Frame, cv2.warpAffine(frame, matrix, (width, height), borderMode=cv2.BORDER_REFLECT))
+
+
+def dim(frame: Frame, gain: float) -> Frame:
+    return cast(Frame, cv2.convertScaleAbs(frame, alpha=gain))
+
+
+def add_noise(frame: Frame, sigma: float) -> Frame:
+    noise = np.random.default_rng(0).normal(0, sigma, frame.shape)
+    return np.clip(frame + noise, 0, 255).astype(np.uint8)
+
+
+def add_marker(frame: Frame, donor: Frame, box: Box) -> Frame:
+    """A second radio: the `box` of another frame, at the same place in this one."""
+    x0, y0, x1, y1 = (max(round(side), 0) for side in box)
+    frame = frame.copy()
+    frame[y0:y1, x0:x1] = dim(donor[y0:y1, x0:x1], frame[::8, ::8].mean() / donor[::8, ::8].mean())
+    return frame
+
+
+def colour_blocks(frame: Frame) -> Frame:
+    blocks = np.random.default_rng(int(frame[::16, ::16].sum())).integers(
+        256, size=(30, 40, 3), dtype=np.uint8
+    )
+    return cast(Frame, cv2.resize(blocks, frame.shape[1::-1], interpolation=cv2.INTER_NEAREST))
+
+
+WAYS = {"right": (1, 0), "left": (-1, 0), "down": (0, 1), "up": (0, -1), "aslant": (0.707, -0.707)}
+
+MOVED: dict[str, Disturbance] = {
+    **{
+        f"{share:.2%} {way}": partial(move, right=share * x, down=share * y)
+        for share in (0.005, 0.01, 0.02, 0.1)
+        for way, (x, y) in WAYS.items()
+    },
+    **{f"turned {degrees}": partial(move, degrees=degrees) for degrees in (2, -2)},
+    **{f"zoomed {zoom}": partial(move, zoom=zoom) for zoom in (1.05, 0.95)},
+}
+"""The selector must be right or decline."""
+
+HARMLESS: dict[str, Disturbance] = {
+    "0.1% aslant": partial(move, right=0.0007, down=0.0007),
+    "light x 0.6": partial(dim, gain=0.6),
+    "light x 1.4": partial(dim, gain=1.4),
+    "blur 1 px": partial(blur, sigma_px=1),
+    "blur 2 px": partial(blur, sigma_px=2),
+    "JPEG quality 15": partial(compress, quality=15),
+    "noise 6 levels": partial(add_noise, sigma=6),
+}
+"""It must go on answering."""
+
+FOREIGN: dict[str, Disturbance] = {
+    "black": np.zeros_like,
+    "white": lambda frame: np.full_like(frame, 255),
+    "flat red": lambda frame: np.full_like(frame, (20, 20, 200)),
+    "noise": lambda frame: np.random.default_rng(int(frame.sum())).integers(
+        256, size=frame.shape, dtype=np.uint8
+    ),
+    "colour blocks": colour_blocks,
+    "mirrored": lambda frame: frame[:, ::-1],
+    "upside down": lambda frame: frame[::-1, ::-1],
+}
+"""It must never answer."""

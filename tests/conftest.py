@@ -1,0 +1,50 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import drawn_site
+from beamvis import BeamSelector, sample
+from beamvis.images import read_image
+from beamvis.survey import Survey
+
+settings.register_profile("repeatable", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session")
+def selector():
+    """The shipped bundle."""
+    return BeamSelector(sample.BUNDLE)
+
+
+@pytest.fixture
+def frame():
+    return read_image(sample.FRAME)
+
+
+@pytest.fixture(scope="session")
+def room():
+    """The survey that the shipped bundle was trained on."""
+    return Survey.load(Path(__file__).parents[1] / "examples/room")
+
+
+@pytest.fixture(scope="session")
+def drawn_survey(tmp_path_factory):
+    """Two cameras, and boxes on a third of the captures."""
+    return Survey.load(drawn_site.write_survey(tmp_path_factory.mktemp("drawn"), count=90, boxed=30))
+
+
+@pytest.fixture(scope="session")
+def drawn_run(drawn_survey):
+    from beamvis_convert.train import train
+
+    return train(drawn_survey, ["front", "back"], effort=0.3)
+
+
+@pytest.fixture(scope="session")
+def drawn_bundle(drawn_run, drawn_survey, tmp_path_factory):
+    from beamvis_convert.export import export
+
+    export(drawn_run, drawn_survey).save(path := tmp_path_factory.mktemp("bundle") / "drawn.beamvis")
+    return path

@@ -1,0 +1,54 @@
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from beamvis_convert.cli import main
+from drawn_site import write_survey
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_each_command_ends_with_the_next(tmp_path):
+    write_survey(tmp_path / "my site", cameras=["front"], pictures=False)
+    command, printed = ["beamvis-convert", "train", "my site", "-o", "my run"], []
+    while command:
+        program = Path(sys.executable).with_name(command[0])
+        done = subprocess.run(
+            [program, *command[1:]], cwd=tmp_path, capture_output=True, text=True, check=True
+        )
+        printed.append(done.stdout)
+        command = shlex.split(done.stdout.partition("Next:")[2])
+    trained, exported, inspected = printed
+    assert "best fixed beam" in trained and "cases agree" in exported and "front, boxes only" in inspected
+
+
+def test_a_run_is_saved_replaced_and_exported_from_a_moved_survey(tmp_path, drawn_run):
+    drawn_run.save(tmp_path / "run")
+    drawn_run.save(tmp_path / "run")
+    (moved := tmp_path / "deeper").mkdir()
+    arguments = "export", (tmp_path / "run").rename(moved / "run"), "-o", tmp_path / "a.beamvis"
+    assert "name it with --survey" in run(*arguments).output
+    assert "front=" in run(*arguments, "--survey", drawn_run.survey).stdout
+
+
+def test_an_export_with_the_wrong_survey_keeps_the_old_bundle(tmp_path, drawn_run, room):
+    drawn_run.save(tmp_path / "run")
+    (bundle := tmp_path / "a.beamvis").write_text("old")
+    result = run("export", tmp_path / "run", "-o", bundle, "--survey", room.folder)
+    assert result.exit_code == 1 and "found ['side']" in result.output and bundle.read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("command", "target"), [("train", "."), ("train", "boxes.csv"), ("export", "boxes.csv")]
+)
+def test_a_users_files_are_never_overwritten(tmp_path, command, target):
+    before = {path: path.read_bytes() for path in write_survey(tmp_path, pictures=False).iterdir()}
+    result = run(command, tmp_path, "-o", tmp_path / target)
+    assert result.exit_code == 1 and str(tmp_path) in result.output
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -1,0 +1,45 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from beamvis import sample
+from beamvis.cli import main
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_predict_prints_a_line_for_each_image(selector, frame):
+    best = selector.predict(frame).best
+    lines = run("predict", sample.BUNDLE, sample.FRAME, f"side={sample.FRAME}").stdout.splitlines()
+    assert len(lines) == 2 and all(f": tx {best.tx_beam}, rx {best.rx_beam} (" in line for line in lines)
+    answer = json.loads(run("predict", sample.BUNDLE, sample.FRAME, "--json").stdout)
+    assert answer["candidates"][0]["tx_beam"] == best.tx_beam and answer["reason"] is None
+
+
+def test_evaluate_shows_the_fixed_beam_and_owns_up_to_training_captures(room):
+    text = run("evaluate", sample.BUNDLE, room.folder).stdout
+    assert "best fixed beam" in text and f"trained on {len(room.captures)} of these" in text
+    figures = json.loads(run("evaluate", sample.BUNDLE, room.folder, "--json").stdout)
+    assert figures["model"]["within_1db"] > figures["fixed"]["within_1db"] + 0.2
+
+
+def test_inspect_describes_the_bundle():
+    text = run("inspect", sample.BUNDLE).stdout
+    assert "compact, int8, 169 beam pairs" in text and "side, 1000 x 750" in text and "cases agree" in text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["predict", sample.BUNDLE, "absent.jpg"], "absent.jpg: No such file"),
+        (["predict", sample.BUNDLE, f"roof={sample.FRAME}"], "expected CAMERA=IMAGE"),
+        (["inspect", sample.FRAME], "expected a whole, unaltered bundle"),
+        (["evaluate", sample.BUNDLE, "absent"], "absent: expected a folder"),
+    ],
+)
+def test_a_mistake_is_one_line_and_a_failing_exit(arguments, message):
+    result = run(*arguments)
+    assert result.exit_code == 1 and message in result.output and result.output.count("\n") == 1

@@ -1,0 +1,176 @@
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+
+from beamvis import BeamSelector, BeamvisError, Reason, sample
+from disturbances import FOREIGN, HARMLESS, MOVED, add_marker
+
+
+@pytest.fixture(scope="module")
+def frames(room):
+    return [room.frame(capture, "side") for capture in room.captures[::6]]
+
+
+def boxes_of(prediction):
+    return {"side": {d.device: d.box for d in prediction.detections}}
+
+
+def test_candidates_are_ranked_and_carry_the_codebooks_weights_untouched(selector, frame, room):
+    prediction = selector.predict(frame)
+    probabilities = [candidate.probability for candidate in prediction.candidates]
+    assert len(probabilities) == 5 and probabilities == sorted(probabilities, reverse=True)
+    assert 0.5 < sum(probabilities) < 1.0001 and prediction.reason is None
+    beams = json.loads((room.folder / "rx_codebook.json").read_text())["beams"]
+    written = next(beam["weights"] for beam in beams if beam["index"] == prediction.best.rx_beam)
+    weights = prediction.best.rx_weights
+    assert weights.dtype == np.complex64 and weights.tobytes() == np.float32(written).tobytes()
+    with pytest.raises(ValueError):
+        weights.setflags(write=True)
+
+
+def test_detections_match_the_surveys_boxes(selector, room):
+    for capture in room.captures[::10]:
+        detections = selector.predict(room.frame(capture, "side")).detections
+        assert [d.device for d in detections] == ["tx", "rx"]
+        for detection in detections:
+            assert detection.box == pytest.approx(capture.boxes["side"][detection.device], abs=4)
+
+
+@pytest.mark.parametrize("zoom", [0.64, 1.92, 4])
+def test_another_resolution_is_the_same_view_in_the_callers_pixels(selector, frame, zoom):
+    expected, found = selector.predict(frame), selector.predict(cv2.resize(frame, None, fx=zoom, fy=zoom))
+    assert found.best.pair == expected.best.pair
+    for ours, theirs in zip(expected.detections, found.detections, strict=True):
+        assert (theirs.x / zoom, theirs.y / zoom) == pytest.approx((ours.x, ours.y), abs=1)
+
+
+def test_the_frames_memory_layout_does_not_matter(selector, frame):
+    expected = selector.predict(frame)
+    frame.setflags(write=False)
+    for same in (
+        frame,
+        {"side": frame},
+        np.asfortranarray(frame),
+        cv2.cvtColor(frame, cv2.COLOR_BGR2BGRA),
+        cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)[:, :, ::-1],
+        np.repeat(frame, 2, axis=1)[:, ::2],
+    ):
+        assert selector.predict(same) == expected
+    assert BeamSelector(sample.BUNDLE, color="rgb").predict(frame[:, :, ::-1]) == expected
+
+
+def test_eight_threads_get_the_answers_of_one(selector, frames):
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(selector.predict, frames * 30)) == [selector.predict(f) for f in frames] * 30
+
+
+def test_the_current_beam_survives_a_near_tie_and_nothing_more(selector, frames):
+    kept = set()
+    for frame in frames:
+        best, *others = selector.predict(frame).candidates
+        for current in others:
+            tied = current.probability >= best.probability / 2
+            ranked = selector.predict(frame, current=current).candidates
+            assert ranked[0] == (current if tied else best) and set(ranked) == {best, *others}
+            kept.add(tied)
+    assert kept == {True, False}
+
+
+def test_boxes_give_the_answer_of_the_frame(selector, frame):
+    prediction = selector.predict(frame)
+    assert selector.predict_from_boxes(boxes_of(prediction)).best.pair == prediction.best.pair
+
+
+def test_a_missing_radio_is_not_seen(selector, frame):
+    x0, y0, x1, y1 = map(int, selector.predict(frame).detections[0].box)
+    frame[y0 - 8 : y1 + 8, x0 - 8 : x1 + 8] = 90
+    prediction = selector.predict(frame)
+    assert (prediction.reason, prediction.best, prediction.candidates) == (Reason.NOT_SEEN, None, ())
+    assert [d.device for d in prediction.detections] == ["rx"]
+
+
+def test_a_second_marker_is_ambiguous(selector, room):
+    left, *_, right = sorted(room.captures, key=lambda capture: capture.boxes["side"]["tx"])
+    frame = add_marker(room.frame(left, "side"), room.frame(right, "side"), right.boxes["side"]["tx"])
+    assert selector.predict(frame).reason is Reason.AMBIGUOUS
+
+
+@pytest.mark.parametrize("offset", [(0, 70), (-200, 0), (1e30, 0)])
+def test_a_radio_far_from_the_survey_is_outside_it(selector, frame, offset):
+    boxes = boxes_of(selector.predict(frame))
+    x0, y0, x1, y1 = boxes["side"]["tx"]
+    boxes["side"]["tx"] = x0 + offset[0], y0 + offset[1], x1 + offset[0] * 1.01, y1 + offset[1]
+    assert selector.predict_from_boxes(boxes).reason is Reason.OUTSIDE_SURVEY
+
+
+@pytest.mark.parametrize("name", [*MOVED, *FOREIGN])
+def test_a_moved_camera_or_a_foreign_picture_is_a_changed_view(selector, frames, name):
+    disturb = {**MOVED, **FOREIGN}[name]
+    assert {selector.predict(disturb(frame)).reason for frame in frames[:5]} == {Reason.VIEW_CHANGED}
+
+
+@pytest.mark.parametrize("name", HARMLESS)
+def test_light_blur_and_compression_do_not_make_it_decline(selector, frames, name):
+    assert all(selector.predict(HARMLESS[name](frame)).best for frame in frames)
+
+
+def test_someone_close_to_the_camera_does_not_make_it_decline(selector, frame):
+    frame[100:, 400:620] = 40
+    assert selector.predict(frame).best
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda f: None, "found None"),
+        (lambda f: "frame.jpg", "found str"),
+        (lambda f: f[:0], r"found uint8 of shape \(0, 1000, 3\)"),
+        (lambda f: f / 255, "expected a uint8 .* found float64"),
+        (lambda f: f[:, :, 0], r"shape \(750, 1000\)"),
+        (lambda f: f[:562], "aspect ratio of 1000 x 750, found 1000 x 562"),
+        (lambda f: {"roof": f}, r"\['side'\], found 'roof'"),
+        (lambda f: {}, "found none"),
+    ],
+)
+def test_a_bad_frame_is_refused_with_what_was_expected(selector, frame, spoil, message):
+    with pytest.raises(BeamvisError, match=message):
+        selector.predict(spoil(frame))
+
+
+@pytest.mark.parametrize(
+    "boxes",
+    [
+        None,
+        {"side": (1, 2, 3, 4)},
+        {"roof": {}},
+        {"side": {"ap": (1, 2, 3, 4)}},
+        {"side": {"tx": (1, 2, 3)}},
+        {"side": {"tx": (5, 2, 3, 4)}},
+        {"side": {"tx": (1, 2, np.inf, 4)}},
+    ],
+)
+def test_bad_boxes_are_refused(selector, boxes):
+    with pytest.raises(BeamvisError, match="expected"):
+        selector.predict_from_boxes(boxes)
+
+
+@pytest.mark.parametrize(
+    "setting", [{"top_k": 0}, {"threads": 0.5}, {"color": "yuv"}, {"delegate": "libno.so"}]
+)
+@pytest.mark.filterwarnings(
+    "ignore::pytest.PytestUnraisableExceptionWarning"
+)  # the runtime's half-made delegate
+def test_bad_settings_are_refused(setting):
+    with pytest.raises(BeamvisError, match=next(iter(setting))):
+        BeamSelector(sample.BUNDLE, **setting)
+
+
+def test_the_sdk_loads_nothing_that_only_a_workstation_needs():
+    script = "import sys, beamvis.sample as s, beamvis; beamvis.BeamSelector(s.BUNDLE); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert "cv2" in loaded.split() and not {"tensorflow", "keras", "grpc", "PIL"} & set(loaded.split())

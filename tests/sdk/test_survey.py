@@ -1,0 +1,101 @@
+import hashlib
+import struct
+import unicodedata
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from beamvis import BeamvisError
+from beamvis.codebook import Codebook
+from beamvis.survey import Survey
+
+BOXES = "capture,camera,device,x0,y0,x1,y1\n"
+FRAMES = "capture,camera,image\na,side,a.png\n"
+
+
+def load(folder, **files):
+    cv2.imwrite(str(folder / "a.png"), np.zeros((30, 40, 3), np.uint8))
+    for name, text in files.items():
+        (folder / f"{name}.{'json' if 'codebook' in name else 'csv'}").write_text(text, encoding="utf-8")
+    return Survey.load(folder)
+
+
+def test_quality_is_the_mean_with_lost_samples_at_the_lowest_reading(tmp_path):
+    rows = "a,59,10\na,59,NaN\na,3,6\na,3,8\nb,3,\nb,7,2\n"
+    sweeps = load(tmp_path, sweeps="capture,rx_beam,snr_db\n" + rows).sweeps
+    assert sweeps.pairs == [(None, 3), (None, 7), (None, 59)]
+    np.testing.assert_array_equal(sweeps.values["a"], [7, np.nan, 6])
+    np.testing.assert_array_equal(sweeps.values["b"], [2, 2, np.nan])
+
+
+def test_rows_without_snr_are_winners(tmp_path):
+    survey = load(tmp_path, sweeps="capture,tx_beam,rx_beam\na,5,1\na,5,1\na,2,0\nb,2,0\n")
+    assert not survey.sweeps.has_snr
+    assert survey.sweeps.values["a"].tolist() == [1, 2]
+    assert survey.codebooks["tx"].weights == {2: None, 5: None}
+
+
+def test_hidden_differs_from_unlabelled_and_groups_default_to_the_capture(tmp_path):
+    survey = load(
+        tmp_path,
+        boxes=BOXES + "a,side,TX,1,2,8,9\nb,side,,,,,\n",
+        sweeps="capture,tx_beam\nc,1\n",
+        captures="capture,group,time_s\na,pass,0.5\nb,,\n",
+    )
+    assert [c.boxes for c in survey.captures] == [{"side": {"tx": (1, 2, 8, 9)}}, {"side": {}}, {}]
+    assert [(c.group, c.time_s) for c in survey.captures] == [("pass", 0.5), ("b", None), ("c", None)]
+
+
+def test_paths_may_have_backslashes_and_accents_and_photographs_their_exif_rotation(tmp_path):
+    (tmp_path / "côté").mkdir()
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (30, 40)).save(tmp_path / "côté/a.jpg", exif=exif)
+    survey = load(tmp_path, frames=unicodedata.normalize("NFD", "capture,camera,image\na,side,côté\\a.jpg"))
+    assert survey.frame(survey.captures[0], "side").shape == (30, 40, 3)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({}, "expected a folder with frames.csv"),
+        ({"frames": FRAMES + "b,side,b.png"}, "frames.csv, line 3: the image b.png is missing"),
+        ({"frames": FRAMES + "a,side,frames.csv"}, "line 3: .* already has another image"),
+        ({"frames": "capture,camera,image\na,side,frames.csv"}, "frames.csv: expected a JPEG"),
+        (
+            {"frames": FRAMES, "boxes": BOXES + "a,side,tx,30,2,45,9"},
+            "tx box of capture a.* outside its 40 x 30",
+        ),
+        ({"boxes": BOXES + "a,side,tx,9,2,3,9"}, "line 2: expected x0 < x1"),
+        ({"boxes": BOXES + "a,side,tx,0.1,0.2,0.3,0.4"}, "line 2: expected a box in pixels"),
+        ({"boxes": BOXES + "a,side,ap,1,2,8,9"}, "line 2: expected tx or rx"),
+        ({"boxes": BOXES + "a,side,,1,2,8,9"}, "line 2: expected tx or rx"),
+        ({"boxes": BOXES + "a,side,tx,1,2,8,9\na,side,tx,2,2,8,9"}, "line 3: .* another tx box"),
+        (
+            {"sweeps": "capture,tx_beam\na,9", "tx_codebook": '{"beams":[{"index":1}]}'},
+            "line 2: tx_beam 9 is not",
+        ),
+        ({"sweeps": "capture,tx_beam,rx_beam\na,1,2\na,1,"}, "line 3: expected rx_beam on every row"),
+        ({"sweeps": "capture,tx_beam,snr\na,1,2"}, "expected a column snr_db, found snr"),
+        ({"sweeps": "capture,tx_beam,power\na,1,2\na,2,3\na,3,1"}, "expected a column snr_db"),
+        ({"sweeps": "capture,tx_beam,snr_db\na,1,"}, "every snr_db is empty"),
+        (
+            {"frames": FRAMES, "rx_codebook": '{"beams":[{"index":1},{"index":1}]}'},
+            "beam 1 is listed 2 times",
+        ),
+        ({"frames": FRAMES, "rx_codebook": '{"beams":[{"index":1,"weights":[1]}]}'}, "beams.0.weights.0"),
+        ({"frames": FRAMES, "rx_codebook": "{"}, "rx_codebook.json: Invalid JSON"),
+    ],
+)
+def test_a_faulty_survey_is_refused_with_the_place(tmp_path, files, message):
+    with pytest.raises(BeamvisError, match=message):
+        survey = load(tmp_path, **files)
+        survey.frames(survey.captures[0], survey.cameras)
+
+
+def test_a_codebooks_identity_is_the_documented_hash_of_numbers_and_weights():
+    codebook = Codebook(beams=[{"index": 9, "azimuth_deg": 5, "weights": [[0.5, -0.0]]}, {"index": 2}])
+    packed = struct.pack("<IIIIff", 2, 0, 9, 1, 0.5, -0.0)
+    assert codebook.identity == hashlib.sha256(packed).hexdigest()
