@@ -1,23 +1,32 @@
 PYTHON ?= python3
 PIP = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo setup test lint sample
+.PHONY: demo setup test lint proto sample
 
 # The demo has an environment of its own, to spare it TensorFlow's download.
 demo: .venv-demo/ready
-	@echo "Beams for frames of a synthetic room:"
-	@.venv-demo/bin/beamvis predict sdk/beamvis/sample/room.beamvis sdk/beamvis/sample/frame.jpg examples/room/side/c00[0-4].jpg
+	.venv-demo/bin/beamvis-edge demo
 
 setup: .venv/ready
 
 test: lint
 	.venv/bin/pytest
 
-lint: .venv/ready
+lint: .venv/ready .venv-proto/ready
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
+	.venv-proto/bin/buf lint proto
+	rm -rf build/proto && $(MAKE) --no-print-directory proto GENERATED=build/proto
+	diff -r -x __init__.py -x __pycache__ build/proto/beamvis_edge/v1 edge/beamvis_edge/v1
+
+GENERATED = edge
+proto: .venv-proto/ready
+	mkdir -p $(GENERATED)
+	.venv-proto/bin/python -m grpc_tools.protoc -I beamvis_edge/v1=proto/beamvis/v1 \
+		--python_out=$(GENERATED) --pyi_out=$(GENERATED) --grpc_python_out=$(GENERATED) \
+		beamvis_edge/v1/beam_service.proto
 
 # Rebuilds the bundle that the package ships.
 sample: .venv/ready
@@ -26,10 +35,16 @@ sample: .venv/ready
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/python $(PIP) --editable ".[convert,dev]"
+	.venv/bin/python $(PIP) --editable ".[convert,edge,dev]"
 	touch $@
 
 .venv-demo/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-demo
-	.venv-demo/bin/python $(PIP) --editable .
+	.venv-demo/bin/python $(PIP) --editable ".[edge]"
+	touch $@
+
+# Generated code refuses a runtime older than its generator, so this is the oldest that pyproject.toml admits.
+.venv-proto/ready:
+	$(PYTHON) -m venv .venv-proto
+	.venv-proto/bin/python $(PIP) grpcio-tools==1.66.2 buf-bin==1.75.0
 	touch $@

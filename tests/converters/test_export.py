@@ -38,7 +38,7 @@ def test_a_spoiled_quantisation_is_refused_and_its_stage_named(
     monkeypatch, drawn_run, drawn_survey, stage, dtype
 ):
     def miscalibrated(model, precision, examples):
-        spoiled = [example.astype(np.float32) * 300 for example in examples]  # a range far too wide
+        spoiled = [*examples, *(x.astype(np.float32) * 300 for x in examples)]  # a range far too wide
         return quantise(model, precision, spoiled if examples[0].dtype == dtype else examples)
 
     monkeypatch.setattr(exporting, "quantise", miscalibrated)

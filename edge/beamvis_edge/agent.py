@@ -1,0 +1,137 @@
+"""The agent: it dials the daemon, confirms the codebook, and passes leases on to one radio."""
+
+import asyncio
+import logging
+import socket
+import time
+from functools import partial
+from typing import Any
+
+import grpc
+
+from beamvis.codebook import Codebook
+from beamvis.errors import BeamvisError
+from beamvis.prediction import End
+from beamvis_edge.backoff import Backoff
+from beamvis_edge.client import Client
+from beamvis_edge.config import Tls
+from beamvis_edge.lifetime import background, reassure_systemd
+from beamvis_edge.messages import END_CODES, microseconds, unpack_codebook
+from beamvis_edge.pilot import Pilot
+from beamvis_edge.radios import Radio
+from beamvis_edge.v1 import beam_service_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+
+def objection(radio: Radio, offered: Codebook) -> str | None:
+    """Why the offered beams are not this radio's, if they are not."""
+    if radio.codebook and radio.codebook.identity != offered.identity:
+        return f"expected the codebook {radio.codebook.identity[:16]}, found {offered.identity[:16]}"
+    for beam, weights in offered.weights.items():
+        if radio.beams is None and weights is None:
+            return f"the radio is steered by weights, and beam {beam} has none"
+        if radio.beams is not None and beam not in radio.beams:
+            return f"the radio has no beam {beam}"
+    return None
+
+
+class Agent:
+    """Steers `radio`, which is the end `radio.end` of a link."""
+
+    def __init__(self, radio: Radio, link: str, address: str, tls: Tls | None = None) -> None:
+        self._radio, self._link, self._address, self._tls = radio, link, address, tls
+        self._end: End = radio.end
+        self._codebook: Codebook | None = None
+        self._offers: list[str] = []
+        self._interval_s = 1.0
+        self._speak = asyncio.Event()
+
+    async def run(self) -> None:
+        """Runs until it is cancelled, and releases the radio on every way out."""
+        changed = partial(asyncio.get_running_loop().call_soon_threadsafe, self._speak.set)
+        backoff, last_fault = Backoff(), None
+        with Pilot(self._radio, changed) as pilot:
+            async with background(reassure_systemd(pilot.is_responsive)):
+                while True:
+                    try:
+                        fault = await self._serve(pilot)
+                    except BeamvisError as error:
+                        fault = str(error)
+                    pilot.want(None)
+                    if self._codebook or fault != last_fault:
+                        log.warning(
+                            "%s/%s is not steered, and will try again: %s", self._link, self._end, fault
+                        )
+                    self._codebook, last_fault = None, fault
+                    await backoff.wait()
+
+    async def _serve(self, pilot: Pilot) -> str:
+        """One stream, from Hello to whatever ends it."""
+        refusal = None
+        self._offers.clear()
+        async with Client(self._address, self._tls) as client:
+            call = client.stub.Steer()
+            async with background(self._keep_speaking(call, pilot)):
+                try:
+                    with client.explained():
+                        while (response := await call.read()) is not grpc.aio.EOF:
+                            if response.HasField("decision"):
+                                self._follow(response.decision, pilot)
+                            elif response.HasField("offer"):
+                                pilot.want(None)
+                                refusal = self._consider(response.offer)
+                except BeamvisError as error:
+                    return refusal or str(error)
+                finally:
+                    pilot.want(None)
+        return "the daemon closed the stream"
+
+    def _consider(self, offer: pb.Offer) -> str | None:
+        try:
+            offered = unpack_codebook(offer.codebook)
+        except ValueError:
+            raise BeamvisError("the daemon offered a malformed codebook") from None
+        refusal = objection(self._radio, offered)
+        self._codebook = None if refusal else offered
+        self._interval_s = max(offer.report_interval_us / 1e6, 0.005)
+        self._offers.append("" if refusal else offered.identity)
+        self._speak.set()
+        if not refusal:
+            log.info("%s/%s confirmed the codebook %s", self._link, self._end, offered.identity[:16])
+        return refusal
+
+    def _follow(self, decision: pb.Decision, pilot: Pilot) -> None:
+        codebook, lease = self._codebook, decision.lease
+        ours = codebook and getattr(decision, f"{self._end}_codebook_id") == codebook.identity
+        beam = getattr(decision.candidates[0], self._end).index if decision.candidates else None
+        if (
+            codebook
+            and ours
+            and beam in codebook.weights
+            and lease.stamp_us <= microseconds(time.monotonic())
+        ):
+            pilot.want(beam, (lease.stamp_us + lease.valid_for_us) / 1e6, codebook.weights[beam])
+        else:
+            pilot.want(None)
+
+    async def _keep_speaking(self, call: Any, pilot: Pilot) -> None:
+        """The stream's only writer. A write that fails ends it; the reader learns why."""
+        hello = pb.Hello(link=self._link, end=END_CODES[self._end], name=socket.gethostname())
+        try:
+            await call.write(pb.SteerRequest(hello=hello))
+            while True:
+                timer = asyncio.get_running_loop().call_later(self._interval_s, self._speak.set)
+                await self._speak.wait()
+                timer.cancel()
+                self._speak.clear()
+                while self._offers:
+                    await call.write(pb.SteerRequest(confirm=pb.Confirm(codebook_id=self._offers.pop(0))))
+                if self._codebook:
+                    beam, fault = pilot.state()
+                    report = pb.Report(
+                        stamp_us=microseconds(time.monotonic()), applied_beam=beam, fault=fault
+                    )
+                    await call.write(pb.SteerRequest(report=report))
+        except (asyncio.InvalidStateError, grpc.RpcError):
+            return

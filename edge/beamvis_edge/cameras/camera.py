@@ -1,0 +1,114 @@
+"""A camera as the daemon sees it: the newest frame, from a process that is restarted when it fails."""
+
+import asyncio
+import json
+import logging
+import mmap
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from beamvis.images import Frame
+from beamvis_edge.backoff import Backoff
+from beamvis_edge.cameras.settings import CameraSettings
+
+OPEN_TIMEOUT_S, STALL_TIMEOUT_S = 15.0, 3.0
+FFMPEG_OPTIONS = "rtsp_transport;tcp|flags;low_delay|analyzeduration;500000"
+SHARED_MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """A frame, and the monotonic time at which it was decoded. Keep the shot for as long as its pixels."""
+
+    pixels: Frame
+    time_s: float
+
+
+class Camera:
+    def __init__(self, name: str, settings: CameraSettings) -> None:
+        self.name, self._settings = name, settings
+        self.shot: Shot | None = None
+        """The newest frame; `None` while the camera is down."""
+        self.listeners: list[Callable[[], None]] = []
+        self.frames = self.restarts = 0
+
+    async def run(self) -> None:
+        backoff, last_fault = Backoff(), None
+        while True:
+            try:
+                fault = await self._capture()
+            except OSError as failure:
+                fault = f"its process failed ({failure.strerror})"
+            if self.shot or fault != last_fault:
+                log.warning("camera %s is down: %s", self.name, fault)
+            self.shot, last_fault, self.restarts = None, fault, self.restarts + 1
+            await backoff.wait()
+
+    async def _capture(self) -> str:
+        """Run one capture process until it fails, and say how."""
+        ours, theirs = socket.socketpair()
+        with ours, theirs, tempfile.TemporaryFile(dir=SHARED_MEMORY) as memory:
+            descriptors = memory.fileno(), theirs.fileno()
+            process = subprocess.Popen(
+                [sys.executable, "-m", "beamvis_edge.cameras.capture", *map(str, descriptors)],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=descriptors,
+                env={"OPENCV_FFMPEG_CAPTURE_OPTIONS": FFMPEG_OPTIONS, **os.environ},
+                start_new_session=True,  # Ctrl-C and SIGHUP are for the daemon
+            )
+            try:
+                theirs.close()
+                reader, writer = await asyncio.open_connection(sock=ours)
+                # Not as an argument, which any user of this machine could read.
+                settings = self._settings.model_dump(exclude={"username", "password"})
+                writer.write(json.dumps({**settings, "source": self._settings.location}).encode() + b"\n")
+                try:
+                    return await self._receive(reader, ours, memory.fileno())
+                finally:
+                    writer.close()
+            finally:
+                process.kill()  # and `subprocess` reaps it later, without blocking the loop
+
+    async def _receive(self, reader: asyncio.StreamReader, line: socket.socket, memory: int) -> str:
+        loop, slots = asyncio.get_running_loop(), None
+        timer = loop.call_later(OPEN_TIMEOUT_S, reader.set_exception, TimeoutError())
+        try:
+            while (text := await reader.readline()).endswith(b"\n"):
+                if "error" in (message := json.loads(text)):
+                    return str(message["error"])
+                if slots is None:
+                    shared = mmap.mmap(memory, 0, access=mmap.ACCESS_READ)
+                    slots = np.frombuffer(shared, np.uint8).reshape(message["shape"])
+                    log.info("camera %s is up: %d x %d", self.name, slots.shape[2], slots.shape[1])
+                previous, self.shot = self.shot, Shot(slots[message["slot"]], message["time_s"])
+                self.frames += 1
+                for listener in self.listeners:
+                    listener()
+                weakref.finalize(self.shot, _free, line, message["slot"])
+                del previous  # only now, so that freeing its slot does not delay the listeners
+                timer.cancel()
+                timer = loop.call_later(STALL_TIMEOUT_S, reader.set_exception, TimeoutError())
+            return "its process ended"
+        except TimeoutError:
+            return "it sends no new frames"
+        finally:
+            timer.cancel()
+
+
+def _free(line: socket.socket, slot: int) -> None:
+    with suppress(OSError):  # the process has been replaced
+        line.send(bytes([slot]))

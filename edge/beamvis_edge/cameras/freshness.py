@@ -1,0 +1,23 @@
+"""Telling a live frame from a repeated or a buffered one, by the camera's own timestamps."""
+
+import math
+
+MAX_LAG_S = 0.1
+CATCHING_UP_S = 0.005
+MAX_DRIFT = 0.001  # between the camera's clock and this machine's
+
+
+class Freshness:
+    """The quickest frame so far shows how the two clocks relate. One that is much slower has been waiting."""
+
+    def __init__(self) -> None:
+        self._stamp_s, self._arrival_s, self._offset_s = -math.inf, 0.0, math.inf
+
+    def admits(self, stamp_s: float, arrival_s: float) -> bool:
+        if stamp_s <= self._stamp_s:
+            return False
+        quickest = self._offset_s + MAX_DRIFT * (arrival_s - self._arrival_s)
+        offset = arrival_s - stamp_s
+        self._stamp_s, self._arrival_s, self._offset_s = stamp_s, arrival_s, min(offset, quickest)
+        # A frame that sets a new record is part of a backlog, as when a stream opens.
+        return -CATCHING_UP_S < offset - quickest < MAX_LAG_S

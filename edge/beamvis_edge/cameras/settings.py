@@ -1,0 +1,87 @@
+"""One camera's settings. Its source may hold a password, so no message quotes it."""
+
+import os
+import re
+from typing import Any, Literal
+from urllib.parse import quote
+
+from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
+
+from beamvis_edge.config import Secret, Settings, beside_settings
+
+Kind = Literal["device", "picamera2", "stream", "file"]
+CONTROLS = ("width", "height", "fps", "pixel_format", "exposure_us", "focus")
+
+
+def _kind(source: str) -> Kind:
+    if re.match(r"(rtsps?|https?)://", source):
+        return "stream"
+    if re.fullmatch(r"picamera2(:\d+)?", source):
+        return "picamera2"
+    return "device" if re.match(r"\d+$|/dev/(video|v4l/)", source) else "file"
+
+
+class CameraSettings(Settings):
+    source: Secret
+    username: str | None = None
+    password: Secret | None = None
+    width: int | None = Field(None, ge=16, le=16_384)
+    height: int | None = Field(None, ge=16, le=16_384)
+    fps: float | None = Field(None, gt=0, le=1000)
+    pixel_format: str | None = Field(None, min_length=4, max_length=4)
+    """A V4L2 code, such as MJPG or YUYV."""
+    exposure_us: float | None = Field(None, gt=0)
+    focus: float | None = Field(None, ge=0)
+    """In the device's own units for V4L2, and in dioptres for Picamera2."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_source(cls, value: Any) -> Any:
+        return {"source": value} if isinstance(value, str) else value
+
+    @field_validator("source")
+    @classmethod
+    def _find(cls, source: SecretStr, info: ValidationInfo) -> SecretStr:
+        if _kind(source.get_secret_value()) != "file":
+            return source
+        if not os.path.isfile(path := beside_settings(source.get_secret_value(), info)):  # noqa: PTH113
+            raise ValueError("expected rtsp://, http://, /dev/videoN, picamera2 or a video file that exists")
+        return SecretStr(str(path.resolve()))
+
+    @model_validator(mode="after")
+    def _check(self) -> "CameraSettings":
+        login = ("username", "password")
+        allowed = {
+            "device": CONTROLS,
+            "picamera2": {*CONTROLS} - {"pixel_format"},
+            "stream": login,
+            "file": ["fps"],
+        }
+        for name in (*CONTROLS, *login):
+            if getattr(self, name) is not None and name not in allowed[self.kind]:
+                raise ValueError(f"{name} cannot be set for a {self.kind} source")
+        for a, b in (("width", "height"), login):
+            if (getattr(self, a) is None) != (getattr(self, b) is None):
+                raise ValueError(f"expected both {a} and {b}, or neither")
+        return self
+
+    @property
+    def kind(self) -> Kind:
+        return _kind(self.source.get_secret_value())
+
+    @property
+    def location(self) -> str:
+        """What to open, with the login in it."""
+        source = self.source.get_secret_value()
+        if self.username is None or self.password is None:
+            return source
+        login = f"{quote(self.username, safe='')}:{quote(self.password.get_secret_value(), safe='')}"
+        return source.replace("://", f"://{login}@", 1)
+
+    @property
+    def key(self) -> str:
+        """The same for two settings that name one camera."""
+        source = self.location
+        if self.kind == "device":
+            return os.path.realpath(f"/dev/video{source}" if source.isdecimal() else source)
+        return "picamera2:0" if source == "picamera2" else source

@@ -1,0 +1,83 @@
+"""The real daemon and an agent for each end, on a clip of the synthetic sample room."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from beamvis import sample
+from beamvis.prediction import ENDS, End, describe
+from beamvis.scoring import MARGIN_DB
+from beamvis_edge.agent import Agent
+from beamvis_edge.daemon import Daemon
+from beamvis_edge.lifetime import background
+from beamvis_edge.link import Link
+from beamvis_edge.messages import summarise
+from beamvis_edge.radios.replay import Replay, ReplayRadio
+from beamvis_edge.settings import DaemonSettings
+
+CLIP = Path(__file__).with_name("clip")
+"""A survey's sweeps, and its frames from the camera `side` as a video."""
+VIDEO = CLIP / "side.mp4"
+LINK = "demo"
+LINES_PER_S = 3
+
+
+async def demo(seconds: float | None, port: int, external: End | None, say: Callable[[str], None]) -> None:
+    link = {"bundle": sample.BUNDLE, "cameras": {"side": str(VIDEO)}}
+    daemon = Daemon(DaemonSettings.model_validate({"listen": f"127.0.0.1:{port}", "links": {LINK: link}}))
+    radios = [ReplayRadio(ReplayRadio.Options(survey=CLIP), end) for end in ENDS if end != external]
+    replay, moments = radios[0].replay, list[tuple[float, float | None]]()
+    async with daemon.running(), background(*(Agent(r, LINK, daemon.address).run() for r in radios)):
+        say(
+            f"A synthetic, ray-traced room with replayed radios. Link {LINK!r} is served on {daemon.address}."
+        )
+        if external:
+            say(f"The {external} end is free for your own agent.")
+        try:
+            await _observe(daemon.links[LINK], replay, seconds, moments, say)
+        finally:
+            say(_summary(replay, moments))
+
+
+async def _observe(
+    link: Link,
+    replay: Replay,
+    seconds: float | None,
+    moments: list[tuple[float, float | None]],
+    say: Callable[[str], None],
+) -> None:
+    """Once in each frame, note the SNR of the beams that the agents say they have applied."""
+    while link.frame_s is None:
+        await asyncio.sleep(0.01)
+    started = time.monotonic()
+    while not seconds or time.monotonic() < started + seconds:
+        await asyncio.sleep((1.5 - time.monotonic() * replay.fps % 1) % 1 / replay.fps + 1e-4)
+        tx, rx = (link.seats[end].applied_beam if end in link.seats else None for end in ENDS)
+        now, steered = time.monotonic(), tx is not None and rx is not None
+        moments.append((now, snr := replay.settle((tx, rx), now)[1] if steered else None))
+        if len(moments) % round(replay.fps / LINES_PER_S) == 0:
+            reached = (
+                "" if snr is None else f"{snr:5.1f} dB; a full sweep finds {replay.sweep(now).max():.1f}"
+            )
+            say(f"{now - started:5.1f} s  {summarise(link.decision):<34}{reached}")
+
+
+def _summary(replay: Replay, moments: list[tuple[float, float | None]]) -> str:
+    if not (steered := {time_s: snr for time_s, snr in moments if snr is not None}):
+        return "The link was never steered."
+    sweeps = np.array([replay.sweep(time_s) for time_s in steered])
+    best, fixed = sweeps.max(axis=1), int(sweeps.mean(axis=0).argmax())
+    rows = {
+        "beamvis, with no sweep": np.array(list(steered.values())),
+        f"a full sweep of {sweeps.shape[1]} pairs": best,
+        f"best fixed beam ({describe(replay.survey.sweeps.pairs[fixed])})": sweeps[:, fixed],
+    }
+    lines = [
+        f"{name:<34}{snr.mean():6.1f} dB{np.mean(best - snr <= MARGIN_DB):13.0%}"
+        for name, snr in rows.items()
+    ]
+    title = f"Steered for {len(steered)} of {len(moments)} frames"
+    return "\n".join([f"\n{title:<34} mean SNR  within 1 dB", *lines])

@@ -1,0 +1,73 @@
+"""Starting and stopping: background tasks, signals and systemd."""
+
+import asyncio
+import os
+import signal
+import socket
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+Job = Coroutine[Any, Any, None]
+WATCHDOG_INTERVAL_S = 0.25
+
+
+@asynccontextmanager
+async def background(*jobs: Job) -> AsyncIterator[None]:
+    """Run the jobs during the block. One that fails ends the block with its error."""
+    block, tasks = asyncio.current_task(), [asyncio.create_task(job) for job in jobs]
+
+    def interrupt(task: asyncio.Task[None]) -> None:
+        if block and not task.cancelled() and task.exception():
+            block.cancel()
+
+    for task in tasks:
+        task.add_done_callback(interrupt)
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.remove_done_callback(interrupt)
+            task.cancel()
+        for result in await asyncio.gather(*tasks, return_exceptions=True):
+            if isinstance(result, Exception):
+                raise result
+
+
+def run(main: Job, on_hangup: Callable[[], Job] | None = None) -> None:
+    """Run `main` until it ends, or until a signal cancels it and it has cleaned up."""
+
+    async def supervise() -> None:
+        loop, task, hangups = asyncio.get_running_loop(), asyncio.create_task(main), set()
+
+        def stop() -> None:
+            for number in stoppers:
+                loop.add_signal_handler(number, lambda: None)  # a second one must not cut the clean-up short
+            task.cancel()
+
+        def hang_up(handler: Callable[[], Job]) -> None:
+            hangups.add(job := asyncio.create_task(handler()))
+            job.add_done_callback(hangups.discard)
+
+        stoppers = [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, *([] if on_hangup else [signal.SIGHUP])]
+        for number in stoppers:
+            loop.add_signal_handler(number, stop)
+        if on_hangup:
+            loop.add_signal_handler(signal.SIGHUP, hang_up, on_hangup)
+        with suppress(asyncio.CancelledError):
+            await task
+
+    asyncio.run(supervise())
+
+
+async def reassure_systemd(is_well: Callable[[], bool] = lambda: True) -> None:
+    """Say that the service is ready, then feed its watchdog for as long as it is well. Never returns."""
+    address, message = os.environ.get("NOTIFY_SOCKET"), b"READY=1"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line:
+        line.setblocking(False)
+        while True:
+            if address and is_well():
+                with suppress(OSError):
+                    line.sendto(message, "\0" + address[1:] if address[0] == "@" else address)
+                    message = b"WATCHDOG=1"
+            await asyncio.sleep(WATCHDOG_INTERVAL_S)

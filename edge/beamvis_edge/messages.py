@@ -1,0 +1,75 @@
+"""Between beamvis's values and the protocol's messages."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from beamvis.codebook import Beam, Codebook
+from beamvis.prediction import ENDS, Candidate, End, Pair, Prediction, describe
+from beamvis_edge.v1 import beam_service_pb2 as pb
+
+MAX_MESSAGE_BYTES = 16 * 2**20
+END_CODES: dict[End, pb.End] = {"tx": pb.END_TX, "rx": pb.END_RX}
+
+
+def microseconds(seconds: float) -> int:
+    return max(int(seconds * 1e6), 0)
+
+
+def pack_codebook(codebook: Codebook) -> pb.Codebook:
+    beams = [
+        pb.Beam(index=beam.index, azimuth_deg=beam.azimuth_deg, weights=np.ravel(beam.weights or []).tolist())
+        for beam in sorted(codebook.beams, key=lambda beam: beam.index)
+    ]
+    return pb.Codebook(id=codebook.identity, beams=beams)
+
+
+def unpack_codebook(message: pb.Codebook) -> Codebook:
+    return Codebook(
+        beams=[
+            Beam(
+                index=beam.index,
+                azimuth_deg=beam.azimuth_deg if beam.HasField("azimuth_deg") else None,
+                weights=list(zip(beam.weights[::2], beam.weights[1::2], strict=True)) or None,
+            )
+            for beam in message.beams
+        ]
+    )
+
+
+def pair_of(candidate: pb.Candidate) -> Pair:
+    tx, rx = (getattr(candidate, end).index if candidate.HasField(end) else None for end in ENDS)
+    return tx, rx
+
+
+def summarise(decision: pb.Decision) -> str:
+    """One line for people."""
+    if not decision.candidates:
+        return f"no beam ({pb.Reason.Name(decision.reason).removeprefix('REASON_')})"
+    best = decision.candidates[0]
+    control = pb.Control.Name(decision.control).removeprefix("CONTROL_").lower().replace("_", " ")
+    return f"{describe(pair_of(best))} ({best.probability:.0%}), {control}"
+
+
+class Packer:
+    """Makes one link's decisions. Each beam's message is built once."""
+
+    def __init__(self, link: str, codebooks: Mapping[End, Codebook]) -> None:
+        self.codebooks = {end: pack_codebook(codebook) for end, codebook in codebooks.items()}
+        self._link = link
+        self._tx, self._rx = (self.codebooks.get(end, pb.Codebook()) for end in ENDS)
+        self._tx_beams: dict[int | None, pb.Beam] = {beam.index: beam for beam in self._tx.beams}
+        self._rx_beams: dict[int | None, pb.Beam] = {beam.index: beam for beam in self._rx.beams}
+
+    def pack(self, prediction: Prediction) -> pb.Decision:
+        reason = getattr(pb, f"REASON_{prediction.reason or 'UNSPECIFIED'}")
+        return self.decision(prediction.candidates, reason)
+
+    def decision(self, candidates: Iterable[Candidate], reason: pb.Reason) -> pb.Decision:
+        decision = pb.Decision(
+            link=self._link, reason=reason, tx_codebook_id=self._tx.id, rx_codebook_id=self._rx.id
+        )
+        for c in candidates:
+            tx, rx = self._tx_beams.get(c.tx_beam), self._rx_beams.get(c.rx_beam)
+            decision.candidates.add(tx=tx, rx=rx, probability=c.probability)
+        return decision

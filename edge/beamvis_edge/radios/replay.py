@@ -1,0 +1,62 @@
+"""A radio that answers from a survey's sweeps, for demonstrations and tests."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.codebook import Weights
+from beamvis.errors import SurveyError
+from beamvis.prediction import End, Pair
+from beamvis.survey import Survey
+from beamvis_edge.config import Existing, Settings
+from beamvis_edge.radios import Radio, RadioError
+
+DEFAULT_FPS = 30.0
+
+
+class Replay:
+    """A survey's captures as a loop, in step with the monotonic clock and so with a video file's frames."""
+
+    def __init__(self, folder: Path, fps: float = DEFAULT_FPS) -> None:
+        self.survey, self.fps = Survey.load(folder), fps
+        sweeps = self.survey.sweeps
+        if not (sweeps.values and sweeps.has_snr):
+            raise SurveyError(f"{folder}: expected sweeps with snr_db to replay")
+        captures = sorted(
+            (c for c in self.survey.captures if c.name in sweeps.values), key=lambda c: c.time_s or 0
+        )
+        self.quality = np.nan_to_num([sweeps.values[capture.name] for capture in captures], nan=-np.inf)
+        self._beams = np.array(sweeps.pairs, float)
+
+    def sweep(self, time_s: float) -> NDArray[np.float64]:
+        """Every pair's SNR in dB at that moment."""
+        row: NDArray[np.float64] = self.quality[int(time_s * self.fps) % len(self.quality)]
+        return row
+
+    def settle(self, locks: Pair, time_s: float) -> tuple[Pair, float]:
+        """The pair in use and its SNR, when each end that is not locked finds its best beam."""
+        allowed = [(self._beams[:, at] == beam) | (beam is None) for at, beam in enumerate(locks)]
+        snr = np.where(allowed[0] & allowed[1], self.sweep(time_s), -np.inf)
+        return self.survey.sweeps.pairs[snr.argmax()], float(snr.max())
+
+
+class ReplayRadio(Radio):
+    class Options(Settings):
+        survey: Existing
+        fps: float = DEFAULT_FPS
+
+    def __init__(self, options: Options, end: End) -> None:
+        super().__init__(options, end)
+        self.replay = Replay(options.survey, options.fps)
+        if end not in self.replay.survey.codebooks:
+            raise RadioError(f"{end} does not steer in {options.survey}")
+        self.codebook = self.replay.survey.codebooks[end]
+        self.beams = self.codebook.weights.keys()
+        self.locked: int | None = None
+
+    def steer(self, beam: int, weights: Weights | None) -> None:
+        self.locked = beam
+
+    def release(self) -> None:
+        self.locked = None

@@ -1,0 +1,254 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class End(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    END_UNSPECIFIED: _ClassVar[End]
+    END_TX: _ClassVar[End]
+    END_RX: _ClassVar[End]
+
+class Reason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    REASON_UNSPECIFIED: _ClassVar[Reason]
+    REASON_NOT_SEEN: _ClassVar[Reason]
+    REASON_AMBIGUOUS: _ClassVar[Reason]
+    REASON_OUTSIDE_SURVEY: _ClassVar[Reason]
+    REASON_VIEW_CHANGED: _ClassVar[Reason]
+    REASON_NO_FRAME: _ClassVar[Reason]
+    REASON_BAD_FRAME: _ClassVar[Reason]
+
+class Control(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    CONTROL_UNSPECIFIED: _ClassVar[Control]
+    CONTROL_STEERING: _ClassVar[Control]
+    CONTROL_WAITING_FOR_AGENTS: _ClassVar[Control]
+    CONTROL_RADIO_FAULT: _ClassVar[Control]
+END_UNSPECIFIED: End
+END_TX: End
+END_RX: End
+REASON_UNSPECIFIED: Reason
+REASON_NOT_SEEN: Reason
+REASON_AMBIGUOUS: Reason
+REASON_OUTSIDE_SURVEY: Reason
+REASON_VIEW_CHANGED: Reason
+REASON_NO_FRAME: Reason
+REASON_BAD_FRAME: Reason
+CONTROL_UNSPECIFIED: Control
+CONTROL_STEERING: Control
+CONTROL_WAITING_FOR_AGENTS: Control
+CONTROL_RADIO_FAULT: Control
+
+class Beam(_message.Message):
+    __slots__ = ("index", "weights", "azimuth_deg")
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    AZIMUTH_DEG_FIELD_NUMBER: _ClassVar[int]
+    index: int
+    weights: _containers.RepeatedScalarFieldContainer[float]
+    azimuth_deg: float
+    def __init__(self, index: _Optional[int] = ..., weights: _Optional[_Iterable[float]] = ..., azimuth_deg: _Optional[float] = ...) -> None: ...
+
+class Codebook(_message.Message):
+    __slots__ = ("id", "beams")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    BEAMS_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    beams: _containers.RepeatedCompositeFieldContainer[Beam]
+    def __init__(self, id: _Optional[str] = ..., beams: _Optional[_Iterable[_Union[Beam, _Mapping]]] = ...) -> None: ...
+
+class Candidate(_message.Message):
+    __slots__ = ("tx", "rx", "probability")
+    TX_FIELD_NUMBER: _ClassVar[int]
+    RX_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    tx: Beam
+    rx: Beam
+    probability: float
+    def __init__(self, tx: _Optional[_Union[Beam, _Mapping]] = ..., rx: _Optional[_Union[Beam, _Mapping]] = ..., probability: _Optional[float] = ...) -> None: ...
+
+class Lease(_message.Message):
+    __slots__ = ("stamp_us", "valid_for_us")
+    STAMP_US_FIELD_NUMBER: _ClassVar[int]
+    VALID_FOR_US_FIELD_NUMBER: _ClassVar[int]
+    stamp_us: int
+    valid_for_us: int
+    def __init__(self, stamp_us: _Optional[int] = ..., valid_for_us: _Optional[int] = ...) -> None: ...
+
+class Decision(_message.Message):
+    __slots__ = ("link", "sequence", "candidates", "reason", "tx_codebook_id", "rx_codebook_id", "frame_age_us", "lease", "control")
+    LINK_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    CANDIDATES_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    TX_CODEBOOK_ID_FIELD_NUMBER: _ClassVar[int]
+    RX_CODEBOOK_ID_FIELD_NUMBER: _ClassVar[int]
+    FRAME_AGE_US_FIELD_NUMBER: _ClassVar[int]
+    LEASE_FIELD_NUMBER: _ClassVar[int]
+    CONTROL_FIELD_NUMBER: _ClassVar[int]
+    link: str
+    sequence: int
+    candidates: _containers.RepeatedCompositeFieldContainer[Candidate]
+    reason: Reason
+    tx_codebook_id: str
+    rx_codebook_id: str
+    frame_age_us: int
+    lease: Lease
+    control: Control
+    def __init__(self, link: _Optional[str] = ..., sequence: _Optional[int] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., reason: _Optional[_Union[Reason, str]] = ..., tx_codebook_id: _Optional[str] = ..., rx_codebook_id: _Optional[str] = ..., frame_age_us: _Optional[int] = ..., lease: _Optional[_Union[Lease, _Mapping]] = ..., control: _Optional[_Union[Control, str]] = ...) -> None: ...
+
+class GetInfoRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetInfoResponse(_message.Message):
+    __slots__ = ("version", "links")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    LINKS_FIELD_NUMBER: _ClassVar[int]
+    version: str
+    links: _containers.RepeatedCompositeFieldContainer[LinkInfo]
+    def __init__(self, version: _Optional[str] = ..., links: _Optional[_Iterable[_Union[LinkInfo, _Mapping]]] = ...) -> None: ...
+
+class LinkInfo(_message.Message):
+    __slots__ = ("name", "bundle_id", "cameras", "ends", "lease_us")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    BUNDLE_ID_FIELD_NUMBER: _ClassVar[int]
+    CAMERAS_FIELD_NUMBER: _ClassVar[int]
+    ENDS_FIELD_NUMBER: _ClassVar[int]
+    LEASE_US_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    bundle_id: str
+    cameras: _containers.RepeatedCompositeFieldContainer[CameraInfo]
+    ends: _containers.RepeatedCompositeFieldContainer[EndInfo]
+    lease_us: int
+    def __init__(self, name: _Optional[str] = ..., bundle_id: _Optional[str] = ..., cameras: _Optional[_Iterable[_Union[CameraInfo, _Mapping]]] = ..., ends: _Optional[_Iterable[_Union[EndInfo, _Mapping]]] = ..., lease_us: _Optional[int] = ...) -> None: ...
+
+class CameraInfo(_message.Message):
+    __slots__ = ("name", "live", "width", "height")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    LIVE_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    live: bool
+    width: int
+    height: int
+    def __init__(self, name: _Optional[str] = ..., live: bool = ..., width: _Optional[int] = ..., height: _Optional[int] = ...) -> None: ...
+
+class EndInfo(_message.Message):
+    __slots__ = ("end", "codebook_id", "agent", "applied_beam")
+    END_FIELD_NUMBER: _ClassVar[int]
+    CODEBOOK_ID_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    APPLIED_BEAM_FIELD_NUMBER: _ClassVar[int]
+    end: End
+    codebook_id: str
+    agent: str
+    applied_beam: int
+    def __init__(self, end: _Optional[_Union[End, str]] = ..., codebook_id: _Optional[str] = ..., agent: _Optional[str] = ..., applied_beam: _Optional[int] = ...) -> None: ...
+
+class GetCodebookRequest(_message.Message):
+    __slots__ = ("link", "end")
+    LINK_FIELD_NUMBER: _ClassVar[int]
+    END_FIELD_NUMBER: _ClassVar[int]
+    link: str
+    end: End
+    def __init__(self, link: _Optional[str] = ..., end: _Optional[_Union[End, str]] = ...) -> None: ...
+
+class GetCodebookResponse(_message.Message):
+    __slots__ = ("codebook",)
+    CODEBOOK_FIELD_NUMBER: _ClassVar[int]
+    codebook: Codebook
+    def __init__(self, codebook: _Optional[_Union[Codebook, _Mapping]] = ...) -> None: ...
+
+class Frame(_message.Message):
+    __slots__ = ("camera", "image")
+    CAMERA_FIELD_NUMBER: _ClassVar[int]
+    IMAGE_FIELD_NUMBER: _ClassVar[int]
+    camera: str
+    image: bytes
+    def __init__(self, camera: _Optional[str] = ..., image: _Optional[bytes] = ...) -> None: ...
+
+class PredictRequest(_message.Message):
+    __slots__ = ("link", "frames", "current")
+    LINK_FIELD_NUMBER: _ClassVar[int]
+    FRAMES_FIELD_NUMBER: _ClassVar[int]
+    CURRENT_FIELD_NUMBER: _ClassVar[int]
+    link: str
+    frames: _containers.RepeatedCompositeFieldContainer[Frame]
+    current: Candidate
+    def __init__(self, link: _Optional[str] = ..., frames: _Optional[_Iterable[_Union[Frame, _Mapping]]] = ..., current: _Optional[_Union[Candidate, _Mapping]] = ...) -> None: ...
+
+class PredictResponse(_message.Message):
+    __slots__ = ("decision",)
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    decision: Decision
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ...) -> None: ...
+
+class WatchRequest(_message.Message):
+    __slots__ = ("link",)
+    LINK_FIELD_NUMBER: _ClassVar[int]
+    link: str
+    def __init__(self, link: _Optional[str] = ...) -> None: ...
+
+class WatchResponse(_message.Message):
+    __slots__ = ("decision",)
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    decision: Decision
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ...) -> None: ...
+
+class Hello(_message.Message):
+    __slots__ = ("link", "end", "name")
+    LINK_FIELD_NUMBER: _ClassVar[int]
+    END_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    link: str
+    end: End
+    name: str
+    def __init__(self, link: _Optional[str] = ..., end: _Optional[_Union[End, str]] = ..., name: _Optional[str] = ...) -> None: ...
+
+class Offer(_message.Message):
+    __slots__ = ("codebook", "report_interval_us")
+    CODEBOOK_FIELD_NUMBER: _ClassVar[int]
+    REPORT_INTERVAL_US_FIELD_NUMBER: _ClassVar[int]
+    codebook: Codebook
+    report_interval_us: int
+    def __init__(self, codebook: _Optional[_Union[Codebook, _Mapping]] = ..., report_interval_us: _Optional[int] = ...) -> None: ...
+
+class Confirm(_message.Message):
+    __slots__ = ("codebook_id",)
+    CODEBOOK_ID_FIELD_NUMBER: _ClassVar[int]
+    codebook_id: str
+    def __init__(self, codebook_id: _Optional[str] = ...) -> None: ...
+
+class Report(_message.Message):
+    __slots__ = ("stamp_us", "applied_beam", "fault")
+    STAMP_US_FIELD_NUMBER: _ClassVar[int]
+    APPLIED_BEAM_FIELD_NUMBER: _ClassVar[int]
+    FAULT_FIELD_NUMBER: _ClassVar[int]
+    stamp_us: int
+    applied_beam: int
+    fault: str
+    def __init__(self, stamp_us: _Optional[int] = ..., applied_beam: _Optional[int] = ..., fault: _Optional[str] = ...) -> None: ...
+
+class SteerRequest(_message.Message):
+    __slots__ = ("hello", "confirm", "report")
+    HELLO_FIELD_NUMBER: _ClassVar[int]
+    CONFIRM_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    hello: Hello
+    confirm: Confirm
+    report: Report
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., confirm: _Optional[_Union[Confirm, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ...) -> None: ...
+
+class SteerResponse(_message.Message):
+    __slots__ = ("offer", "decision")
+    OFFER_FIELD_NUMBER: _ClassVar[int]
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    offer: Offer
+    decision: Decision
+    def __init__(self, offer: _Optional[_Union[Offer, _Mapping]] = ..., decision: _Optional[_Union[Decision, _Mapping]] = ...) -> None: ...

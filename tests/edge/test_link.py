@@ -1,0 +1,59 @@
+import asyncio
+import time
+
+import pytest
+
+from beamvis_edge.cameras.camera import Camera, Shot
+from beamvis_edge.link import Link
+from beamvis_edge.model import Model
+from beamvis_edge.settings import LinkSettings
+from beamvis_edge.v1 import beam_service_pb2 as pb
+from drawn_site import draw
+
+RX = ("rx", (302, 90))
+
+
+@pytest.fixture
+def show(drawn_bundle):
+    """Shows `(camera, radios, age in seconds)` in turn to a link, and gives its state after each."""
+    settings = LinkSettings(bundle=drawn_bundle, lease_ms=10_000, max_skew_ms=1000)
+
+    async def play(frames):
+        cameras = {name: Camera(name, None) for name in ("front", "back")}
+        link, states = Link("lab", settings, Model.load("lab", settings), cameras), []
+        for name, radios, age_s in frames:
+            cameras[name].shot = Shot(draw(radios, name), time.monotonic() - age_s)
+            cameras[name].listeners[0]()
+            await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+            states.append((link.decision, link.prediction, link.frame_s))
+        return states
+
+    return lambda *frames: asyncio.run(play(frames))
+
+
+def test_only_frames_close_in_time_are_combined_and_the_older_bounds_the_lease(show):
+    radios = [("tx", (150, 160)), RX]
+    for age_s, cameras in ((0.3, {"front", "back"}), (3, {"front"})):
+        (_, _, first_s), (_, prediction, frame_s) = show(("back", radios, age_s), ("front", radios, 0))
+        assert {detection.camera for detection in prediction.detections} == cameras
+        assert (frame_s == first_s) == ("back" in cameras)
+
+
+def test_a_quick_camera_that_cannot_see_neither_ends_nor_renews_a_slow_ones_lease(show):
+    before, after, blind = show(("front", [("tx", (70, 160)), RX], 3), ("back", [RX], 0), ("front", [RX], 0))
+    assert before[0].candidates and after == before and blind[0].reason == pb.REASON_NOT_SEEN
+
+
+def test_a_frame_older_than_the_lease_decides_nothing(show):
+    assert show(("front", [("tx", (70, 160)), RX], 11))[0][0].reason == pb.REASON_NO_FRAME
+
+
+def test_the_beam_lags_through_a_tie_and_follows_a_real_change_at_once(show):
+    def beams(*places):
+        return [
+            d.candidates[0].tx.index
+            for d, _, _ in show(*(("front", [("tx", (x, 160)), RX], 0) for x in places))
+        ]
+
+    assert beams(120, 178, 62) == [7, 63, 3]
+    assert beams(*range(120, 151)).count(7) >= beams(*range(150, 119, -1)).count(7) > 0

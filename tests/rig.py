@@ -1,0 +1,137 @@
+"""Real daemons and agents, as processes on loopback."""
+
+import asyncio
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from beamvis import sample
+from beamvis_edge.client import Client, DaemonError
+from beamvis_edge.demo import VIDEO
+from outside import free_port, until
+
+EDGE = [sys.executable, "-c", "from beamvis_edge.cli import main; main()"]
+LEASE_S = 0.4
+SLACK_S = 0.3  # for a busy machine to schedule a thread; every other time-out in the product is far longer
+
+
+def link(name="lab", camera=f"'{VIDEO}'", bundle=sample.BUNDLE, extra=""):
+    cameras = f"cameras.side = {camera}\n" if camera else ""
+    return f"[links.{name}]\nbundle = '{bundle}'\nlease_ms = {LEASE_S * 1000}\n{cameras}{extra}\n"
+
+
+class Rig:
+    def __init__(self, folder):
+        self.folder, self.address, self._processes = folder, f"127.0.0.1:{free_port()}", []
+
+    def start(self, *command, **environment):
+        log = self.folder / f"process-{len(self._processes)}.log"
+        environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent), **environment}
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                command, stdout=output, stderr=output, env=environment, cwd=self.folder
+            )
+        process.output = log.read_text
+        self._processes.append(process)
+        return process
+
+    def close(self):
+        for process in self._processes:
+            process.kill()
+            process.wait()
+
+    def serve(self, settings=None, command=("serve",), **environment):
+        (path := self.folder / "daemon.toml").write_text(f"listen = '{self.address}'\n{settings or link()}")
+        process = self.start(*EDGE, *command, path, **environment)
+        until(lambda: "serving" in process.output() or process.poll() is not None)
+        return process
+
+    def agent(self, end, link="lab", name=None, address=None, extra="", **environment):
+        name = name or f"{link}-{end}"
+        (log := self.folder / f"{name}.calls").touch()
+        (path := self.folder / f"{name}.toml").write_text(
+            f"daemon = '{address or self.address}'\nlink = '{link}'\nend = '{end}'\n{extra}\n"
+            f"[radio]\ndriver = 'logged_radio:LoggedRadio'\nlog = '{log}'\n"
+        )
+        offset = {"tx": "86400", "rx": "3.5"}[end]
+        return End(self.start(*EDGE, "agent", path, CLOCK_OFFSET_S=offset, **environment), log, path)
+
+    def steered(self, link="lab"):
+        ends = self.agent("tx", link), self.agent("rx", link)
+        until(lambda: all(end.locked for end in ends))
+        return ends
+
+    def ask(self, question, tls=None):
+        """`question(client)`'s answer, or its status code."""
+
+        async def ask():
+            async with Client(self.address, tls) as client:
+                with client.explained():
+                    return await asyncio.wait_for(question(client), 30)
+
+        try:
+            return asyncio.run(ask())
+        except DaemonError as error:
+            return error.code
+
+    def decision(self, link="lab"):
+        return self.ask(lambda client: anext(client.watch(link)))
+
+
+class End:
+    def __init__(self, process, log, settings):
+        self.process, self.log, self.settings = process, log, settings
+
+    def calls(self, kind=None, since_s=0):
+        calls = map(json.loads, self.log.read_text().split("\n")[:-1])
+        return [call for call in calls if kind in (None, call["call"]) and call["time_s"] > since_s]
+
+    @property
+    def locked(self):
+        return [call["call"] for call in self.calls()[-1:]] == ["steer"]
+
+    def assert_released_within_a_lease(self, of_s):
+        until(lambda: time.monotonic() > of_s + LEASE_S + SLACK_S and not self.locked)
+        before = [call for call in self.calls() if call["time_s"] < of_s + LEASE_S + SLACK_S]
+        assert before[-1]["call"] == "release"
+
+
+def strike(process, number=signal.SIGKILL):
+    process.send_signal(number)
+    return time.monotonic()
+
+
+class Relay:
+    """Forwards TCP to a loopback address, and can hold back what comes from it."""
+
+    def __init__(self, address):
+        self._target, self._listener = (
+            ("127.0.0.1", int(address.split(":")[1])),
+            socket.create_server(("127.0.0.1", 0)),
+        )
+        self.address, self.flowing = f"127.0.0.1:{self._listener.getsockname()[1]}", threading.Event()
+        self.flowing.set()
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self):
+        while True:
+            near = self._listener.accept()[0]
+            with suppress(OSError):
+                far = socket.create_connection(self._target)
+                for ends in ((near, far, False), (far, near, True)):
+                    threading.Thread(target=self._pump, args=ends, daemon=True).start()
+
+    def _pump(self, source, sink, stalls):
+        with suppress(OSError), source:
+            while data := source.recv(65536):
+                if stalls:
+                    self.flowing.wait()
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_RDWR)
