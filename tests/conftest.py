@@ -7,7 +7,6 @@ import drawn_site
 from beamvis import BeamSelector, sample
 from beamvis.images import read_image
 from beamvis.survey import Survey
-from rig import Rig
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("repeatable")
@@ -49,9 +48,3 @@ def drawn_bundle(drawn_run, drawn_survey, tmp_path_factory):
 
     export(drawn_run, drawn_survey).save(path := tmp_path_factory.mktemp("bundle") / "drawn.beamvis")
     return path
-
-
-@pytest.fixture
-def rig(tmp_path):
-    yield (rig := Rig(tmp_path))
-    rig.close()

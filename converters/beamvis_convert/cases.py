@@ -31,7 +31,7 @@ def make_cases(survey: Survey, reference: Selector, count: int, seed: int) -> tu
     They are made one at a time, so the total comes with them.
     """
     rng = np.random.default_rng(seed)
-    seeing = [name for name, camera in reference.site.cameras.items() if camera]
+    seeing = reference.seeing
     framed = [c for c in survey.captures if c.images.keys() & seeing]
     boxed = [
         c for c in survey.captures if not c.images.keys() & seeing and c.boxes.keys() & reference.cameras

@@ -1,16 +1,22 @@
 """The `beamvis-convert` command. TensorFlow is imported late, so that help and mistakes are quick."""
 
-import shlex
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import click
+import numpy as np
 
 from beamvis.bundle import Precision
 from beamvis.console import PATH, Commands
-from beamvis.errors import BeamvisError
+from beamvis.errors import BeamvisError, SurveyError
 from beamvis.survey import Survey
+from beamvis_convert.importers import cli as importers
+from beamvis_convert.options import size, suggest
 from beamvis_convert.quiet import quiet
+from beamvis_convert.split import hold_out
+from beamvis_convert.writing import copy_captures, new_folder
+
+seed_option = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Repeats a result.")
 
 
 @click.group(cls=Commands, extra="convert")
@@ -26,16 +32,12 @@ def _start_tensorflow() -> None:
         tf.constant(0)
 
 
-def _suggest(*words: object) -> None:
-    click.echo(f"\nNext: {shlex.join(map(str, words))}")
-
-
 @main.command()
 @click.argument("folder", metavar="SURVEY", type=PATH)
 @click.option("-o", "--output", required=True, type=PATH, metavar="RUN", help="The folder to write.")
 @click.option("--camera", "cameras", multiple=True, metavar="NAME", help="Repeat for several. [default: all]")
-@click.option("--arch", type=click.Choice(["compact"]), default="compact", help="The pipeline.")
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="The same seed repeats a run.")
+@click.option("--arch", type=click.Choice(["compact", "paper"]), default="compact", help="The pipeline.")
+@seed_option
 def train(folder: Path, output: Path, cameras: tuple[str, ...], arch: str, seed: int) -> None:
     """Learn to find the radios and choose their beams."""
     survey = Survey.load(folder)
@@ -43,40 +45,100 @@ def train(folder: Path, output: Path, cameras: tuple[str, ...], arch: str, seed:
     from beamvis_convert import run, train
 
     run.check_target(output)
-    trained = train.train(survey, cameras, seed)
+    trained = train.train(survey, cameras, seed, arch)
     trained.save(output)
     if validation := trained.site.validation:
         click.echo(f"Validation, on groups held out of training\n{validation}")
+        for name, value in trained.site.detection.items():
+            click.echo(f"stage 1, {name}: {value:.3f}")
     else:
         click.echo("No validation: no group could be held out. Give each pass its own group in captures.csv.")
-    _suggest("beamvis-convert", "export", output, "-o", f"{output}.beamvis")
+    suggest("beamvis-convert", "export", output, "-o", f"{output}.beamvis")
 
 
 @main.command()
-@click.argument("folder", metavar="RUN", type=PATH)
+@click.argument("folder", metavar="[RUN]", type=PATH, required=False)
 @click.option("-o", "--output", required=True, type=PATH, metavar="BUNDLE", help="The file to write.")
 @click.option("--precision", type=click.Choice(get_args(Precision)), default="int8")
-@click.option("--survey", "survey_folder", type=PATH, help="Where the run's survey is, if it has moved.")
-def export(folder: Path, output: Path, precision: Precision, survey_folder: Path | None) -> None:
+@click.option("--survey", "survey_folder", type=PATH, help="For your own models, or if the run's has moved.")
+@click.option("--detector", type=PATH, help="Instead of RUN: your own crop classifier, .keras or .h5.")
+@click.option("--predictor", type=PATH, help="And your own bit-map classifier. The rest describe these two.")
+@click.option("--camera", "cameras", multiple=True, metavar="NAME", help="Repeat, in the channels' order.")
+@click.option("--frame-size", type=size, metavar="WxH", help="[default: 1000x750]")
+@click.option("--stride", type=click.IntRange(1), help="Between crops.  [default: 5]")
+@click.option("--kept", type=click.IntRange(1), help="The ones in a bit map.  [default: 60]")
+@click.option("--pixel-range", type=(float, float), metavar="BLACK WHITE", help="[default: 0 1]")
+@click.option("--color", type=click.Choice(["rgb", "bgr"]), help="[default: rgb]")
+@click.option("--antenna-class", type=click.IntRange(0, 1), help="[default: 1]")
+@click.option("--classes", type=PATH, help="A table of class, tx_beam, rx_beam.  [default: by tx, then rx]")
+def export(
+    folder: Path | None,
+    output: Path,
+    precision: Precision,
+    survey_folder: Path | None,
+    detector: Path | None,
+    predictor: Path | None,
+    **conventions: Any,
+) -> None:
     """Convert both stages to TFLite, and write a bundle if it matches the full-precision models."""
+    conventions = {name: value for name, value in conventions.items() if value not in (None, ())}
+    if (detector or predictor or conventions) if folder else not (detector and predictor and survey_folder):
+        raise click.UsageError(
+            "expected either RUN, or --detector, --predictor and --survey with their options"
+        )
     if output.exists() and not (output.is_file() and output.suffix == ".beamvis"):
         raise BeamvisError(f"{output} exists, and only a .beamvis file is replaced; choose another name")
     _start_tensorflow()
-    from beamvis_convert import export, run
+    from beamvis_convert.export import export
+    from beamvis_convert.paper.adopt import Conventions, adopt
+    from beamvis_convert.run import Run
+    from beamvis_convert.train import score_run
 
-    trained = run.Run.load(folder)
-    if not (survey_folder or trained.survey.is_dir()):
-        raise BeamvisError(f"the run's survey is no longer at {trained.survey}; name it with --survey")
-    survey = Survey.load(survey_folder or trained.survey)
-    bundle = export.export(trained, survey, precision)
+    if folder:
+        run, originals = Run.load(folder), None
+        if not (survey_folder or run.survey.is_dir()):
+            raise BeamvisError(f"the run's survey is no longer at {run.survey}; name it with --survey")
+        survey = Survey.load(survey_folder or run.survey)
+    else:
+        assert detector and predictor and survey_folder
+        survey = Survey.load(survey_folder)
+        run, originals = adopt(detector, predictor, survey, Conventions(**conventions))
+        click.echo(
+            f"Your models on the survey. If this is poor, check the options.\n{score_run(run, survey)}"
+        )
+    bundle = export(run, survey, precision, originals)
     bundle.save(output)
     click.echo(f"Wrote {output} ({precision}, {output.stat().st_size / 1000:.0f} KB)")
     click.echo(f"Parity: {bundle.manifest.parity}")
-    cameras = list(trained.site.cameras)
-    if capture := next((c for c in survey.captures if c.images.keys() >= set(cameras)), None):
+    names = [name for name, camera in run.site.cameras.items() if camera]
+    if names and (capture := next((c for c in survey.captures if c.images.keys() >= set(names)), None)):
         images = [
-            f"{name}={capture.images[name]}" if cameras[1:] else capture.images[name] for name in cameras
+            f"{name}={capture.images[name]}" if len(run.site.cameras) > 1 else capture.images[name]
+            for name in names
         ]
-        _suggest("beamvis", "predict", output, *images)
+        suggest("beamvis", "predict", output, *images)
     else:
-        _suggest("beamvis", "inspect", output)
+        suggest("beamvis", "inspect", output)
+
+
+@main.command()
+@click.argument("folder", metavar="SURVEY", type=PATH)
+@click.option("-o", "--output", required=True, type=PATH, metavar="FOLDER", help="Gets train/ and test/.")
+@click.option("--test-share", type=click.FloatRange(0, 1, min_open=True, max_open=True), default=0.25)
+@seed_option
+def split(folder: Path, output: Path, test_share: float, seed: int) -> None:
+    """Make a training and a test survey that share no group."""
+    survey = Survey.load(folder)
+    parts = hold_out(survey.captures, test_share, np.random.default_rng(seed), counts=lambda _: True)
+    if not all(parts):
+        raise SurveyError(f"{folder}: expected several groups; give each pass its own in captures.csv")
+    with new_folder(output) as draft:
+        for name, captures in zip(("train", "test"), parts, strict=True):
+            copy_captures(survey, captures, draft / name)
+            click.echo(
+                f"{output / name}: {len(captures)} captures in {len({c.group for c in captures})} groups"
+            )
+    suggest("beamvis-convert", "train", output / "train", "-o", output / "run")
+
+
+main.add_command(importers.commands)

@@ -1,31 +1,47 @@
 """From a run to a bundle."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from beamvis.bundle import Bundle, Manifest, Precision, Samples
+from beamvis.bundle import Bundle, Example, Manifest, Precision, Samples
+from beamvis.errors import BundleError
+from beamvis.images import Frame, decode_image
+from beamvis.pipeline import PREDICTOR
 from beamvis.runtime import Floats, LiteNetwork, Network
 from beamvis.selector import Selector
 from beamvis.site import Site
 from beamvis.survey import Survey
+from beamvis_convert.cameras import spread
 from beamvis_convert.cases import Case, make_cases
 from beamvis_convert.fitting import as_network
-from beamvis_convert.parity import ParityError, check_parity
+from beamvis_convert.parity import ParityError, blame, check_parity
 from beamvis_convert.progress import progress
 from beamvis_convert.quantise import quantise
+from beamvis_convert.quiet import quiet
 from beamvis_convert.run import Run
 
 CALIBRATION_CASES, PARITY_CASES = 200, 500
 MAX_CALIBRATION_BYTES = 128 * 2**20  # for each network
 SAMPLES, MAX_SAMPLE_BYTES = 3, 100_000  # for each network, which always gets one
+EXAMPLES_TRIED, EXAMPLE_WIDTH_PX = 30, 1280
+DECLINED = (
+    "the full-precision models decline the survey's captures, so nothing was written. "
+    "Export with the survey that they were trained on, or box more captures and train again"
+)
 
 
-def export(run: Run, survey: Survey, precision: Precision = "int8") -> Bundle:
-    """A bundle that has passed the parity check; raises `ParityError` for one that has not."""
+def export(
+    run: Run, survey: Survey, precision: Precision = "int8", originals: Mapping[str, Network] | None = None
+) -> Bundle:
+    """A bundle that has passed the parity check; raises `ParityError` for one that has not.
+
+    It is held to the run's models, or to the `originals` that those were made from.
+    """
     networks = {name: as_network(model) for name, model in run.models.items()}
     reference = Selector(run.site, networks)
     cases, total = make_cases(survey, reference, CALIBRATION_CASES, seed=0)
@@ -33,13 +49,18 @@ def export(run: Run, survey: Survey, precision: Precision = "int8") -> Bundle:
     models, samples = {}, {}
     for name, model in progress(run.models.items(), f"Converting to {precision}"):
         models[name] = quantise(model, precision, examples[name])
-        count = max(min(SAMPLES, MAX_SAMPLE_BYTES // examples[name][0].nbytes), 1)
-        inputs, network = np.stack(examples[name][:count]), LiteNetwork(models[name])
-        samples[name] = Samples(inputs, np.stack([network(example) for example in inputs]))
-    manifest = Manifest(precision=precision, networks=list(models), parity=None, site=run.site)
-    bundle = Bundle(manifest, models, samples)
+        try:
+            samples[name] = _known_answers(models[name], examples[name])
+        except BundleError as error:
+            stage = 2 if name == PREDICTOR else 1
+            raise ParityError(f"{error}, so nothing was written. {blame(precision, stage)}") from None
+    example, pictures = _example(survey, reference)
+    manifest = Manifest(
+        precision=precision, networks=list(models), parity=None, example=example, site=run.site
+    )
+    bundle = Bundle(manifest, models, samples, pictures)
     cases, total = make_cases(survey, reference, PARITY_CASES, seed=1)
-    parity = check_parity(bundle, networks, progress(cases, "Checking parity", total))
+    parity = check_parity(bundle, originals or networks, progress(cases, "Checking parity", total))
     return replace(bundle, manifest=manifest.model_copy(update={"parity": parity}))
 
 
@@ -58,10 +79,39 @@ def _overhear(
         return network
 
     selector = Selector(site, {name: tapped(name) for name in networks})
-    reasons = {str(case.put_to(selector).reason) for case in cases}
+    for case in cases:
+        case.put_to(selector)
     if not all(examples.values()):
-        raise ParityError(
-            f"the full-precision models decline the survey's captures ({', '.join(sorted(reasons))}), so "
-            "nothing was written. Export with the survey that they were trained on, or box more captures"
-        )
+        raise ParityError(DECLINED)
     return examples
+
+
+def _known_answers(model: bytes, examples: Sequence[NDArray[Any]]) -> Samples:
+    count = max(min(SAMPLES, MAX_SAMPLE_BYTES // examples[0].nbytes), 1)
+    with quiet():
+        network = LiteNetwork(model)
+    return Samples(np.stack(examples[:count]), np.stack([network(example) for example in examples[:count]]))
+
+
+def _example(survey: Survey, reference: Selector) -> tuple[Example, list[bytes]]:
+    """Of a few captures, the one with the most cameras and the surest answer, which no rounding will change."""
+    found = []
+    usable = [c for c in survey.captures if c.images.keys() & reference.seeing or not reference.seeing]
+    for capture in spread(usable, EXAMPLES_TRIED):
+        pictures = {
+            name: _small_jpeg(frame) for name, frame in survey.frames(capture, reference.seeing).items()
+        }
+        boxes = {name: capture.boxes[name] for name in reference.cameras if name in capture.boxes}
+        case = Case({name: decode_image(picture) for name, picture in pictures.items()}, boxes)
+        if best := case.put_to(reference).best:
+            example = Example(cameras=list(pictures), boxes={} if pictures else boxes, pair=best.pair)
+            found.append(((len(pictures), best.probability), example, list(pictures.values())))
+    if not found:
+        raise ParityError(DECLINED)
+    return max(found, key=lambda entry: entry[0])[1:]
+
+
+def _small_jpeg(frame: Frame) -> bytes:
+    zoom = min(EXAMPLE_WIDTH_PX / frame.shape[1], 1)
+    small = cv2.resize(frame, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import keras
 import numpy as np
 
+from beamvis.architectures import AnyLayout
 from beamvis.site import Camera, Site
 from beamvis.survey import Capture, Survey
 
@@ -23,7 +24,13 @@ class Job:
     effort: float
 
     def steps(self, usual: int) -> int:
-        return max(round(usual * self.effort), 2)
+        return max(round(usual * self.effort), 4)
+
+    def site(self, layout: AnyLayout, detection: dict[str, float] | None = None) -> Site:
+        pairs, codebooks = self.survey.sweeps.pairs, self.survey.codebooks
+        return Site(
+            cameras=self.cameras, pairs=pairs, codebooks=codebooks, layout=layout, detection=detection or {}
+        )
 
 
 class Trained(NamedTuple):

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from beamvis.bundle import Bundle, Parity
+from beamvis.bundle import Bundle, Parity, Precision
 from beamvis.errors import BeamvisError
 from beamvis.pipeline import PREDICTOR
 from beamvis.prediction import NEAR_TIE, Detection, Prediction
@@ -59,7 +59,7 @@ def check_parity(bundle: Bundle, networks: Mapping[str, Network], cases: Iterabl
             raise ParityError(
                 f"the {bundle.manifest.precision} export agrees with the full-precision models on "
                 f"{1 - failed[kind] / count:.1%} of {count} {kind}, and {MIN_AGREEMENT:.0%} is needed, so "
-                f"nothing was written. The fault is in stage {stage}. {_remedy(bundle, stage)}"
+                f"nothing was written. {blame(bundle.manifest.precision, stage)}"
             )
     return Parity(
         cases=tried.total(),
@@ -80,7 +80,10 @@ def _matches(expected: Prediction, found: Prediction) -> Iterable[tuple[Detectio
                 yield ours, theirs
 
 
-def _remedy(bundle: Bundle, stage: int) -> str:
+def blame(precision: Precision, stage: int) -> str:
     more = "box more captures" if stage == 1 else "survey more positions"
-    finer = {"int8": "float16", "float16": "float32"}.get(bundle.manifest.precision)
-    return f"Export with --precision {finer}, or {more} and train again" if finer else "Reinstall TensorFlow"
+    finer = {"int8": "float16", "float16": "float32"}.get(precision)
+    remedy = (
+        f"Export with --precision {finer}, or {more} and train again" if finer else "Reinstall TensorFlow"
+    )
+    return f"The fault is in stage {stage}. {remedy}"

@@ -5,21 +5,27 @@ from collections.abc import Mapping, Sequence
 import keras
 
 from beamvis.errors import SurveyError
-from beamvis.scoring import predict_captures, score
+from beamvis.scoring import Score, predict_captures, score
 from beamvis.selector import Selector
 from beamvis.site import Site
 from beamvis.survey import Capture, Survey, fingerprint
-from beamvis_convert.cameras import learn_camera
+from beamvis_convert.cameras import learn_camera, spread
 from beamvis_convert.compact.train import train_compact
 from beamvis_convert.fitting import as_network, seed_everything
 from beamvis_convert.job import MIN_CAPTURES, Job
+from beamvis_convert.paper.train import train_paper
+from beamvis_convert.progress import progress
 from beamvis_convert.run import Run
 from beamvis_convert.split import hold_out
 
 VALIDATION_SHARE = 0.2
+MAX_SCORED = 300
+TRAINERS = {"compact": train_compact, "paper": train_paper}
 
 
-def train(survey: Survey, cameras: Sequence[str] = (), seed: int = 0, effort: float = 1.0) -> Run:
+def train(
+    survey: Survey, cameras: Sequence[str] = (), seed: int = 0, arch: str = "compact", effort: float = 1.0
+) -> Run:
     """Train on the named cameras, or on all. `effort` scales the number of training steps."""
     if unknown := [name for name in cameras if name not in survey.cameras]:
         raise SurveyError(f"{survey.folder}: expected a camera among {survey.cameras}, found {unknown[0]!r}")
@@ -40,7 +46,7 @@ def train(survey: Survey, cameras: Sequence[str] = (), seed: int = 0, effort: fl
     rng = seed_everything(seed)
     training, held_out = hold_out(survey.captures, VALIDATION_SHARE, rng, counts=swept, precious=boxed)
     job = Job(survey, {name: learn_camera(survey, name) for name in cameras}, training, rng, effort)
-    trial, final = train_compact(job)
+    trial, final = TRAINERS[arch](job)
 
     outcomes = predict_captures(float_selector(*trial), survey, filter(swept, held_out))
     record = {
@@ -48,6 +54,15 @@ def train(survey: Survey, cameras: Sequence[str] = (), seed: int = 0, effort: fl
         "trained_on": sorted({fingerprint(c, cameras) for c in survey.captures if swept(c) or boxed(c)}),
     }
     return Run(final.site.model_copy(update=record), final.models, survey.folder)
+
+
+def score_run(run: Run, survey: Survey) -> Score | None:
+    """The full-precision models on a sample of the survey's swept captures."""
+    swept = spread(
+        [capture for capture in survey.captures if capture.name in survey.sweeps.values], MAX_SCORED
+    )
+    outcomes = predict_captures(float_selector(run.site, run.models), survey, progress(swept, "Scoring"))
+    return score(list(outcomes), survey.sweeps)
 
 
 def float_selector(site: Site, models: Mapping[str, keras.Model]) -> Selector:

@@ -6,7 +6,7 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from beamvis.errors import BundleError
 from beamvis.files import replacing
+from beamvis.prediction import Box, End, Pair
 from beamvis.record import Record, parse
 from beamvis.runtime import Floats, Network
 from beamvis.site import Site
@@ -49,6 +50,15 @@ class Parity(Record):
         )
 
 
+class Example(Record):
+    """One moment that the bundle answers, to time it and to check it from end to end."""
+
+    cameras: list[str]
+    """Those whose frame the bundle holds. If there are none, `boxes` are the input."""
+    boxes: dict[str, dict[End, Box]]
+    pair: Pair
+
+
 class Version(Record):
     format: int
 
@@ -58,6 +68,7 @@ class Manifest(Version):
     precision: Precision
     networks: list[str]
     parity: Parity | None
+    example: Example
     site: Site
 
 
@@ -79,6 +90,8 @@ class Bundle:
     models: Mapping[str, bytes]
     """TFLite flatbuffers, by network."""
     samples: Mapping[str, Samples]
+    pictures: Sequence[bytes]
+    """A JPEG for each of the example's cameras."""
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Bundle":
@@ -96,6 +109,7 @@ class Bundle:
                 name: Samples(*(_array(members[f"samples/{name}.{part}.npy"]) for part in Samples._fields))
                 for name in manifest.networks
             }
+            pictures = [members[f"samples/frame-{n}.jpg"] for n in range(len(manifest.example.cameras))]
         except KeyError as missing:
             raise BundleError(f"{path}: expected a beamvis bundle, but it has no {missing}") from None
         except OSError as failure:
@@ -104,7 +118,7 @@ class Bundle:
             raise BundleError(
                 f"{path}: expected a whole, unaltered bundle ({failure}); copy or export it again"
             ) from None
-        return cls(manifest, models, samples)
+        return cls(manifest, models, samples, pictures)
 
     def save(self, path: Path) -> None:
         members = self._members()
@@ -130,7 +144,7 @@ class Bundle:
             for part, array in self.samples[name]._asdict().items():
                 np.save(buffer := io.BytesIO(), array, allow_pickle=False)
                 members[f"samples/{name}.{part}.npy"] = buffer.getvalue()
-        return members
+        return members | {f"samples/frame-{n}.jpg": picture for n, picture in enumerate(self.pictures)}
 
 
 def _read_members(path: Path) -> dict[str, bytes]:

@@ -2,21 +2,43 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
 
+from beamvis import board
 from beamvis.bundle import Bundle
 from beamvis.console import PATH, Commands
+from beamvis.drawing import draw
 from beamvis.errors import BeamvisError, FrameError, SurveyError
-from beamvis.images import read_image
+from beamvis.files import replacing
+from beamvis.images import read_image, write_image
 from beamvis.prediction import Prediction, describe
+from beamvis.runtime import LiteNetwork
 from beamvis.scoring import predict_captures, score
 from beamvis.selector import BeamSelector
 from beamvis.survey import Survey, fingerprint
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def delegate_options(command: Callable[..., None]) -> Callable[..., None]:
+    def parse(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str]:
+        if not all("=" in pair for pair in pairs):
+            raise click.BadParameter("expected KEY=VALUE")
+        return dict(pair.split("=", 1) for pair in pairs)
+
+    library = click.option("--delegate", metavar="LIBRARY", help="An accelerator's TFLite delegate.")
+    setting = click.option(
+        "--delegate-option",
+        "options",
+        multiple=True,
+        callback=parse,
+        metavar="KEY=VALUE",
+        help="Repeat for several.",
+    )
+    return library(setting(command))
 
 
 @click.group(cls=Commands)
@@ -29,19 +51,34 @@ def main() -> None:
 @click.argument("bundle", type=PATH)
 @click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
 @click.option("--top-k", type=click.IntRange(1), default=3, help="How many beam pairs to show.")
+@click.option("--draw", "drawing", type=PATH, metavar="FILE", help="Draw the prediction into a .png or .jpg.")
+@delegate_options
 @as_json
-def predict(bundle: Path, images: tuple[str, ...], top_k: int, as_json: bool) -> None:
+def predict(
+    bundle: Path,
+    images: tuple[str, ...],
+    top_k: int,
+    drawing: Path | None,
+    delegate: str | None,
+    options: dict[str, str],
+    as_json: bool,
+) -> None:
     """Print the beams for each image, a line each.
 
     With several cameras, write CAMERA=IMAGE. Neighbouring images from different cameras are one moment.
     """
-    selector = BeamSelector(bundle, top_k=top_k)
-    for moment in _moments(images, selector.cameras):
+    selector = BeamSelector(bundle, top_k=top_k, delegate=delegate, delegate_options=options)
+    moments = _moments(images, selector.cameras)
+    if drawing and (moments[1:] or drawing.resolve() in (Path(p).resolve() for p in moments[0].values())):
+        raise click.UsageError("--draw takes the images of one moment, and a file that is not one of them")
+    for moment in moments:
         frames, title = {c: read_image(Path(path)) for c, path in moment.items()}, " + ".join(moment.values())
         try:
             prediction = selector.predict(frames)
         except FrameError as error:
             raise FrameError(f"{title}: {error}") from None
+        if drawing:
+            write_image(drawing, draw(frames, prediction))
         if as_json:
             click.echo(json.dumps({"images": moment, **prediction.as_dict()}))
         else:
@@ -72,10 +109,21 @@ def _verdict(prediction: Prediction) -> str:
 @main.command()
 @click.argument("bundle", type=PATH)
 @click.argument("folder", metavar="SURVEY", type=PATH)
+@click.option("--report", type=PATH, metavar="FILE.html", help="Also write a page with the details.")
+@delegate_options
 @as_json
-def evaluate(bundle: Path, folder: Path, as_json: bool) -> None:
+def evaluate(
+    bundle: Path,
+    folder: Path,
+    report: Path | None,
+    delegate: str | None,
+    options: dict[str, str],
+    as_json: bool,
+) -> None:
     """Score a bundle against a survey's sweeps, beside the best fixed beam."""
-    selector, survey = BeamSelector(bundle), Survey.load(folder)
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise click.UsageError(f"expected a .html file for --report, found {report}")
+    selector, survey = BeamSelector(bundle, delegate=delegate, delegate_options=options), Survey.load(folder)
     if not (outcomes := list(predict_captures(selector, survey, survey.captures))):
         raise SurveyError(
             f"{folder}: expected a camera among {list(selector.cameras)}, found {survey.cameras}"
@@ -83,6 +131,13 @@ def evaluate(bundle: Path, folder: Path, as_json: bool) -> None:
     known = set(selector.site.trained_on)
     seen = sum(fingerprint(outcome.capture, selector.cameras) in known for outcome in outcomes)
     figures = score(outcomes, survey.sweeps)
+    if report:
+        from beamvis.report import render  # the template engine is slow to import
+
+        if not figures:
+            raise SurveyError(f"{folder}: expected captures with a sweep to report on, found none")
+        with replacing(report) as draft:
+            draft.write_text(render(selector, survey, outcomes, figures, seen), encoding="utf-8")
     unswept = Counter(
         str(o.prediction.reason or "answered") for o in outcomes if o.capture.name not in survey.sweeps.values
     )
@@ -106,8 +161,9 @@ def inspect(path: Path, as_json: bool) -> None:
     """Show what a bundle holds, and how it did in validation and in the parity check."""
     bundle = Bundle.load(path)
     manifest, site = bundle.manifest, bundle.manifest.site
+    operators = {name: LiteNetwork(model).operators().kinds for name, model in bundle.models.items()}
     if as_json:
-        click.echo(json.dumps({"identity": bundle.identity, **manifest.model_dump()}))
+        click.echo(json.dumps({"identity": bundle.identity, "operators": operators, **manifest.model_dump()}))
         return
     rows = [("bundle", f"{bundle.identity[:16]}, format {manifest.format}")]
     rows.append(("pipeline", f"{site.layout.arch}, {manifest.precision}, {len(site.pairs)} beam pairs"))
@@ -121,6 +177,49 @@ def inspect(path: Path, as_json: bool) -> None:
     for name, model in bundle.models.items():
         shape = " x ".join(map(str, bundle.samples[name].inputs.shape[1:]))
         rows.append(("network", f"{name}, input {shape}, {len(model) / 1000:.0f} KB"))
+        rows.append(("", " ".join(operators[name])))
     rows += [("parity", str(manifest.parity)), ("validation", str(site.validation or "none"))]
+    _print_rows(rows)
+
+
+@main.command()
+@click.argument("path", metavar="BUNDLE", type=PATH)
+@delegate_options
+def check(path: Path, delegate: str | None, options: dict[str, str]) -> None:
+    """Prove that this machine computes a bundle rightly, by replaying its known answers."""
+    _print_rows([*board.describe_machine().items(), ("delegate", delegate or "none")])
+    _print_rows(board.check_apart(path, delegate, options))
+    click.echo("The bundle runs rightly here.")
+
+
+@main.command()
+@click.argument("path", metavar="BUNDLE", type=PATH)
+@click.option("--seconds", type=click.FloatRange(0, 600), default=2.0, help="How long to run it.")
+@click.option("--threads", type=click.IntRange(1), default=1)
+@delegate_options
+@as_json
+def bench(
+    path: Path, seconds: float, threads: int, delegate: str | None, options: dict[str, str], as_json: bool
+) -> None:
+    """Time a bundle on this machine, on the example that it carries."""
+    figures = board.bench(path, seconds, threads, delegate, options)
+    if as_json:
+        click.echo(json.dumps({**board.describe_machine(), **figures}, indent=2))
+        return
+    _print_rows(
+        [
+            *board.describe_machine().items(),
+            ("load", f"{figures['load_ms']:.1f} ms"),
+            ("first call", f"{figures['first_call_ms']:.2f} ms"),
+            *(
+                (name, "p50 {p50:.3f} ms, p99 {p99:.3f} ms".format(**ms))
+                for name, ms in figures["ms"].items()
+            ),
+            ("peak memory", f"{figures['peak_memory_mb']:.0f} MB"),
+        ]
+    )
+
+
+def _print_rows(rows: Sequence[tuple[str, str]]) -> None:
     for label, text in rows:
         click.echo(f"{label:<12}" + text.replace("\n", "\n" + " " * 12))

@@ -39,6 +39,9 @@ class Codebook(Record):
             raise ValueError(f"expected as many weights for every beam, found {sorted(sizes)}")
         return self
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Codebook) and self.beams == other.beams  # the cached arrays do not compare
+
     @classmethod
     def load(cls, path: Path) -> "Codebook":
         return parse(cls, read_text(path, SurveyError), path, SurveyError)

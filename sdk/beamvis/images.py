@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beamvis.errors import FrameError
+from beamvis.files import replacing
 
 Frame = NDArray[np.uint8]
 Size = tuple[int, int]
@@ -26,6 +27,13 @@ def read_image(path: Path) -> Frame:
         raise FrameError(f"{path}: {failure.strerror}") from None
     except FrameError as failure:
         raise FrameError(f"{path}: {failure}") from None
+
+
+def write_image(path: Path, frame: Frame) -> None:
+    if path.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+        raise FrameError(f"{path}: expected a name that ends in .png or .jpg")
+    with replacing(path) as draft:
+        draft.write_bytes(cv2.imencode(path.suffix, frame)[1].tobytes())
 
 
 def decode_image(data: bytes, max_pixels: int = MAX_PIXELS) -> Frame:

@@ -68,9 +68,8 @@ class Outcome:
 
 def predict_captures(selector: "Selector", survey: Survey, captures: Iterable[Capture]) -> Iterator[Outcome]:
     """Predict each capture from its frames, or else from its boxes. One with neither is passed over."""
-    seeing = [name for name, camera in selector.site.cameras.items() if camera]
     for capture in captures:
-        if frames := survey.frames(capture, seeing):
+        if frames := survey.frames(capture, selector.seeing):
             yield Outcome(capture, selector.predict(frames), from_frames=True)
         elif boxes := {name: capture.boxes[name] for name in selector.cameras if name in capture.boxes}:
             yield Outcome(capture, selector.predict_from_boxes(boxes), from_frames=False)

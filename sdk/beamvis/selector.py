@@ -33,6 +33,8 @@ class Selector:
         self.site = site
         self.cameras = tuple(site.cameras)
         """The names of the cameras that the site was surveyed with."""
+        self.seeing = tuple(name for name, camera in site.cameras.items() if camera)
+        """Those of them that `predict` takes. The others are known by their boxes alone."""
         self._top_k, self._rgb = top_k, color == "rgb"
         self._pipeline, self._predictor = site.pipeline(networks), networks[PREDICTOR]
         self._views = {name: (c.size, ViewCheck(c.view)) for name, c in site.cameras.items() if c}
@@ -154,7 +156,7 @@ class BeamSelector(Selector):
     ) -> None:
         _check_count("threads", threads)
         self.bundle = bundle if isinstance(bundle, Bundle) else Bundle.load(bundle)
-        networks = {
+        self.networks = networks = {
             name: LiteNetwork(model, threads, delegate, delegate_options)
             for name, model in self.bundle.models.items()
         }

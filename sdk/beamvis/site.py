@@ -4,9 +4,8 @@ from collections.abc import Mapping
 
 from pydantic import Field, PositiveInt
 
+from beamvis.architectures import AnyLayout, make_pipeline
 from beamvis.codebook import Codebook
-from beamvis.compact.layout import Layout
-from beamvis.compact.pipeline import CompactPipeline
 from beamvis.pipeline import Pipeline
 from beamvis.prediction import End, Pair
 from beamvis.record import Record
@@ -27,11 +26,13 @@ class Site(Record):
     pairs: list[Pair] = Field(min_length=1)
     """The beam pair of each of stage 2's outputs."""
     codebooks: dict[End, Codebook]
-    layout: Layout
+    layout: AnyLayout
     validation: Score | None = None
+    detection: dict[str, float] = Field(default_factory=dict)
+    """A pipeline's own figures for stage 1 on the held-out captures, as shares."""
     trained_on: list[str] = Field(default_factory=list)
     """The fingerprints of the captures that the networks learned from."""
 
     def pipeline(self, networks: Mapping[str, Network]) -> Pipeline:
         sizes = {name: camera.size for name, camera in self.cameras.items() if camera}
-        return CompactPipeline(self.layout, sizes, networks)
+        return make_pipeline(self.layout, sizes, networks)

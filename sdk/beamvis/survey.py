@@ -5,7 +5,7 @@ import math
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,7 +19,7 @@ from beamvis.table import Row, Table
 if TYPE_CHECKING:
     from beamvis.images import Frame
 
-CORNERS = ("x0", "y0", "x1", "y1")
+BOX_COLUMNS = ("capture", "camera", "device", "x0", "y0", "x1", "y1")
 BOX_OVERHANG = 0.02  # of the frame; labelling tools and detectors overshoot its edge a little
 
 
@@ -94,7 +94,7 @@ def fingerprint(capture: Capture, cameras: Iterable[str]) -> str:
     return hashlib.blake2b(pictures or labels.encode(), digest_size=6).hexdigest()
 
 
-def _rows(path: Path, required: list[str]) -> Iterable[Row]:
+def _rows(path: Path, required: Sequence[str]) -> Iterable[Row]:
     return Table(path, required) if path.exists() else ()
 
 
@@ -113,7 +113,7 @@ def _read_frames(folder: Path) -> dict[str, dict[str, Path]]:
 
 def _read_boxes(folder: Path) -> dict[str, dict[str, dict[End, Box]]]:
     boxes: dict[str, dict[str, dict[End, Box]]] = defaultdict(dict)
-    for row in _rows(folder / "boxes.csv", ["capture", "camera", "device", *CORNERS]):
+    for row in _rows(folder / "boxes.csv", BOX_COLUMNS):
         labelled = boxes[row.name("capture")].setdefault(row.name("camera"), {})
         x0, y0, x1, y1 = box = row.number("x0"), row.number("y0"), row.number("x1"), row.number("y1")
         if not row.text("device") and all(math.isnan(corner) or corner == 0 for corner in box):

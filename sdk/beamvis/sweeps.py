@@ -42,7 +42,9 @@ def read_sweeps(path: Path, codebooks: Mapping[End, Codebook]) -> Sweeps:
     for row in table:
         spelling = row.text("tx_beam"), row.text("rx_beam")
         if spelling not in spellings:
-            spellings[spelling] = pairs.setdefault(_read_pair(row, codebooks, pairs), len(pairs))
+            spellings[spelling] = pairs.setdefault(
+                read_pair(row, codebooks, next(iter(pairs), None)), len(pairs)
+            )
         capture_of.append(captures.setdefault(row.name("capture"), len(captures)))
         pair_of.append(spellings[spelling])
         samples.append(row.number("snr_db"))
@@ -67,11 +69,12 @@ def read_sweeps(path: Path, codebooks: Mapping[End, Codebook]) -> Sweeps:
     return Sweeps(ordered, dict(zip(captures, values.reshape(len(captures), -1), strict=True)), has_snr)
 
 
-def _read_pair(row: Row, codebooks: Mapping[End, Codebook], earlier: Mapping[Pair, int]) -> Pair:
+def read_pair(row: Row, codebooks: Mapping[End, Codebook], like: Pair | None) -> Pair:
+    """A row's beams, which must be of the same ends as `like`."""
     tx, rx = (row.integer(f"{end}_beam") if row.text(f"{end}_beam") else None for end in ENDS)
     if tx is None and rx is None:
         raise row.error("expected a tx_beam or an rx_beam, found neither")
-    for end, beam, first in zip(ENDS, (tx, rx), next(iter(earlier), (tx, rx)), strict=True):
+    for end, beam, first in zip(ENDS, (tx, rx), like or (tx, rx), strict=True):
         if (beam is None) != (first is None):
             raise row.error(f"expected {end}_beam on every row or on none")
         if beam is not None and not 0 <= beam <= MAX_BEAM_NUMBER:

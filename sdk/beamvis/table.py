@@ -4,18 +4,20 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from beamvis.errors import SurveyError
-from beamvis.files import read_text
+from beamvis.files import read_text, replacing
 
 DELIMITERS = ",;\t|"
 MAX_TITLE_LINES = 20
 NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+FORMULA = re.compile(r"[=@]|[-+](?![\d.]+(e[-+]?\d+)?$|$)", re.IGNORECASE)
+DECIMAL_COLUMNS = {"x0", "y0", "x1", "y1", "snr_db", "time_s"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +34,16 @@ class Row:
     def text(self, column: str) -> str:
         """The cell without its outer spaces; empty if the table has no such column."""
         at = self.table.columns.get(column)
-        return "" if at is None or at >= len(self.cells) else self.cells[at].strip()
+        text = "" if at is None or at >= len(self.cells) else self.cells[at].strip()
+        return text[1:] if text[:1] == "'" and FORMULA.match(text, 1) else text
+
+    def values(self) -> list[object]:
+        """The cells of the named columns, ready for `write_table`."""
+        texts = map(self.text, self.table.columns)
+        return [
+            text.replace(",", ".") if column in DECIMAL_COLUMNS else text
+            for column, text in zip(self.table.columns, texts, strict=True)
+        ]
 
     def name(self, column: str) -> str:
         if name := self.text(column):
@@ -102,6 +113,20 @@ class Table:
         except csv.Error as failure:
             line = self._header_line + reader.line_num
             raise SurveyError(f"{self.path}, line {line}: {failure}; is a quote left open?") from None
+
+
+def format_rows(rows: Iterable[Iterable[object]]) -> Iterator[str]:
+    """Lines of CSV. Text that a spreadsheet would run as a formula gets an apostrophe, which `Row` drops."""
+    writer = csv.writer(line := io.StringIO(), lineterminator="\n")
+    for row in rows:
+        writer.writerow(f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row)
+        yield line.getvalue()
+        line.truncate(line.seek(0))
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(format_rows(chain([columns], rows)))
 
 
 def _column_name(cell: str) -> str:

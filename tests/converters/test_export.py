@@ -7,6 +7,7 @@ from beamvis_convert import export as exporting
 from beamvis_convert.parity import ParityError, agree
 from beamvis_convert.quantise import quantise, round_to_int8
 from beamvis_convert.train import float_selector
+from outside import keep
 
 # The largest error allowed in a network's output, as a share of its range; and in a position, in pixels.
 TOLERANCES = {"int8": (0.06, 0.5), "float16": (0.005, 0.05), "float32": (1e-4, 1e-3)}
@@ -15,7 +16,7 @@ TOLERANCES = {"int8": (0.06, 0.5), "float16": (0.005, 0.05), "float32": (1e-4, 1
 @pytest.mark.parametrize("precision", TOLERANCES)
 def test_each_stage_and_the_whole_follow_full_precision(drawn_run, drawn_survey, precision):
     share, pixels = TOLERANCES[precision]
-    bundle = exporting.export(drawn_run, drawn_survey, precision)
+    bundle = keep(exporting.export(drawn_run, drawn_survey, precision), precision)
     for name, model in drawn_run.models.items():
         inputs = bundle.samples[name].inputs
         expected, network = np.asarray(model(inputs.astype(np.float32))), LiteNetwork(bundle.models[name])

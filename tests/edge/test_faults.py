@@ -125,7 +125,8 @@ def test_an_agent_runs_without_opencv_or_an_interpreter(rig):
     rig.serve()
     rig.agent("rx")
     (path := rig.folder / "replay.toml").write_text(
-        f"daemon = '{rig.address}'\nlink = 'lab'\nend = 'tx'\nradio = {{ driver = 'replay', survey = '{CLIP}' }}"
+        f"daemon = '{rig.address}'\nlink = 'lab'\nend = 'tx'\n"
+        f"radio = {{ driver = 'replay', survey = '{CLIP}' }}"
     )
     absent = "import sys; sys.modules.update(cv2=None, PIL=None, ai_edge_litert=None); "
     rig.start(*EDGE[:2], absent + EDGE[2], "agent", path)

@@ -18,7 +18,7 @@ from beamvis_convert.quantise import round_to_int8
 HIDDEN = 128
 STEPS, BATCH = 3000, 128
 SOFTNESS_DB = 0.5  # a pair this far below the best gets 1/e of its share of the target
-MIN_JITTER = 0.05  # radio sizes: about the error of a box, or of a camera that has crept
+MIN_JITTER = 0.03  # radio sizes: about the error of a box, or of a camera that has crept
 SPACING_JITTER = 0.35  # a sparse survey is blurred by this share of its spacing, to fill its gaps
 LOGIT_RANGE = 12.0  # anything further below the best is clipped, so that int8 has fine steps near the top
 

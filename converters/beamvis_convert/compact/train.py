@@ -8,7 +8,6 @@ from beamvis.compact.layout import Centres, Layout, Track, detector_name
 from beamvis.compact.pipeline import CompactPipeline
 from beamvis.errors import SurveyError
 from beamvis.pipeline import PREDICTOR
-from beamvis.site import Site
 from beamvis.survey import Capture
 from beamvis.view import ViewCheck
 from beamvis_convert.compact.detector import train_detectors
@@ -38,12 +37,7 @@ def train_compact(job: Job) -> tuple[Trained, Trained]:
         )
 
     def finish(positions: Positions, title: str) -> Trained:
-        site = Site(
-            cameras=job.cameras,
-            pairs=job.survey.sweeps.pairs,
-            codebooks=job.survey.codebooks,
-            layout=positions.layout(),
-        )
+        site = job.site(positions.layout())
         return Trained(site, {**detectors, PREDICTOR: train_predictor(job, positions, title)})
 
     final = finish(Positions.of(tracks, located), "Stage 2")

@@ -1,0 +1,119 @@
+"""Codebooks from arrays of weights, or from an antenna array's size."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.io import loadmat
+from scipy.io.matlab import MatReadError
+
+from beamvis.codebook import Beam, Codebook
+from beamvis.errors import SurveyError
+from beamvis.files import read_text, replacing
+from beamvis.prediction import ENDS, End
+from beamvis.sweeps import read_sweeps
+
+Matrix = NDArray[np.complex128]
+Axis = Literal["rows", "columns"]
+MAX_WEIGHTS = 2**20
+
+
+def read_weights(path: Path, variable: str | None = None) -> Matrix:
+    """A complex matrix from `.npy`, `.mat` or text. Real and imaginary parts may also be a last axis of 2."""
+    try:
+        if path.suffix.lower() == ".npy":
+            array = np.load(path, mmap_mode="r", allow_pickle=False)
+        else:
+            array = _read_mat(path, variable) if path.suffix.lower() == ".mat" else _read_csv(path)
+    except NotImplementedError:
+        raise SurveyError(f"{path} is in MATLAB's format 7.3; save it with -v7") from None
+    except (EOFError, MatReadError, ValueError) as failure:
+        raise SurveyError(f"{path}: expected an array of numbers ({failure})") from None
+    if array.size > 2 * MAX_WEIGHTS:
+        raise SurveyError(f"{path}: expected at most {MAX_WEIGHTS:,} weights, found {array.size:,}")
+    if array.ndim == 3 and array.shape[2] == 2 and array.dtype.kind in "fi":
+        array = np.ascontiguousarray(array, np.float64).view(np.complex128)[..., 0]
+    if array.ndim != 2 or array.dtype.kind != "c" or not array.size or not np.isfinite(array).all():
+        raise SurveyError(
+            f"{path}: expected a matrix of finite complex weights such as 0.5-0.5j, found {array.dtype} "
+            f"of shape {array.shape}. Real numbers are ambiguous: phases, or parts side by side"
+        )
+    return np.asarray(array, np.complex128)
+
+
+def _read_mat(path: Path, variable: str | None) -> NDArray[Any]:
+    with path.open("rb") as file:
+        arrays = {
+            name: np.asarray(array) for name, array in loadmat(file).items() if not name.startswith("__")
+        }
+    chosen = [name for name in arrays if name == variable or (not variable and np.iscomplexobj(arrays[name]))]
+    if len(chosen) != 1:
+        raise SurveyError(f"{path} holds {list(arrays)}; name the weights with --variable")
+    return arrays[chosen[0]]
+
+
+def _read_csv(path: Path) -> NDArray[Any]:
+    text = re.sub(r'["()]', "", read_text(path, SurveyError)).lower().replace("i", "j")
+    text = re.sub(r" +([-+]) +", r"\1", text)
+    delimiter = next((mark for mark in ";\t," if mark in text), None)
+    rows = [[cell for cell in line.split(delimiter) if cell.strip()] for line in text.splitlines()]
+    array = np.array(
+        [[complex(cell.replace(",", ".").replace(" ", "")) for cell in row] for row in rows if row]
+    )
+    return array if "j" in text else array.real
+
+
+def steering_weights(columns: int, rows: int, azimuths_deg: Sequence[float], spacing: float) -> Matrix:
+    """A beam in each row, of unit power. Elements go row by row; `spacing` is in wavelengths."""
+    if columns * rows * len(azimuths_deg) > MAX_WEIGHTS:
+        raise SurveyError(f"expected at most {MAX_WEIGHTS:,} weights")
+    cycles = spacing * np.outer(np.sin(np.radians(azimuths_deg)), np.tile(np.arange(columns), rows))
+    return np.asarray(np.exp(-2j * np.pi * cycles) / np.sqrt(columns * rows))
+
+
+def swept_beams(folder: Path, end: End) -> list[int]:
+    pairs = read_sweeps(folder / "sweeps.csv", {}).pairs if (folder / "sweeps.csv").exists() else []
+    return sorted({beam for pair in pairs if (beam := pair[ENDS.index(end)]) is not None})
+
+
+def make_codebook(
+    weights: Matrix,
+    beams_in: Axis | None,
+    numbers: Sequence[int],
+    swept: Sequence[int],
+    azimuths_deg: Sequence[float] = (),
+) -> Codebook:
+    """`numbers` are the beams' own; without them, those that the survey has `swept`."""
+    if not beams_in:  # a sweep may cover only some beams, so their count says nothing about the axes
+        if weights.shape.count(len(numbers)) != 1:
+            raise SurveyError(
+                f"the weights are of shape {weights.shape}, and either axis could be the beams; "
+                "say which with --beams-in rows or --beams-in columns"
+            )
+        beams_in = "rows" if len(weights) == len(numbers) else "columns"
+    weights = weights if beams_in == "rows" else weights.T
+    if len(numbers := numbers or swept) != len(weights):
+        raise SurveyError(
+            f"expected numbers for {len(weights)} beams, found {len(numbers)}; "
+            f"give --numbers, such as 0:{len(weights) - 1}"
+        )
+    if azimuths_deg and len(azimuths_deg) != len(weights):
+        raise SurveyError(f"expected {len(weights)} azimuths, found {len(azimuths_deg)}")
+    if lacking := sorted({*swept} - {*numbers}):
+        raise SurveyError(f"the survey has swept beam {lacking[0]}, which is not among --numbers")
+    parts = np.stack([weights.real, weights.imag], axis=-1).tolist()
+    return Codebook(
+        beams=[
+            Beam(index=number, azimuth_deg=azimuths_deg[at] if azimuths_deg else None, weights=parts[at])
+            for at, number in enumerate(numbers)
+        ]
+    )
+
+
+def save_codebook(codebook: Codebook, path: Path) -> None:
+    lines = ",\n".join(beam.model_dump_json(exclude_none=True) for beam in codebook.beams)
+    with replacing(path) as draft:
+        draft.write_text(f'{{"beams": [\n{lines}\n]}}\n', encoding="utf-8")

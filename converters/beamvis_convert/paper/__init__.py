@@ -1,0 +1,1 @@
+"""The `paper` pipeline: training it, and taking over models that were trained elsewhere."""

@@ -1,0 +1,51 @@
+"""Training both stages of `paper`."""
+
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+
+from beamvis.errors import SurveyError
+from beamvis.paper.layout import DETECTOR, Grid, PaperLayout
+from beamvis.pipeline import PREDICTOR
+from beamvis_convert.fitting import as_network
+from beamvis_convert.job import MIN_CAPTURES, Job, Trained
+from beamvis_convert.paper.convolutional import fully_convolutional
+from beamvis_convert.paper.detector import score_detector, train_detector
+from beamvis_convert.paper.heads import with_head
+from beamvis_convert.paper.predictor import bit_maps, train_predictor
+from beamvis_convert.paper.watches import plan_layout
+
+GRID = Grid()
+
+
+def train_paper(job: Job) -> tuple[Trained, Trained]:
+    """Models that never saw the held-out captures, and the same with stage 2 trained on every capture."""
+    sizes = {name: camera.size for name, camera in job.cameras.items() if camera}
+    swept = [c for c in job.survey.captures if c.name in job.survey.sweeps.values and c.images.keys() & sizes]
+    training = {capture.name for capture in job.training}
+    trial = [at for at, capture in enumerate(swept) if capture.name in training]
+    if len(sizes) < len(job.cameras) or len(swept) < MIN_CAPTURES or not trial:
+        raise SurveyError(
+            f"{job.survey.folder}: paper needs frames from every camera, and {MIN_CAPTURES} captures with "
+            f"a frame and a sweep; found {len(swept)}. Train compact, which can learn from boxes"
+        )
+    classifier = train_detector(job, GRID)
+    whole = as_network(fully_convolutional(classifier, GRID))
+    figures = score_detector(
+        job, [c for c in job.survey.captures if c.name not in training], GRID, classifier, whole
+    )
+    layout = plan_layout(job.survey, sizes, GRID, whole, needs_every_camera=False)
+    detector = fully_convolutional(floored(classifier, layout), GRID)
+    cells = bit_maps(job, swept, layout, classifier, whole)
+
+    def finish(rows: Sequence[int], title: str) -> Trained:
+        predictor = train_predictor(job, [swept[at] for at in rows], cells[list(rows)], layout, title)
+        return Trained(job.site(layout, figures), {DETECTOR: detector, PREDICTOR: predictor})
+
+    final = finish(range(len(swept)), "Stage 2")
+    return final if len(trial) == len(swept) else finish(trial, "Stage 2, to validate"), final
+
+
+def floored(classifier: keras.Model, layout: PaperLayout) -> keras.Model:
+    return with_head(classifier, np.ones((1, 1), np.float32), layout.floor)

@@ -1,0 +1,71 @@
+"""How `paper` cuts a frame into crops, and where in it a radio must show."""
+
+from typing import Literal, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, PositiveInt
+
+from beamvis.images import Frame
+from beamvis.prediction import End
+from beamvis.record import Record
+from beamvis.runtime import Floats
+
+DETECTOR = "detector"
+WITNESSES = 3
+"""A radio's evidence is the mean of this many cells, so that one stray crop is not enough."""
+
+
+class Grid(Record):
+    """The crops. The defaults are the paper's."""
+
+    size: tuple[PositiveInt, PositiveInt] = (1000, 750)
+    """Frames are resized to this width and height."""
+    window: tuple[PositiveInt, PositiveInt] = (12, 12)
+    stride: PositiveInt = 5
+    kept: PositiveInt = 60
+    color: Literal["bgr", "rgb"] = "rgb"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and columns of the bit map."""
+        columns, rows = (
+            (side - window) // self.stride + 1 for side, window in zip(self.size, self.window, strict=True)
+        )
+        return rows, columns
+
+    def prepare(self, frame: Frame, rgb: bool = False) -> Frame:
+        pixels = cv2.resize(frame, self.size, interpolation=cv2.INTER_AREA)
+        code = cv2.COLOR_BGRA2BGR if rgb == (self.color == "rgb") else cv2.COLOR_BGRA2RGB
+        return cast(Frame, cv2.cvtColor(pixels, code))
+
+    def best_cells(self, logits: Floats) -> NDArray[np.intp]:
+        """The flat indices of the `kept` best crops. Of equals, the first."""
+        return np.argsort(-logits.ravel(), kind="stable")[: self.kept]
+
+
+class Watch(Record):
+    """The cells in which one camera saw one radio, and how strongly a radio shows there."""
+
+    camera: str
+    device: End | None
+    """`None` for any radio, if the survey had no boxes."""
+    cells: list[int] = Field(min_length=1)
+    threshold: float
+
+
+class PaperLayout(Record):
+    arch: Literal["paper"] = "paper"
+    grid: Grid
+    cameras: list[str]
+    """In the order of stage 2's channels."""
+    needs_every_camera: bool
+    """Whether stage 2 never learned what an empty channel means."""
+    floor: float
+    """The detector gives each crop's logit for "antenna" less this, and nothing below zero."""
+    watches: list[Watch] = Field(min_length=1)
+
+
+def evidence(logits: Floats) -> float:
+    return float(np.sort(logits)[-WITNESSES:].mean())
