@@ -48,3 +48,11 @@ def drawn_bundle(drawn_run, drawn_survey, tmp_path_factory):
 
     export(drawn_run, drawn_survey).save(path := tmp_path_factory.mktemp("bundle") / "drawn.beamvis")
     return path
+
+
+@pytest.fixture
+def rig(tmp_path):
+    from rig import Rig  # the SDK's tests also run where gRPC is not installed
+
+    yield (rig := Rig(tmp_path))
+    rig.close()

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from beamvis import sample
 from beamvis_edge.client import Client, DaemonError
-from beamvis_edge.demo import VIDEO
+from beamvis_edge.demo import CLIP, VIDEO
 from outside import free_port, until
 
 EDGE = [sys.executable, "-c", "from beamvis_edge.cli import main; main()"]
@@ -62,6 +62,15 @@ class Rig:
         )
         offset = {"tx": "86400", "rx": "3.5"}[end]
         return End(self.start(*EDGE, "agent", path, CLOCK_OFFSET_S=offset, **environment), log, path)
+
+    def replay_agents(self, driver="replay", options=""):
+        """An agent for each end, whose radio follows the demo's clip."""
+        for end in ("tx", "rx"):
+            (path := self.folder / f"replay-{end}.toml").write_text(
+                f"daemon = '{self.address}'\nlink = 'lab'\nend = '{end}'\n"
+                f"[radio]\ndriver = '{driver}'\n{options or f'survey = {str(CLIP)!r}'}\n"
+            )
+            self.start(*EDGE, "agent", path)
 
     def steered(self, link="lab"):
         ends = self.agent("tx", link), self.agent("rx", link)

@@ -1,5 +1,9 @@
 """The `beamvis-convert` command. TensorFlow is imported late, so that help and mistakes are quick."""
 
+import asyncio
+import threading
+import webbrowser
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -9,6 +13,7 @@ import numpy as np
 from beamvis.bundle import Precision
 from beamvis.console import PATH, Commands
 from beamvis.errors import BeamvisError, SurveyError
+from beamvis.prediction import ENDS, End
 from beamvis.survey import Survey
 from beamvis_convert.importers import cli as importers
 from beamvis_convert.options import size, suggest
@@ -139,6 +144,32 @@ def split(folder: Path, output: Path, test_share: float, seed: int) -> None:
                 f"{output / name}: {len(captures)} captures in {len({c.group for c in captures})} groups"
             )
     suggest("beamvis-convert", "train", output / "train", "-o", output / "run")
+
+
+@main.command()
+@click.argument("folder", metavar="SURVEY", type=PATH)
+@click.option("--count", type=click.IntRange(1, 10_000), default=20, help="How many captures to offer.")
+@click.option(
+    "--device", "devices", type=click.Choice(ENDS), multiple=True, default=ENDS, help="Those in view."
+)
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="0 takes a free one.")
+@click.option("--browser/--no-browser", default=True, help="Open the page.")
+def label(folder: Path, count: int, devices: tuple[End, ...], port: int, browser: bool) -> None:
+    """Box the radios in a few captures, on a local page. It saves as you go; Ctrl-C ends it."""
+    from beamvis_convert.labelling import serve_labelling
+
+    survey = Survey.load(folder)
+
+    async def serve() -> None:
+        async with serve_labelling(survey, count, devices, port) as url:
+            click.echo(f"Box the radios at {url} and press Ctrl-C when you have finished.")
+            if browser:
+                threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+            await asyncio.Event().wait()
+
+    with suppress(KeyboardInterrupt):
+        asyncio.run(serve())
+    suggest("beamvis-convert", "train", folder, "-o", f"{folder.resolve()}-run")
 
 
 main.add_command(importers.commands)

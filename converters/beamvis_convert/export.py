@@ -4,13 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from beamvis.bundle import Bundle, Example, Manifest, Precision, Samples
 from beamvis.errors import BundleError
-from beamvis.images import Frame, decode_image
+from beamvis.images import as_jpeg, decode_image
 from beamvis.pipeline import PREDICTOR
 from beamvis.runtime import Floats, LiteNetwork, Network
 from beamvis.selector import Selector
@@ -94,12 +93,13 @@ def _known_answers(model: bytes, examples: Sequence[NDArray[Any]]) -> Samples:
 
 
 def _example(survey: Survey, reference: Selector) -> tuple[Example, list[bytes]]:
-    """Of a few captures, the one with the most cameras and the surest answer, which no rounding will change."""
+    """Of a few captures, the one with the most cameras and an answer that rounding will not change."""
     found = []
     usable = [c for c in survey.captures if c.images.keys() & reference.seeing or not reference.seeing]
     for capture in spread(usable, EXAMPLES_TRIED):
         pictures = {
-            name: _small_jpeg(frame) for name, frame in survey.frames(capture, reference.seeing).items()
+            name: as_jpeg(frame, EXAMPLE_WIDTH_PX, quality=75)
+            for name, frame in survey.frames(capture, reference.seeing).items()
         }
         boxes = {name: capture.boxes[name] for name in reference.cameras if name in capture.boxes}
         case = Case({name: decode_image(picture) for name, picture in pictures.items()}, boxes)
@@ -109,9 +109,3 @@ def _example(survey: Survey, reference: Selector) -> tuple[Example, list[bytes]]
     if not found:
         raise ParityError(DECLINED)
     return max(found, key=lambda entry: entry[0])[1:]
-
-
-def _small_jpeg(frame: Frame) -> bytes:
-    zoom = min(EXAMPLE_WIDTH_PX / frame.shape[1], 1)
-    small = cv2.resize(frame, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()

@@ -16,7 +16,8 @@ from beamvis_edge.backoff import Backoff
 from beamvis_edge.client import Client
 from beamvis_edge.config import Tls
 from beamvis_edge.lifetime import background, reassure_systemd
-from beamvis_edge.messages import END_CODES, microseconds, unpack_codebook
+from beamvis_edge.messages import END_CODES, microseconds, pack_codebook, unpack_codebook
+from beamvis_edge.meter import Meter
 from beamvis_edge.pilot import Pilot
 from beamvis_edge.radios import Radio
 from beamvis_edge.v1 import beam_service_pb2 as pb
@@ -43,41 +44,49 @@ class Agent:
         self._radio, self._link, self._address, self._tls = radio, link, address, tls
         self._end: End = radio.end
         self._codebook: Codebook | None = None
-        self._offers: list[str] = []
+        self._confirmed = False
+        self._outbox: list[pb.SteerRequest] = []
         self._interval_s = 1.0
         self._speak = asyncio.Event()
 
     async def run(self) -> None:
         """Runs until it is cancelled, and releases the radio on every way out."""
-        changed = partial(asyncio.get_running_loop().call_soon_threadsafe, self._speak.set)
+        soon = asyncio.get_running_loop().call_soon_threadsafe
         backoff, last_fault = Backoff(), None
-        with Pilot(self._radio, changed) as pilot:
+        with (
+            Pilot(self._radio, partial(soon, self._speak.set)) as pilot,
+            Meter(
+                self._radio, pilot, lambda answer: soon(self._post, pb.SteerRequest(measurement=answer))
+            ) as meter,
+        ):
             async with background(reassure_systemd(pilot.is_responsive)):
                 while True:
                     try:
-                        fault = await self._serve(pilot)
+                        fault = await self._serve(pilot, meter)
                     except BeamvisError as error:
                         fault = str(error)
                     pilot.want(None)
-                    if self._codebook or fault != last_fault:
+                    if self._confirmed or fault != last_fault:
                         log.warning(
                             "%s/%s is not steered, and will try again: %s", self._link, self._end, fault
                         )
-                    self._codebook, last_fault = None, fault
+                    self._codebook, self._confirmed, last_fault = None, False, fault
                     await backoff.wait()
 
-    async def _serve(self, pilot: Pilot) -> str:
+    async def _serve(self, pilot: Pilot, meter: Meter) -> str:
         """One stream, from Hello to whatever ends it."""
         refusal = None
-        self._offers.clear()
+        self._outbox.clear()
         async with Client(self._address, self._tls) as client:
             call = client.stub.Steer()
-            async with background(self._keep_speaking(call, pilot)):
+            async with background(self._keep_speaking(call, pilot, meter)):
                 try:
                     with client.explained():
                         while (response := await call.read()) is not grpc.aio.EOF:
                             if response.HasField("decision"):
                                 self._follow(response.decision, pilot)
+                            elif response.HasField("measure"):
+                                meter.ask(response.measure)
                             elif response.HasField("offer"):
                                 pilot.want(None)
                                 refusal = self._consider(response.offer)
@@ -89,16 +98,18 @@ class Agent:
 
     def _consider(self, offer: pb.Offer) -> str | None:
         try:
-            offered = unpack_codebook(offer.codebook)
+            offered = unpack_codebook(offer.codebook) if offer.codebook.id else None  # none while recording
         except ValueError:
             raise BeamvisError("the daemon offered a malformed codebook") from None
-        refusal = objection(self._radio, offered)
-        self._codebook = None if refusal else offered
+        refusal = objection(self._radio, offered) if offered else None
+        self._codebook, self._confirmed = None if refusal else offered, not refusal
         self._interval_s = max(offer.report_interval_us / 1e6, 0.005)
-        self._offers.append("" if refusal else offered.identity)
-        self._speak.set()
+        self._post(
+            pb.SteerRequest(confirm=pb.Confirm(codebook_id=self._codebook.identity if self._codebook else ""))
+        )
         if not refusal:
-            log.info("%s/%s confirmed the codebook %s", self._link, self._end, offered.identity[:16])
+            what = f"confirmed the codebook {offered.identity[:16]}" if offered else "is recording"
+            log.info("%s/%s %s", self._link, self._end, what)
         return refusal
 
     def _follow(self, decision: pb.Decision, pilot: Pilot) -> None:
@@ -115,23 +126,38 @@ class Agent:
         else:
             pilot.want(None)
 
-    async def _keep_speaking(self, call: Any, pilot: Pilot) -> None:
+    def _hello(self) -> pb.Hello:
+        radio = self._radio
+        capabilities = pb.Capabilities(
+            min_interval_us=microseconds(radio.min_interval_s),
+            release_us=microseconds(radio.release_s),
+            measures_choice="choice" in radio.measures,
+            measures_sweep="sweep" in radio.measures,
+            prefers_shadow=radio.prefers_shadow,
+        )
+        codebook = pack_codebook(radio.codebook) if radio.codebook else None
+        end, name = END_CODES[self._end], socket.gethostname()
+        return pb.Hello(link=self._link, end=end, name=name, capabilities=capabilities, codebook=codebook)
+
+    def _post(self, request: pb.SteerRequest) -> None:
+        self._outbox.append(request)
+        self._speak.set()
+
+    async def _keep_speaking(self, call: Any, pilot: Pilot, meter: Meter) -> None:
         """The stream's only writer. A write that fails ends it; the reader learns why."""
-        hello = pb.Hello(link=self._link, end=END_CODES[self._end], name=socket.gethostname())
         try:
-            await call.write(pb.SteerRequest(hello=hello))
+            await call.write(pb.SteerRequest(hello=self._hello()))
             while True:
                 timer = asyncio.get_running_loop().call_later(self._interval_s, self._speak.set)
                 await self._speak.wait()
                 timer.cancel()
                 self._speak.clear()
-                while self._offers:
-                    await call.write(pb.SteerRequest(confirm=pb.Confirm(codebook_id=self._offers.pop(0))))
-                if self._codebook:
+                while self._outbox:
+                    await call.write(self._outbox.pop(0))
+                if self._confirmed:
                     beam, fault = pilot.state()
-                    report = pb.Report(
-                        stamp_us=microseconds(time.monotonic()), applied_beam=beam, fault=fault
-                    )
+                    report = pb.Report(applied_beam=beam, fault=fault, signal_db=meter.signal_on(beam))
+                    report.stamp_us = microseconds(time.monotonic())
                     await call.write(pb.SteerRequest(report=report))
         except (asyncio.InvalidStateError, grpc.RpcError):
             return

@@ -3,8 +3,10 @@
 import asyncio
 import json
 import logging
+import shlex
 import time
 from pathlib import Path
+from typing import Any
 
 import click
 from pydantic import ValidationError
@@ -14,6 +16,7 @@ from beamvis.prediction import ENDS, End
 from beamvis.record import explain
 from beamvis_edge import lifetime
 from beamvis_edge.config import DEFAULT_ADDRESS, SettingsError, Tls, load, split_address
+from beamvis_edge.radios import RadioError, safe_text
 
 config_argument = click.argument("config", type=PATH)
 
@@ -51,7 +54,7 @@ def serve(config: Path, check: bool) -> None:
     from beamvis_edge.daemon import Daemon
     from beamvis_edge.settings import DaemonSettings
 
-    daemon = Daemon(load(DaemonSettings, config))
+    daemon = Daemon.serving(load(DaemonSettings, config))
 
     async def serve() -> None:
         async with daemon.running():
@@ -61,6 +64,28 @@ def serve(config: Path, check: bool) -> None:
         click.echo(f"{config} is in order: {', '.join(daemon.links)} on {daemon.address}")
     else:
         lifetime.run(serve(), on_hangup=daemon.reload)
+
+
+@main.command()
+@config_argument
+@click.option("-o", "--output", required=True, type=PATH, metavar="SURVEY", help="Made, or continued.")
+@click.option("--link", help="Needed if the settings have several.")
+@click.option(
+    "--end", "ends", type=click.Choice(ENDS), multiple=True, default=ENDS, help="Those with an agent."
+)
+@click.option("--captures", type=click.IntRange(1), help="Stop when the survey has this many.")
+@click.option("--rate", type=click.FloatRange(0.01, 100), default=2.0, help="Captures a second.")
+@click.option(
+    "--max-gap-ms", type=click.FloatRange(1), default=100.0, help="From a frame to its measurement."
+)
+@click.option("--group-seconds", type=click.FloatRange(0.1), default=10.0, help="How long a group lasts.")
+def record(config: Path, output: Path, link: str | None, **plan: Any) -> None:
+    """Record a survey with the daemon's cameras and agents. It needs no bundle; Ctrl-C ends it."""
+    from beamvis_edge.recording import Plan, record
+    from beamvis_edge.settings import DaemonSettings
+
+    lifetime.run(record(load(DaemonSettings, config), link, output, Plan(**plan)))
+    click.echo(f"Next: {shlex.join(['beamvis-convert', 'label', str(output)])}")
 
 
 @main.command()
@@ -121,5 +146,10 @@ def release(config: Path) -> None:
     from beamvis_edge.agent_settings import AgentSettings
 
     settings = load(AgentSettings, config)
-    settings.open_radio().release()
+    radio = settings.open_radio()
+    try:
+        radio.release()
+    except Exception as failure:
+        logging.getLogger(__name__).debug("the driver's traceback", exc_info=True)
+        raise RadioError(f"releasing failed: {safe_text(failure)}") from None
     click.echo(f"{settings.link}/{settings.end} sweeps by itself")

@@ -1,6 +1,5 @@
 """Strict TOML settings: what the daemon's and the agent's have in common."""
 
-import ipaddress
 import os
 import ssl
 import sys
@@ -21,6 +20,7 @@ from pydantic import (
 
 from beamvis.errors import BeamvisError
 from beamvis.files import read_text
+from beamvis.loopback import is_loopback_host
 from beamvis.record import explain
 
 if sys.version_info >= (3, 11):
@@ -61,10 +61,14 @@ def beside_settings(path: str | Path, info: ValidationInfo) -> Path:
     return Path(info.context or ".", os.path.expanduser(path))  # noqa: PTH111 (Path's raises on unknown users)
 
 
-def _existing(value: Any, info: ValidationInfo) -> Path:
-    if not isinstance(value, str | Path):
+def _relative(value: Any, info: ValidationInfo) -> Path:
+    if not isinstance(value, str | Path) or "\0" in str(value):
         raise ValueError("expected a path")
-    if not os.access(path := beside_settings(value, info), os.R_OK):
+    return beside_settings(value, info)
+
+
+def _existing(value: Any, info: ValidationInfo) -> Path:
+    if not os.access(path := _relative(value, info), os.R_OK):
         raise ValueError(f"{path} is missing or cannot be read")
     return path
 
@@ -97,13 +101,10 @@ def _address(address: str) -> str:
 
 
 def is_loopback(address: str) -> bool:
-    host = split_address(address)[0]
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    return is_loopback_host(split_address(address)[0])
 
 
+Relative = Annotated[Path, BeforeValidator(_relative)]
 Existing = Annotated[Path, BeforeValidator(_existing)]
 Secret = Annotated[SecretStr, Field(strict=False), BeforeValidator(reveal)]
 Address = Annotated[str, AfterValidator(_address)]

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import cv2
@@ -11,6 +11,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from beamvis.errors import BeamvisError
+from beamvis_edge.audit import keep_auditing
 from beamvis_edge.cameras.camera import Camera
 from beamvis_edge.config import SettingsError
 from beamvis_edge.lifetime import background
@@ -18,8 +19,10 @@ from beamvis_edge.link import Link
 from beamvis_edge.messages import MAX_MESSAGE_BYTES
 from beamvis_edge.metrics import serve_metrics
 from beamvis_edge.model import Model
+from beamvis_edge.monitor import Trust
+from beamvis_edge.served_link import ServedLink
 from beamvis_edge.service import Service
-from beamvis_edge.settings import DaemonSettings
+from beamvis_edge.settings import DaemonSettings, LinkSettings
 from beamvis_edge.v1 import beam_service_pb2 as pb
 from beamvis_edge.v1.beam_service_pb2_grpc import add_BeamServiceServicer_to_server
 
@@ -38,9 +41,11 @@ log = logging.getLogger(__name__)
 
 
 class Daemon:
-    def __init__(self, settings: DaemonSettings) -> None:
-        """Loads every bundle, and opens nothing."""
-        self.settings, self.address = settings, settings.listen
+    def __init__(
+        self, settings: DaemonSettings, make_link: Callable[[str, LinkSettings, dict[str, Camera]], Link]
+    ) -> None:
+        """Opens nothing yet."""
+        self.settings, self.address, self.view_url = settings, settings.listen, ""
         self.links: dict[str, Link] = {}
         self._cameras: dict[str, Camera] = {}
         self._reloading = asyncio.Lock()
@@ -49,7 +54,15 @@ class Daemon:
                 label: self._cameras.setdefault(camera.key, Camera(f"{name}/{label}", camera))
                 for label, camera in link.cameras.items()
             }
-            self.links[name] = Link(name, link, Model.load(name, link), cameras)
+            self.links[name] = make_link(name, link, cameras)
+        self._served = [link for link in self.links.values() if isinstance(link, ServedLink)]
+
+    @classmethod
+    def serving(cls, settings: DaemonSettings) -> "Daemon":
+        """A daemon whose links have loaded their bundles."""
+        return cls(
+            settings, lambda name, link, cameras: ServedLink(name, link, Model.load(name, link), cameras)
+        )
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -66,20 +79,25 @@ class Daemon:
             stack.push_async_callback(server.stop, grace=None)
             if self.settings.metrics:
                 stack.enter_context(serve_metrics(self.settings.metrics, self.settings.tls, self.links))
+            if self.settings.view:
+                from beamvis_edge.live import serve_view  # the web server is loaded only if it is wanted
+
+                self.view_url = await stack.enter_async_context(serve_view(self.settings.view, self.links))
+                log.info("the live view is at %s", self.view_url)
             jobs = [self._report_health(checks), *(camera.run() for camera in self._cameras.values())]
-            await stack.enter_async_context(background(*jobs))
+            await stack.enter_async_context(background(*jobs, *map(keep_auditing, self._served)))
             log.info("serving %s on %s", ", ".join(self.links), self.address)
             yield
 
     async def reload(self) -> None:
         """Read each link's bundle again. One that fails leaves the old one serving."""
         async with self._reloading:
-            for name, link in self.links.items():
+            for link in self._served:
                 try:
-                    link.swap(await asyncio.to_thread(Model.load, name, self.settings.links[name]))
-                    log.info("link %s: serving bundle %s", name, link.model.identity[:16])
+                    link.swap(await asyncio.to_thread(Model.load, link.name, link.settings))
+                    log.info("link %s: serving bundle %s", link.name, link.model.identity[:16])
                 except BeamvisError as error:
-                    log.error("link %s keeps its old bundle: %s", name, error)
+                    log.error("link %s keeps its old bundle: %s", link.name, error)
 
     def _bind(self, server: grpc.aio.Server) -> int:
         try:
@@ -98,8 +116,11 @@ class Daemon:
         await checks.set(SERVICE_NAME, states.SERVING)
         reported: dict[str, bool] = {}
         while True:
-            for name, link in self.links.items():
-                if reported.get(name) != (healthy := link.frame_s is not None or not link.cameras):
-                    reported[name] = healthy
-                    await checks.set(name, states.SERVING if healthy else states.NOT_SERVING)
+            for link in self._served:
+                healthy = (
+                    link.frame_s is not None or not link.cameras
+                ) and link.monitor.trust is not Trust.LOST
+                if reported.get(link.name) != healthy:
+                    reported[link.name] = healthy
+                    await checks.set(link.name, states.SERVING if healthy else states.NOT_SERVING)
             await asyncio.sleep(HEALTH_INTERVAL_S)

@@ -27,13 +27,15 @@ LINES_PER_S = 3
 
 async def demo(seconds: float | None, port: int, external: End | None, say: Callable[[str], None]) -> None:
     link = {"bundle": sample.BUNDLE, "cameras": {"side": str(VIDEO)}}
-    daemon = Daemon(DaemonSettings.model_validate({"listen": f"127.0.0.1:{port}", "links": {LINK: link}}))
+    settings = {"listen": f"127.0.0.1:{port}", "view": "127.0.0.1:0", "links": {LINK: link}}
+    daemon = Daemon.serving(DaemonSettings.model_validate(settings))
     radios = [ReplayRadio(ReplayRadio.Options(survey=CLIP), end) for end in ENDS if end != external]
     replay, moments = radios[0].replay, list[tuple[float, float | None]]()
     async with daemon.running(), background(*(Agent(r, LINK, daemon.address).run() for r in radios)):
         say(
             f"A synthetic, ray-traced room with replayed radios. Link {LINK!r} is served on {daemon.address}."
         )
+        say(f"See what it sees at {daemon.view_url}; --seconds 0 keeps it running.")
         if external:
             say(f"The {external} end is free for your own agent.")
         try:
@@ -71,7 +73,7 @@ def _summary(replay: Replay, moments: list[tuple[float, float | None]]) -> str:
     sweeps = np.array([replay.sweep(time_s) for time_s in steered])
     best, fixed = sweeps.max(axis=1), int(sweeps.mean(axis=0).argmax())
     rows = {
-        "beamvis, with no sweep": np.array(list(steered.values())),
+        "beamvis": np.array(list(steered.values())),
         f"a full sweep of {sweeps.shape[1]} pairs": best,
         f"best fixed beam ({describe(replay.survey.sweeps.pairs[fixed])})": sweeps[:, fixed],
     }

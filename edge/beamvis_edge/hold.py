@@ -16,6 +16,9 @@ class Hold:
     lease for another beam does not extend it, so a radio that is slow to move is released instead.
     """
 
+    min_interval_s: float = 0.0
+    allowed_s: float = -math.inf
+    """When the radio may next be steered."""
     wanted: int | None = None
     expiry_s: float = -math.inf
     applied: int | None = None
@@ -42,12 +45,12 @@ class Hold:
         """When to call `begin_steer`; never, if there is nothing to do."""
         idle = self.steering is None and not self.releasing
         settled = self.release_at_s == math.inf or (self.applied is not None and now_s < self.release_at_s)
-        due = max(now_s, self._retry_s)
+        due = max(now_s, self._retry_s, self.allowed_s)
         return due if idle and settled and self.wanted != self.applied and due < self.expiry_s else math.inf
 
-    def begin_steer(self) -> int:
+    def begin_steer(self, now_s: float) -> int:
         assert self.wanted is not None
-        self.steering, self._overtaken = self.wanted, False
+        self.steering, self._overtaken, self.allowed_s = self.wanted, False, now_s + self.min_interval_s
         self.release_at_s = min(self.release_at_s, self.expiry_s)
         return self.steering
 

@@ -1,10 +1,13 @@
-"""Starting and stopping: background tasks, signals and systemd."""
+"""Starting and stopping: background work, signals and systemd."""
 
 import asyncio
 import os
 import signal
 import socket
+import sys
+import threading
 from collections.abc import AsyncIterator, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -58,6 +61,16 @@ def run(main: Job, on_hangup: Callable[[], Job] | None = None) -> None:
             await task
 
     asyncio.run(supervise())
+
+
+def idle_worker(name: str) -> ThreadPoolExecutor:
+    """One thread that takes the processor only when the links do not want it."""
+
+    def step_back() -> None:
+        if sys.platform == "linux":  # where a thread has a priority of its own
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
+
+    return ThreadPoolExecutor(1, name, initializer=step_back)
 
 
 async def reassure_systemd(is_well: Callable[[], bool] = lambda: True) -> None:

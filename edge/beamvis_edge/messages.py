@@ -1,6 +1,8 @@
 """Between beamvis's values and the protocol's messages."""
 
+import math
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,13 @@ END_CODES: dict[End, pb.End] = {"tx": pb.END_TX, "rx": pb.END_RX}
 
 def microseconds(seconds: float) -> int:
     return max(int(seconds * 1e6), 0)
+
+
+def finite(message: Any, name: str) -> float | None:
+    """An optional number's value, if it has a usable one."""
+    return (
+        getattr(message, name) if message.HasField(name) and math.isfinite(getattr(message, name)) else None
+    )
 
 
 def pack_codebook(codebook: Codebook) -> pb.Codebook:

@@ -1,6 +1,5 @@
 """Prometheus metrics. They are read from the links when asked for, and cost a decision almost nothing."""
 
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -11,6 +10,7 @@ from prometheus_client.registry import Collector
 
 from beamvis_edge.config import SettingsError, Tls, split_address
 from beamvis_edge.link import Link
+from beamvis_edge.monitor import Trust
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 LATENCY_BUCKETS_S = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
@@ -34,6 +34,12 @@ class LinkCollector(Collector):
         agents = gauge("agent_up", "1 while an end has an agent that confirmed its codebook", "end")
         control = gauge("control", "1 for whether a link is steered, or why not", "state")
         bundle = gauge("bundle_info", "The bundle that is being served", "id")
+        events = counter(
+            "monitor_events", "Good and bad audits, collapses of the signal, fall-backs", "event"
+        )
+        trusted = GaugeMetricFamily(
+            "beamvis_trusted", "0 while audits show the model failing", labels=["link"]
+        )
         for name, link in self._links.items():
             for outcome, count in dict(link.outcomes).items():  # a copy, as this is another thread
                 decisions.add_metric([name, outcome], count)
@@ -41,14 +47,18 @@ class LinkCollector(Collector):
                 frames.add_metric([name, label], camera.frames)
                 restarts.add_metric([name, label], camera.restarts)
                 live.add_metric([name, label], camera.shot is not None)
-            for end, codebook in link.model.packer.codebooks.items():
+            for end, codebook in link.offers.items():
                 agents.add_metric(
                     [name, end], bool((seat := link.seats.get(end)) and seat.confirmed == codebook.id)
                 )
             for state, code in pb.Control.items()[1:]:
                 control.add_metric([name, state.removeprefix("CONTROL_")], link.decision.control == code)
-            bundle.add_metric([name, link.model.identity], 1)
-        yield from (decisions, frames, restarts, live, agents, control, bundle)
+            if link.model and link.monitor:
+                bundle.add_metric([name, link.model.identity], 1)
+                trusted.add_metric([name], link.monitor.trust is not Trust.LOST)
+                for event, count in dict(link.monitor.events).items():
+                    events.add_metric([name, event], count)
+        yield from (decisions, frames, restarts, live, agents, control, bundle, trusted, events)
 
 
 @contextmanager
@@ -65,7 +75,7 @@ def serve_metrics(address: str, tls: Tls | None, links: Mapping[str, Link]) -> I
     def observe(link: Link) -> None:
         if link.frame_s is not None and observed.get(link.name) != link.frame_s:
             observed[link.name] = link.frame_s
-            latency.labels(link.name).observe(time.monotonic() - link.frame_s)
+            latency.labels(link.name).observe(link.latency_s)
 
     for link in links.values():
         link.observers.append(partial(observe, link))

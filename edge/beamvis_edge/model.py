@@ -20,6 +20,8 @@ class Model:
 
     @classmethod
     def load(cls, link: str, settings: LinkSettings) -> "Model":
+        if not settings.bundle:
+            raise SettingsError(f"links.{link}: expected a bundle; `record` makes the survey to train one on")
         bundle = Bundle.load(settings.bundle)
         site = bundle.manifest.site
         seeing = [name for name, camera in site.cameras.items() if camera]

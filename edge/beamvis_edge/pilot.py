@@ -9,7 +9,7 @@ from functools import partial
 
 from beamvis.codebook import Weights
 from beamvis_edge.hold import Hold
-from beamvis_edge.radios import Radio, RadioError
+from beamvis_edge.radios import Radio, RadioError, safe_text
 
 STOP_TIMEOUT_S = 1.5
 STUCK_S = 5.0
@@ -22,7 +22,9 @@ class Pilot:
 
     def __init__(self, radio: Radio, on_change: Callable[[], object] = lambda: None) -> None:
         self._radio, self._on_change = radio, on_change
-        self._hold, self._stopped = Hold(), False
+        # The limit also holds from the start, or an agent that keeps restarting would escape it.
+        self._hold = Hold(radio.min_interval_s, allowed_s=time.monotonic() + radio.min_interval_s)
+        self._patience_s, self._stopped = STOP_TIMEOUT_S + radio.release_s, False
         self._weights: Weights | None = None
         self._lock = threading.Lock()
         self._for_steerer, self._for_releaser, self._for_stop = (
@@ -39,7 +41,7 @@ class Pilot:
     def __exit__(self, *_: object) -> None:
         self.want(None)
         with self._lock:
-            freed = self._for_stop.wait_for(lambda: self._hold.is_free, STOP_TIMEOUT_S)
+            freed = self._for_stop.wait_for(lambda: self._hold.is_free, self._patience_s)
             self._stopped = True
             self._wake()
         if not freed:
@@ -59,16 +61,18 @@ class Pilot:
         """The beam to which the radio is locked, and any fault."""
         with self._lock:
             now = time.monotonic()
-            slow = "releasing is slow" if now - self._calls.get("releasing", now) > STOP_TIMEOUT_S else ""
+            slow = "releasing is slow" if now - self._calls.get("releasing", now) > self._patience_s else ""
             return self._hold.applied, self._hold.fault(now) or slow
 
     def is_responsive(self) -> bool:
-        return time.monotonic() - min(list(self._calls.values()), default=math.inf) < STUCK_S
+        return (
+            time.monotonic() - min(list(self._calls.values()), default=math.inf) < STUCK_S + self._patience_s
+        )
 
     def _keep_steering(self) -> None:
         with self._lock:
             while self._wait(self._for_steerer, self._hold.steer_at_s):
-                steer = partial(self._radio.steer, self._hold.begin_steer(), self._weights)
+                steer = partial(self._radio.steer, self._hold.begin_steer(time.monotonic()), self._weights)
                 self._for_releaser.notify()
                 self._hold.end_steer(self._call("steering", steer), time.monotonic())
                 self._wake()
@@ -92,9 +96,7 @@ class Pilot:
         try:
             call()
         except Exception as failure:  # whatever a driver raises, the radio must still be released
-            error = (
-                f"{action} failed: {failure if isinstance(failure, RadioError) else type(failure).__name__}"
-            )
+            error = f"{action} failed: {safe_text(failure)}"
             if error != self._last_error:
                 log.warning("%s", error, exc_info=log.isEnabledFor(logging.DEBUG))
             self._last_error = error

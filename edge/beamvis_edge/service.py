@@ -2,12 +2,8 @@
 
 import asyncio
 import logging
-import os
-import sys
-import threading
 import time
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Any, NoReturn, TypeAlias
@@ -18,6 +14,7 @@ from grpc import StatusCode
 from beamvis.errors import FrameError
 from beamvis.images import decode_image
 from beamvis.prediction import Candidate, End
+from beamvis_edge.lifetime import idle_worker
 from beamvis_edge.link import Link
 from beamvis_edge.messages import END_CODES, microseconds, pair_of
 from beamvis_edge.model import Model
@@ -37,7 +34,7 @@ log = logging.getLogger(__name__)
 class Service:
     def __init__(self, links: Mapping[str, Link], check_certificates: bool) -> None:
         self._links, self._check_certificates = links, check_certificates
-        self._predictor = ThreadPoolExecutor(1, "predict", initializer=_yield_to_links)
+        self._predictor = idle_worker("predict")
         self._pending = self.watchers = 0
 
     async def GetInfo(self, request: pb.GetInfoRequest, context: Context) -> pb.GetInfoResponse:
@@ -46,10 +43,12 @@ class Service:
     async def GetCodebook(self, request: pb.GetCodebookRequest, context: Context) -> pb.GetCodebookResponse:
         link = await self._link(request.link, context)
         end = await _steering_end(link, request.end, context)
-        return pb.GetCodebookResponse(codebook=link.model.packer.codebooks[end])
+        return pb.GetCodebookResponse(codebook=link.offers[end])
 
     async def Predict(self, request: pb.PredictRequest, context: Context) -> pb.PredictResponse:
         link = await self._link(request.link, context)
+        if not link.model:
+            await _refuse(context, StatusCode.FAILED_PRECONDITION, "the daemon is recording a survey")
         if self._pending >= MAX_PENDING_PREDICTIONS:
             await _refuse(
                 context, StatusCode.RESOURCE_EXHAUSTED, f"{self._pending} calls are pending; try again"
@@ -69,7 +68,7 @@ class Service:
             await _refuse(context, StatusCode.RESOURCE_EXHAUSTED, f"{MAX_WATCHERS} streams are already open")
         self.watchers += 1
         try:
-            with link.following(every_frame=False) as changed:
+            with link.watching() as changed:
                 while True:
                     changed.clear()
                     heartbeat = asyncio.get_running_loop().call_later(HEARTBEAT_S, changed.set)
@@ -94,13 +93,14 @@ class Service:
             await _refuse(
                 context, StatusCode.ALREADY_EXISTS, f"{link.name}/{end} has the agent {link.seats[end].name}"
             )
-        link.seats[end] = seat = Seat(end, printable(first.hello.name))
+        link.seats[end] = seat = Seat(end, printable(first.hello.name), first.hello, time.monotonic())
         log.info("link %s: agent %s took %s", link.name, seat.name, end)
-        sending = asyncio.create_task(_send_decisions(link, seat, context))
+        sending = asyncio.create_task(_speak_to_agent(link, seat, context))
         try:
             await _hear_agent(link, seat, context)
         finally:
             sending.cancel()
+            seat.leave()
             del link.seats[end]
             link.review()
             log.info("link %s: agent %s left %s", link.name, seat.name, end)
@@ -118,7 +118,7 @@ async def _refuse(context: Context, code: StatusCode, message: str) -> NoReturn:
 
 
 async def _steering_end(link: Link, code: pb.End, context: Context) -> End:
-    ends = list(link.model.packer.codebooks)
+    ends = list(link.offers)
     if not (end := next((end for end in ends if END_CODES[end] == code), None)):
         await _refuse(context, StatusCode.INVALID_ARGUMENT, f"expected an end that steers, among {ends}")
     return end
@@ -143,19 +143,21 @@ async def _hear_agent(link: Link, seat: Seat, context: Context) -> None:
                 log.warning("%s", message)
                 await _refuse(context, StatusCode.FAILED_PRECONDITION, message)
             seat.confirmed = seat.offered
-        elif kind == "report" and seat.confirmed:
+            seat.wake.set()
+        elif kind == "report" and seat.confirmed is not None:
             if request.report.fault and not seat.fault:
                 log.warning("link %s: %s reports: %s", link.name, seat.end, printable(request.report.fault))
-            seat.hear(request.report, time.monotonic())
+            link.hear(seat, request.report)
+        elif kind == "measurement":
+            seat.answer(request.measurement)
         elif kind:
             await _refuse(context, StatusCode.INVALID_ARGUMENT, f"{kind} is out of order")
-        link.review()
 
 
-async def _send_decisions(link: Link, seat: Seat, context: Context) -> None:
-    with link.following(every_frame=True) as changed, suppress(grpc.aio.BaseError):  # the reader sees it too
-        while codebook := link.model.packer.codebooks.get(seat.end):
-            changed.clear()
+async def _speak_to_agent(link: Link, seat: Seat, context: Context) -> None:
+    with suppress(grpc.aio.BaseError):  # the reader sees it too
+        while (codebook := link.offers.get(seat.end)) is not None:
+            seat.wake.clear()
             if seat.offered != codebook.id:
                 seat.offered, interval_us = codebook.id, microseconds(min(link.lease_s / 3, SILENCE_S / 4))
                 await context.write(
@@ -163,7 +165,10 @@ async def _send_decisions(link: Link, seat: Seat, context: Context) -> None:
                 )
             elif seat.confirmed == codebook.id:
                 await context.write(pb.SteerResponse(decision=link.stamped(seat)))
-            await changed.wait()
+                if question := seat.question:
+                    seat.question = None
+                    await context.write(pb.SteerResponse(measure=question))
+            await seat.wake.wait()
 
 
 def _predict(model: Model, request: pb.PredictRequest) -> pb.Decision:
@@ -179,17 +184,16 @@ def _predict(model: Model, request: pb.PredictRequest) -> pb.Decision:
     return model.packer.pack(selector.predict(frames, current=current))
 
 
-def _yield_to_links() -> None:
-    if sys.platform == "linux":  # where a thread has a priority of its own
-        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
-
-
 def _describe(link: Link) -> pb.LinkInfo:
-    info = pb.LinkInfo(name=link.name, bundle_id=link.model.identity, lease_us=microseconds(link.lease_s))
+    info = pb.LinkInfo(
+        name=link.name,
+        bundle_id=link.model.identity if link.model else "",
+        lease_us=microseconds(link.lease_s),
+    )
     for name, camera in link.cameras.items():
         height, width = camera.shot.pixels.shape[:2] if camera.shot else (0, 0)
         info.cameras.add(name=name, live=camera.shot is not None, width=width, height=height)
-    for end, codebook in link.model.packer.codebooks.items():
+    for end, codebook in link.offers.items():
         agent, beam = (seat.name, seat.applied_beam) if (seat := link.seats.get(end)) else (None, None)
         info.ends.add(end=END_CODES[end], codebook_id=codebook.id, agent=agent, applied_beam=beam)
     return info

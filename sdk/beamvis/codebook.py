@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from beamvis.errors import SurveyError
-from beamvis.files import read_text
+from beamvis.files import read_text, replacing
 from beamvis.record import Record, parse
 
 Weights = NDArray[np.complex64]
@@ -45,6 +45,11 @@ class Codebook(Record):
     @classmethod
     def load(cls, path: Path) -> "Codebook":
         return parse(cls, read_text(path, SurveyError), path, SurveyError)
+
+    def save(self, path: Path) -> None:
+        lines = ",\n".join(beam.model_dump_json(exclude_none=True) for beam in self.beams)
+        with replacing(path) as draft:
+            draft.write_text(f'{{"beams": [\n{lines}\n]}}\n', encoding="utf-8")
 
     @classmethod
     def of_numbers(cls, numbers: Iterable[int]) -> "Codebook":

@@ -34,7 +34,7 @@ def test_a_radio_is_never_left_on_a_beam_past_that_beams_lease(events):
         if not hold.releasing and now >= hold.release_at_s:
             hold.begin_release()
         if hold.steer_at_s(now) <= now:
-            assert leases[hold.begin_steer()] > now
+            assert leases[hold.begin_steer(now)] > now
         assert hold.releasing or all(hold.release_at_s <= leases.get(beam, -1) for beam in locked)
 
 
@@ -42,7 +42,20 @@ def test_renewals_do_not_call_the_radio_and_a_change_needs_no_release():
     hold = Hold(release_at_s=math.inf)
     for beam, now in ((4, 0), (7, 0.1)):
         hold.want(beam, now + 0.15)
-        assert hold.steer_at_s(now) == now and hold.begin_steer() == beam
+        assert hold.steer_at_s(now) == now and hold.begin_steer(now) == beam
         hold.end_steer("", now)
         hold.want(beam, now + 0.2)
         assert (hold.applied, hold.steer_at_s(now), hold.release_at_s) == (beam, math.inf, now + 0.2)
+
+
+def test_a_rate_limit_delays_locks_and_never_a_release():
+    hold = Hold(min_interval_s=60, release_at_s=math.inf)
+    hold.want(4, 0.15)
+    hold.begin_steer(0)
+    hold.end_steer("", 0)
+    hold.want(7, 0.25)
+    assert (hold.steer_at_s(0.1), hold.release_at_s) == (math.inf, 0.15)
+    hold.begin_release()
+    hold.end_release("", 0.15)
+    hold.want(7, 60.1)
+    assert hold.steer_at_s(59.95) == 60

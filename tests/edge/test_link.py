@@ -4,8 +4,8 @@ import time
 import pytest
 
 from beamvis_edge.cameras.camera import Camera, Shot
-from beamvis_edge.link import Link
 from beamvis_edge.model import Model
+from beamvis_edge.served_link import ServedLink
 from beamvis_edge.settings import LinkSettings
 from beamvis_edge.v1 import beam_service_pb2 as pb
 from drawn_site import draw
@@ -20,7 +20,7 @@ def show(drawn_bundle):
 
     async def play(frames):
         cameras = {name: Camera(name, None) for name in ("front", "back")}
-        link, states = Link("lab", settings, Model.load("lab", settings), cameras), []
+        link, states = ServedLink("lab", settings, Model.load("lab", settings), cameras), []
         for name, radios, age_s in frames:
             cameras[name].shot = Shot(draw(radios, name), time.monotonic() - age_s)
             cameras[name].listeners[0]()

@@ -34,7 +34,7 @@ def test_check_accepts_the_default_on_loopback(tmp_path, encoding):
         ("listen = '50051'\n" + link(), "listen: expected HOST:PORT"),
         ("insecure = 'no'\n" + link(), "insecure: Input should be a valid boolean"),
         (link(extra="lease = 3"), "links.lab.lease: Extra inputs"),
-        (link(bundle="absent"), "absent is missing"),
+        (link(bundle="absent"), "absent: No such file"),
         (link(camera=None, extra=f"cameras.roof = '{URL}'"), "found 'roof'"),
         (link(camera=f"'x{URL}'"), "links.lab.cameras.side.source: expected rtsp://"),
         (link(camera=f"{{ source = '{URL}', focus = 3 }}"), "focus cannot be set for a stream"),
@@ -91,6 +91,4 @@ def test_an_agents_settings_are_as_strict(tmp_path, text, message):
 )
 def test_any_value_is_accepted_or_explained(tmp_path_factory, key, value):
     result = check(tmp_path_factory.getbasetemp(), f"{key} = {value}\n" + link())
-    assert "is in order" in result.output or (
-        result.exit_code == 1 and str(tmp_path_factory.getbasetemp()) in result.output
-    )
+    assert "is in order" in result.output or (result.exit_code == 1 and result.output.count("\n") == 1)

@@ -99,5 +99,5 @@ def codebook(
     made = codebook.make_codebook(
         weights, beams_in, numbers or (), codebook.swept_beams(output, end), azimuths or ()
     )
-    codebook.save_codebook(made, path)
+    made.save(path)
     click.echo(f"Wrote {path}: {len(made.beams)} beams of {weights.size // len(made.beams)} elements")

@@ -12,7 +12,7 @@ from scipy.io.matlab import MatReadError
 
 from beamvis.codebook import Beam, Codebook
 from beamvis.errors import SurveyError
-from beamvis.files import read_text, replacing
+from beamvis.files import read_text
 from beamvis.prediction import ENDS, End
 from beamvis.sweeps import read_sweeps
 
@@ -111,9 +111,3 @@ def make_codebook(
             for at, number in enumerate(numbers)
         ]
     )
-
-
-def save_codebook(codebook: Codebook, path: Path) -> None:
-    lines = ",\n".join(beam.model_dump_json(exclude_none=True) for beam in codebook.beams)
-    with replacing(path) as draft:
-        draft.write_text(f'{{"beams": [\n{lines}\n]}}\n', encoding="utf-8")

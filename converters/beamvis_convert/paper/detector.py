@@ -19,13 +19,11 @@ from beamvis_convert.paper.heads import antenna_mix, with_head
 from beamvis_convert.paper.networks import BATCH, LIGHTS, lit, network, train_classifier
 from beamvis_convert.paper.overlap import intersection_over_union
 
-STEPS = 10_000
+STEPS = 14_000
 MAX_FRAMES = 150
 BACKGROUND_CROPS = 600_000
-CONFUSING_SHARE, CONFUSING_IN_BATCH = (
-    0.005,
-    32,
-)  # of the background: it is mostly bare wall, which teaches little
+# The background is mostly bare wall, which teaches little. So each batch has a few of its hardest crops.
+CONFUSING_SHARE, CONFUSING_IN_BATCH = 0.005, 12
 PIXEL_SCALE = 1 / 255
 
 

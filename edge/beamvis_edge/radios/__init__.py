@@ -1,17 +1,22 @@
 """The interface between an agent and its radio. Drivers are found in the entry points `beamvis.radios`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
-from typing import Any, ClassVar
+from collections.abc import Collection, Mapping
+from typing import Any, ClassVar, Literal
 
 from beamvis.codebook import Codebook, Weights
 from beamvis.errors import BeamvisError
-from beamvis.prediction import End
+from beamvis.prediction import End, Pair
 from beamvis_edge.config import Settings
 
 
 class RadioError(BeamvisError):
     """A call that the radio refused. Its text is logged and sent to the daemon, so keep passwords out."""
+
+
+def safe_text(failure: Exception) -> str:
+    """What may be shown of a driver's error. Any other library's may quote a password."""
+    return str(failure) if isinstance(failure, RadioError) else type(failure).__name__
 
 
 class Radio(ABC):
@@ -28,6 +33,16 @@ class Radio(ABC):
     """The beam numbers that it can select; `None` for a radio that is steered by weights."""
     codebook: Codebook | None = None
     """Its own codebook, if it knows it. The daemon's must then be the same."""
+    measures: Collection[Literal["signal", "choice", "sweep"]] = ()
+    """Which of the three methods of those names it has."""
+    min_interval_s = 0.0
+    """The least time from one call of `steer` to the next."""
+    release_s = 0.0
+    """How long after the start of `release` it has found its own beam."""
+    poll_s = 0.05
+    """How often to read `signal` while it is locked."""
+    prefers_shadow = False
+    """Whether its link only predicts and compares, unless the daemon's settings say otherwise."""
 
     def __init__(self, options: Any = None, end: End = "tx") -> None:
         self.options, self.end = options, end
@@ -39,3 +54,15 @@ class Radio(ABC):
     @abstractmethod
     def release(self) -> None:
         """Hand the radio back to its own sweep. It may be free already."""
+
+    def signal(self) -> float | None:
+        """The present SNR in dB or power in dBm; `None` if there is no reading."""
+        raise NotImplementedError
+
+    def choice(self) -> int | None:
+        """The beam that it has chosen by itself; `None` without a link."""
+        raise NotImplementedError
+
+    def sweep(self) -> Mapping[Pair, float]:
+        """The SNR in dB of all beam pairs or of some, measured now; NaN where it was lost."""
+        raise NotImplementedError

@@ -1,13 +1,16 @@
 """A radio that answers from a survey's sweeps, for demonstrations and tests."""
 
+import time
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from beamvis.codebook import Weights
 from beamvis.errors import SurveyError
-from beamvis.prediction import End, Pair
+from beamvis.prediction import ENDS, End, Pair
 from beamvis.survey import Survey
 from beamvis_edge.config import Existing, Settings
 from beamvis_edge.radios import Radio, RadioError
@@ -42,9 +45,12 @@ class Replay:
 
 
 class ReplayRadio(Radio):
+    """It does not know its peer's lock, so its signal is that of the peer's best beam."""
+
     class Options(Settings):
         survey: Existing
-        fps: float = DEFAULT_FPS
+        fps: float = Field(DEFAULT_FPS, gt=0)
+        measures: list[Literal["signal", "choice", "sweep"]] = Field(["signal", "choice", "sweep"])
 
     def __init__(self, options: Options, end: End) -> None:
         super().__init__(options, end)
@@ -53,6 +59,7 @@ class ReplayRadio(Radio):
             raise RadioError(f"{end} does not steer in {options.survey}")
         self.codebook = self.replay.survey.codebooks[end]
         self.beams = self.codebook.weights.keys()
+        self.measures = options.measures
         self.locked: int | None = None
 
     def steer(self, beam: int, weights: Weights | None) -> None:
@@ -60,3 +67,17 @@ class ReplayRadio(Radio):
 
     def release(self) -> None:
         self.locked = None
+
+    def signal(self) -> float:
+        return self._settle()[1]
+
+    def choice(self) -> int | None:
+        return self._settle()[0][ENDS.index(self.end)]
+
+    def sweep(self) -> dict[Pair, float]:
+        snrs = zip(self.replay.survey.sweeps.pairs, self.replay.sweep(time.monotonic()).tolist(), strict=True)
+        return {pair: snr for pair, snr in snrs if snr > -np.inf}
+
+    def _settle(self) -> tuple[Pair, float]:
+        locks = (self.locked, None) if self.end == "tx" else (None, self.locked)
+        return self.replay.settle(locks, time.monotonic())

@@ -28,6 +28,18 @@ class Control(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     CONTROL_STEERING: _ClassVar[Control]
     CONTROL_WAITING_FOR_AGENTS: _ClassVar[Control]
     CONTROL_RADIO_FAULT: _ClassVar[Control]
+    CONTROL_SHADOW: _ClassVar[Control]
+    CONTROL_AUDITING: _ClassVar[Control]
+    CONTROL_DOUBTED: _ClassVar[Control]
+    CONTROL_FALLBACK: _ClassVar[Control]
+    CONTROL_RATE_LIMITED: _ClassVar[Control]
+    CONTROL_RECORDING: _ClassVar[Control]
+
+class MeasurementKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    MEASUREMENT_KIND_UNSPECIFIED: _ClassVar[MeasurementKind]
+    MEASUREMENT_KIND_CHOICE: _ClassVar[MeasurementKind]
+    MEASUREMENT_KIND_SWEEP: _ClassVar[MeasurementKind]
 END_UNSPECIFIED: End
 END_TX: End
 END_RX: End
@@ -42,6 +54,15 @@ CONTROL_UNSPECIFIED: Control
 CONTROL_STEERING: Control
 CONTROL_WAITING_FOR_AGENTS: Control
 CONTROL_RADIO_FAULT: Control
+CONTROL_SHADOW: Control
+CONTROL_AUDITING: Control
+CONTROL_DOUBTED: Control
+CONTROL_FALLBACK: Control
+CONTROL_RATE_LIMITED: Control
+CONTROL_RECORDING: Control
+MEASUREMENT_KIND_UNSPECIFIED: MeasurementKind
+MEASUREMENT_KIND_CHOICE: MeasurementKind
+MEASUREMENT_KIND_SWEEP: MeasurementKind
 
 class Beam(_message.Message):
     __slots__ = ("index", "weights", "azimuth_deg")
@@ -202,14 +223,62 @@ class WatchResponse(_message.Message):
     def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("link", "end", "name")
+    __slots__ = ("link", "end", "name", "capabilities", "codebook")
     LINK_FIELD_NUMBER: _ClassVar[int]
     END_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    CAPABILITIES_FIELD_NUMBER: _ClassVar[int]
+    CODEBOOK_FIELD_NUMBER: _ClassVar[int]
     link: str
     end: End
     name: str
-    def __init__(self, link: _Optional[str] = ..., end: _Optional[_Union[End, str]] = ..., name: _Optional[str] = ...) -> None: ...
+    capabilities: Capabilities
+    codebook: Codebook
+    def __init__(self, link: _Optional[str] = ..., end: _Optional[_Union[End, str]] = ..., name: _Optional[str] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., codebook: _Optional[_Union[Codebook, _Mapping]] = ...) -> None: ...
+
+class Capabilities(_message.Message):
+    __slots__ = ("min_interval_us", "release_us", "measures_choice", "measures_sweep", "prefers_shadow")
+    MIN_INTERVAL_US_FIELD_NUMBER: _ClassVar[int]
+    RELEASE_US_FIELD_NUMBER: _ClassVar[int]
+    MEASURES_CHOICE_FIELD_NUMBER: _ClassVar[int]
+    MEASURES_SWEEP_FIELD_NUMBER: _ClassVar[int]
+    PREFERS_SHADOW_FIELD_NUMBER: _ClassVar[int]
+    min_interval_us: int
+    release_us: int
+    measures_choice: bool
+    measures_sweep: bool
+    prefers_shadow: bool
+    def __init__(self, min_interval_us: _Optional[int] = ..., release_us: _Optional[int] = ..., measures_choice: bool = ..., measures_sweep: bool = ..., prefers_shadow: bool = ...) -> None: ...
+
+class Measure(_message.Message):
+    __slots__ = ("id", "kind")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    kind: MeasurementKind
+    def __init__(self, id: _Optional[int] = ..., kind: _Optional[_Union[MeasurementKind, str]] = ...) -> None: ...
+
+class Sample(_message.Message):
+    __slots__ = ("tx_beam", "rx_beam", "snr_db")
+    TX_BEAM_FIELD_NUMBER: _ClassVar[int]
+    RX_BEAM_FIELD_NUMBER: _ClassVar[int]
+    SNR_DB_FIELD_NUMBER: _ClassVar[int]
+    tx_beam: int
+    rx_beam: int
+    snr_db: float
+    def __init__(self, tx_beam: _Optional[int] = ..., rx_beam: _Optional[int] = ..., snr_db: _Optional[float] = ...) -> None: ...
+
+class Measurement(_message.Message):
+    __slots__ = ("id", "choice", "signal_db", "samples")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    CHOICE_FIELD_NUMBER: _ClassVar[int]
+    SIGNAL_DB_FIELD_NUMBER: _ClassVar[int]
+    SAMPLES_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    choice: int
+    signal_db: float
+    samples: _containers.RepeatedCompositeFieldContainer[Sample]
+    def __init__(self, id: _Optional[int] = ..., choice: _Optional[int] = ..., signal_db: _Optional[float] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ...) -> None: ...
 
 class Offer(_message.Message):
     __slots__ = ("codebook", "report_interval_us")
@@ -226,29 +295,35 @@ class Confirm(_message.Message):
     def __init__(self, codebook_id: _Optional[str] = ...) -> None: ...
 
 class Report(_message.Message):
-    __slots__ = ("stamp_us", "applied_beam", "fault")
+    __slots__ = ("stamp_us", "applied_beam", "fault", "signal_db")
     STAMP_US_FIELD_NUMBER: _ClassVar[int]
     APPLIED_BEAM_FIELD_NUMBER: _ClassVar[int]
     FAULT_FIELD_NUMBER: _ClassVar[int]
+    SIGNAL_DB_FIELD_NUMBER: _ClassVar[int]
     stamp_us: int
     applied_beam: int
     fault: str
-    def __init__(self, stamp_us: _Optional[int] = ..., applied_beam: _Optional[int] = ..., fault: _Optional[str] = ...) -> None: ...
+    signal_db: float
+    def __init__(self, stamp_us: _Optional[int] = ..., applied_beam: _Optional[int] = ..., fault: _Optional[str] = ..., signal_db: _Optional[float] = ...) -> None: ...
 
 class SteerRequest(_message.Message):
-    __slots__ = ("hello", "confirm", "report")
+    __slots__ = ("hello", "confirm", "report", "measurement")
     HELLO_FIELD_NUMBER: _ClassVar[int]
     CONFIRM_FIELD_NUMBER: _ClassVar[int]
     REPORT_FIELD_NUMBER: _ClassVar[int]
+    MEASUREMENT_FIELD_NUMBER: _ClassVar[int]
     hello: Hello
     confirm: Confirm
     report: Report
-    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., confirm: _Optional[_Union[Confirm, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ...) -> None: ...
+    measurement: Measurement
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., confirm: _Optional[_Union[Confirm, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., measurement: _Optional[_Union[Measurement, _Mapping]] = ...) -> None: ...
 
 class SteerResponse(_message.Message):
-    __slots__ = ("offer", "decision")
+    __slots__ = ("offer", "decision", "measure")
     OFFER_FIELD_NUMBER: _ClassVar[int]
     DECISION_FIELD_NUMBER: _ClassVar[int]
+    MEASURE_FIELD_NUMBER: _ClassVar[int]
     offer: Offer
     decision: Decision
-    def __init__(self, offer: _Optional[_Union[Offer, _Mapping]] = ..., decision: _Optional[_Union[Decision, _Mapping]] = ...) -> None: ...
+    measure: Measure
+    def __init__(self, offer: _Optional[_Union[Offer, _Mapping]] = ..., decision: _Optional[_Union[Decision, _Mapping]] = ..., measure: _Optional[_Union[Measure, _Mapping]] = ...) -> None: ...

@@ -108,6 +108,8 @@ class BeamServiceServicer(object):
         3. The agent sends Confirm, and from then on a Report every Offer.report_interval_us, and whenever
         its radio's state changes.
         4. The daemon sends a Decision for each frame, and whenever the link's state changes.
+        5. If Hello declared that the radio can, the daemon now and then sends Measure, and the agent answers
+        with a Measurement.
         If a new bundle changes the codebook, 2 and 3 happen again on the same stream.
 
         The agent keeps one rule. It locks its radio to its own end of candidates[0] only while the latest

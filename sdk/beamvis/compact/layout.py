@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from beamvis.compact.window import Window
-from beamvis.prediction import End
+from beamvis.images import Size
+from beamvis.prediction import Box, End
 from beamvis.record import Record
 from beamvis.runtime import Floats
 
@@ -45,6 +46,18 @@ class Layout(Record):
         if any(len(position) != 2 * len(self.tracks) for position in self.surveyed):
             raise ValueError("expected x and y for each track in every surveyed position")
         return self
+
+    def areas(self, camera: str, size: Size) -> list[Box]:
+        """Where in a camera's frames the radios were surveyed, as shares of their `size`."""
+        points, areas = np.array(self.surveyed, float).reshape(-1, len(self.tracks), 2), []
+        for at, track in enumerate(self.tracks):
+            if track.camera == camera and len(seen := points[~np.isnan(points[:, at, 0]), at]):
+                half = np.divide(track.size, 2)
+                x0, y0, x1, y1 = (
+                    (np.array([seen.min(axis=0) - half, seen.max(axis=0) + half]) / size).ravel().tolist()
+                )
+                areas.append((x0, y0, x1, y1))
+        return areas
 
 
 def detector_name(track_number: int) -> str:

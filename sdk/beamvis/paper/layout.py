@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
-from beamvis.images import Frame
-from beamvis.prediction import End
+from beamvis.images import Frame, Size
+from beamvis.prediction import Box, End
 from beamvis.record import Record
 from beamvis.runtime import Floats
 
@@ -65,6 +65,19 @@ class PaperLayout(Record):
     floor: float
     """The detector gives each crop's logit for "antenna" less this, and nothing below zero."""
     watches: list[Watch] = Field(min_length=1)
+
+    def areas(self, camera: str, size: Size) -> list[Box]:
+        """Where in a camera's frames the radios were surveyed, as shares of their `size`."""
+        grid, areas = self.grid, []
+        for watch in (watch for watch in self.watches if watch.camera == camera):
+            corners = np.transpose(np.unravel_index(watch.cells, grid.shape)[::-1]) * grid.stride
+            x0, y0, x1, y1 = (
+                (np.array([corners.min(axis=0), corners.max(axis=0) + grid.window]) / grid.size)
+                .ravel()
+                .tolist()
+            )
+            areas.append((x0, y0, x1, y1))
+        return areas
 
 
 def evidence(logits: Floats) -> float:

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from beamvis.drawing import draw
-from beamvis.images import Frame
+from beamvis.images import Frame, as_jpeg
 from beamvis.prediction import Pair, describe
 from beamvis.report.statistics import Share, share, sweep_us
 from beamvis.scoring import MARGIN_DB, Outcome, Score, losses
@@ -158,8 +157,4 @@ def _worst(selector: BeamSelector, survey: Survey, verdicts: Sequence[Verdict]) 
 
 
 def _embed(picture: Frame) -> str:
-    zoom = min(1400 / picture.shape[1], 1)
-    _, jpeg = cv2.imencode(
-        ".jpg", cv2.resize(picture, None, fx=zoom, fy=zoom), [cv2.IMWRITE_JPEG_QUALITY, 80]
-    )
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg.tobytes()).decode()
+    return "data:image/jpeg;base64," + base64.b64encode(as_jpeg(picture, 1400)).decode()

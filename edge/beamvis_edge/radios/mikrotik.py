@@ -1,0 +1,104 @@
+"""MikroTik's 60 GHz radios, through the REST interface of RouterOS 7. It has not met hardware.
+
+The commands are those of MikroTik's W60G manual, in the form that its REST manual gives for other menus.
+"""
+
+from typing import Any
+
+import requests
+from pydantic import Field
+from requests.auth import HTTPBasicAuth
+
+from beamvis.codebook import Weights
+from beamvis.prediction import End
+from beamvis_edge.config import Existing, Secret, Settings
+from beamvis_edge.radios import Radio, RadioError
+
+SECTORS = 64
+TIMEOUT_S = 2.0
+
+
+class MikroTik(Radio):
+    """Locks the transmit sector of a whole interface, so it steers only one that has a single station."""
+
+    class Options(Settings):
+        host: str = Field(pattern=r"^[\w.:\[\]-]+$")
+        """A name or an address, and a port if it is not 443."""
+        username: str
+        password: Secret
+        interface: str = "wlan60-1"
+        authority: Existing | None = None
+        """The PEM file of the authority that signed its certificate, if that is not a public one."""
+        min_interval_s: float = Field(60, ge=0)
+        """Each change is probably written to flash."""
+
+    options: Options
+    beams = range(SECTORS)
+    measures = ("signal", "choice")
+    release_s = 1.0  # a guess, since MikroTik states no time
+    poll_s = 0.3
+    prefers_shadow = True
+
+    def __init__(self, options: Options, end: End) -> None:
+        super().__init__(options, end)
+        self.min_interval_s = options.min_interval_s
+
+    def steer(self, beam: int, weights: Weights | None) -> None:
+        if not self._monitor():
+            raise RadioError(f"{self.options.interface} is not connected")
+        self._command("set", {"tx-sector": str(beam)})
+
+    def release(self) -> None:
+        interfaces = self._request(
+            "GET", "", params={"name": self.options.interface, ".proplist": "tx-sector"}
+        )
+        if [interface.get("tx-sector") for interface in interfaces] != ["auto"]:  # spares the flash
+            self._command("set", {"tx-sector": "auto"})
+
+    def choice(self) -> int | None:
+        return int(state["tx-sector"]) if (state := self._monitor()) else None
+
+    def signal(self) -> float | None:
+        return float(state["rssi"]) if (state := self._monitor()) else None
+
+    def _monitor(self) -> dict[str, str] | None:
+        """The state of the one link; `None` if there is none."""
+        state: dict[str, str] = self._command("monitor", {"once": ""})[0]
+        if (stations := state.get("remote-address", "").count(",") + 1) > 1:
+            raise RadioError(
+                f"{self.options.interface} has {stations} stations, and a lock would bind them all"
+            )
+        return state if state.get("connected") in ("true", "yes") else None
+
+    def _command(self, name: str, arguments: dict[str, str]) -> Any:
+        return self._request("POST", f"/{name}", json={"numbers": self.options.interface, **arguments})
+
+    def _request(self, method: str, path: str, **content: Any) -> Any:
+        options = self.options
+        try:
+            with requests.Session() as session:
+                session.trust_env = False  # no proxy from the environment may see or delay this
+                response = session.request(
+                    method,
+                    f"https://{options.host}/rest/interface/w60g{path}",
+                    auth=HTTPBasicAuth(
+                        options.username.encode(), options.password.get_secret_value().encode()
+                    ),
+                    verify=str(options.authority) if options.authority else True,
+                    timeout=TIMEOUT_S,
+                    allow_redirects=False,
+                    **content,
+                )
+            if response.status_code == 401:
+                raise RadioError(f"{options.host} refused the login")
+            body = response.json() if response.content else []
+        except requests.exceptions.SSLError:
+            raise RadioError(
+                f"{options.host} has no certificate for that name from a known `authority`"
+            ) from None
+        except requests.RequestException as failure:
+            raise RadioError(f"{options.host} gave no usable answer ({type(failure).__name__})") from None
+        if response.status_code != 200:
+            detail = body.get("detail") or body.get("message") if isinstance(body, dict) else ""
+            raise RadioError(f"{options.host} answered {response.status_code}: {detail}")
+        return body

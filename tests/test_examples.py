@@ -1,0 +1,75 @@
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import pytest
+
+from beamvis import sample
+from beamvis_edge.agent_settings import AgentSettings
+from beamvis_edge.config import load
+from beamvis_edge.demo import VIDEO
+from drawn_site import draw
+from outside import need, until
+from rig import EDGE, strike
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "examples"
+
+
+def run(*command):
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def test_the_readmes_program_prints_what_it_says():
+    program, printed = re.search(
+        r"```python\n(.*?)```\s*```text\n(.*?)```", (ROOT / "README.md").read_text(), re.S
+    ).groups()
+    assert run(sys.executable, "-c", program) == printed
+
+
+def test_camera_loop():
+    lines = run(sys.executable, EXAMPLES / "camera_loop.py", sample.BUNDLE, VIDEO).splitlines()
+    assert "steer tx 12, rx 12" in lines and 3 < len(lines) < 40
+
+
+def test_two_cameras(drawn_bundle, tmp_path):
+    radios = [("tx", (62, 160)), ("rx", (302, 90))]
+    cv2.imwrite(str(tmp_path / "front.png"), draw(radios))
+    cv2.imwrite(str(tmp_path / "back.png"), draw(radios[1:], "back"))
+    images = [f"{name}={tmp_path}/{name}.png" for name in ("front", "back")]
+    printed = run(sys.executable, EXAMPLES / "two_cameras.py", drawn_bundle, *images)
+    assert printed == "front + back -> (3, 0)\nfront -> (3, 0)\nback -> NOT_SEEN\n"
+
+
+def test_own_detector(selector, frame):
+    best = selector.predict(frame).best
+    assert f"tx_beam={best.tx_beam}, rx_beam={best.rx_beam}" in run(
+        sys.executable, EXAMPLES / "own_detector.py"
+    )
+
+
+@pytest.mark.parametrize("language", ["python", "c++"])
+def test_an_access_point_joins_the_demo_and_releases_when_it_freezes(rig, language):
+    command = [sys.executable, EXAMPLES / "access_point.py"]
+    if language == "c++":
+        need("grpc_cpp_plugin")
+        run("make", "-C", EXAMPLES / "cpp", f"OUT={rig.folder}")
+        command = [rig.folder / "access_point"]
+    demo = rig.start(*EDGE, "demo", "--external", "tx", "--port", rig.address.split(":")[1])
+    until(lambda: "free for your own agent" in demo.output())
+    agent = rig.start(*command, rig.address)
+    until(lambda: "beam 12" in agent.output() and "beam 18" in agent.output() and " dB" in demo.output())
+    strike(demo, signal.SIGSTOP)
+    until(lambda: agent.output().endswith("sweeping\n"))
+
+
+def test_the_settings_to_copy_are_valid(tmp_path):
+    shutil.copy(sample.BUNDLE, tmp_path / "site.beamvis")
+    assert "in order" in run(
+        *EDGE, "serve", shutil.copy(EXAMPLES / "settings/daemon.toml", tmp_path), "--check"
+    )
+    assert load(AgentSettings, EXAMPLES / "settings/agent.toml").open_radio().options.interface == "wlan0"
