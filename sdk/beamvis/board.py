@@ -48,13 +48,15 @@ def check_apart(path: Path, delegate: str | None, options: dict[str, str]) -> li
     """What was checked and how it went. It runs in another process, since a delegate may crash that."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         try:
-            return process.submit(_check, path, delegate, options).result()
+            return process.submit(check, path, delegate, options).result()
         except BrokenProcessPool:
             culprit = f"the delegate {delegate} crashed; it must be built for" if delegate else "reinstall"
             raise BundleError(f"the check died: {culprit} {describe_machine()['runtime']}") from None
 
 
-def _check(path: Path, delegate: str | None, options: dict[str, str]) -> list[tuple[str, str]]:
+def check(
+    path: Path, delegate: str | None = None, options: dict[str, str] | None = None
+) -> list[tuple[str, str]]:
     selector, rows = BeamSelector(path, top_k=100, delegate=delegate, delegate_options=options), []
     for name, network in selector.networks.items():
         left = ", ".join(network.operators().undelegated)

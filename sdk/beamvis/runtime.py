@@ -59,7 +59,7 @@ class LiteNetwork:
         try:
             delegates = [runtime.load_delegate(delegate, dict(delegate_options or {}))] if delegate else []
         except (AttributeError, OSError, ValueError) as failure:
-            raise BeamvisError(f"the delegate {delegate} did not load: {str(failure).strip()}") from None
+            raise BeamvisError(f"the delegate {delegate} did not load: {_one_line(failure)}") from None
         # Without this the runtime's own delegate would take, unseen, whatever the given one does not.
         resolvers = runtime.OpResolverType
         resolver = resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES if delegate else resolvers.AUTO
@@ -74,7 +74,7 @@ class LiteNetwork:
             (given,), (taken,) = self._interpreter.get_input_details(), self._interpreter.get_output_details()
         except (RuntimeError, ValueError) as failure:
             culprit = f"the delegate {delegate}" if delegate else "the runtime"
-            raise BundleError(f"{culprit} refused a network: {str(failure).strip()}") from None
+            raise BundleError(f"{culprit} refused a network: {_one_line(failure)}") from None
         if delegate and not self.operators().partitions:
             raise BundleError(
                 f"the delegate {delegate} took no part of a network, which would run on the CPU"
@@ -111,3 +111,7 @@ class LiteNetwork:
         output = self._output()[0]
         result: Floats = output.copy() if self._values is None else self._values.take(output.view(np.uint8))
         return result
+
+
+def _one_line(failure: Exception) -> str:
+    return " ".join(str(failure).split())

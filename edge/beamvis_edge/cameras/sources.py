@@ -73,13 +73,14 @@ def _file(settings: CameraSettings) -> Iterator[Grabbed]:
         tick = math.floor(time.monotonic() * fps) + 1
         if not position <= (due := tick % count) <= position + fps:
             capture.set(cv2.CAP_PROP_POS_FRAMES, position := due)
-        grabbed, position = all(capture.grab() for _ in range(position, due + 1)), due + 1
-        if not grabbed and not due:
-            return
-        if not grabbed:  # the header promised more frames than there are
-            count = due
-        elif (wait := tick / fps - time.monotonic()) > -1 / fps:
-            time.sleep(max(wait, 0))
+        caught_up = all(capture.grab() for _ in range(position, due))
+        time.sleep(max(wait := tick / fps - time.monotonic(), 0))  # decode when due, as for a camera
+        position = due + 1
+        if not (caught_up and capture.grab()):
+            if not due:
+                return
+            count = due  # the header promised more frames than there are
+        elif wait > -1 / fps:
             yield partial(_retrieve, capture)
 
 

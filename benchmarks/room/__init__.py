@@ -1,0 +1,1 @@
+"""The synthetic room that the figures come from."""
