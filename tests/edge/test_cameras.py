@@ -1,6 +1,10 @@
+import base64
 import signal
 import sys
+import threading
 import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice
 from unittest.mock import MagicMock
 
@@ -9,6 +13,7 @@ import numpy as np
 import psutil
 import pytest
 
+from beamvis.images import as_jpeg
 from beamvis_edge.cameras.freshness import Freshness
 from beamvis_edge.cameras.settings import CameraSettings
 from beamvis_edge.cameras.sources import CameraError, open_source
@@ -33,20 +38,8 @@ def test_an_rtsp_camera_may_hang_die_stick_or_change_while_another_link_works(ri
 
     def publish(size, *options):
         return rig.start(
-            *(
-                need("ffmpeg"),
-                "-nostdin",
-                "-re",
-                "-stream_loop",
-                "-1",
-                "-i",
-                VIDEO,
-                "-s",
-                size,
-                "-c:v",
-                "libx264",
-            ),
-            *("-preset", "ultrafast", "-tune", "zerolatency", "-g", "15", *options),
+            *(need("ffmpeg"), "-nostdin", "-re", "-stream_loop", "-1", "-i", VIDEO, "-s", size),
+            *("-c:v", "libx264", "-preset", "ultrafast", "-tune", "zerolatency", "-g", "15", *options),
             *("-f", "rtsp", "-rtsp_transport", "tcp", f"rtsp://127.0.0.1:{port}/side"),
         )
 
@@ -84,6 +77,35 @@ def test_an_rtsp_camera_may_hang_die_stick_or_change_while_another_link_works(ri
     assert "hunter" not in f"{daemon.output()}{commands}{rig.ask(lambda client: client.info())}"
 
 
+def test_an_http_camera_is_read_with_its_login_and_may_stall(rig, frame):
+    flowing, picture = threading.Event(), as_jpeg(frame, 640)
+    login = "Basic " + base64.b64encode(f"cam:{PASSWORD}".encode()).decode()
+
+    class MotionJpeg(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if (welcome := self.headers["Authorization"] == login) else 401)
+            self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=next")
+            self.end_headers()
+            part = b"--next\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n"
+            with suppress(OSError):
+                while welcome and flowing.wait():
+                    self.wfile.write(part % (len(picture), picture))
+                    time.sleep(1 / 30)
+
+    flowing.set()
+    with ThreadingHTTPServer(("127.0.0.1", 0), MotionJpeg) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/video"
+        rig.serve(link(camera=f"{{ source = '{url}', username = 'cam', password = '{PASSWORD}' }}"))
+        tx, _ = rig.steered()
+        flowing.clear()
+        tx.assert_released_within_a_lease(time.monotonic())
+        flowing.set()
+        until(lambda: tx.locked)
+        server.shutdown()
+
+
 def test_two_links_share_one_process_for_a_camera_and_it_is_replaced_when_it_hangs(rig):
     daemon, (tx, _) = rig.serve(link() + link("spare")), rig.steered()
     (reader,) = psutil.Process(daemon.pid).children()
@@ -101,6 +123,11 @@ def test_only_frames_that_come_on_time_are_fresh():
     backlog, steady = [(0, 1), (0.4, 1.001), (0.8, 1.002), (1, 1.003)], [(1.1, 1.12), (1.2, 1.2)]
     stuck, late = [(1.2, 1.3), (1.2, 1.4)], [(1.3, 2), (1.8, 2.001), (2, 2.01)]
     assert admitted(backlog + steady + stuck + late) == [False] * 4 + [True] * 2 + [False] * 4 + [True]
+
+
+def test_a_camera_whose_clock_is_set_back_is_fresh_once_it_is_steady():
+    before, after = [(0.48, 0), (0.51, 0.001)], [(0.1, 0.2), (0.2, 0.201), (0.3, 0.3), (0.4, 0.4)]
+    assert admitted(before + after) == [False] * 4 + [True] * 2
 
 
 def test_a_camera_whose_clock_drifts_stays_fresh():

@@ -14,8 +14,10 @@ class Freshness:
         self._stamp_s, self._arrival_s, self._offset_s = -math.inf, 0.0, math.inf
 
     def admits(self, stamp_s: float, arrival_s: float) -> bool:
-        if stamp_s <= self._stamp_s:
+        if stamp_s == self._stamp_s:
             return False
+        if stamp_s < self._stamp_s:  # the clock was set back, as FFmpeg often does just after opening
+            self._offset_s = math.inf
         quickest = self._offset_s + MAX_DRIFT * (arrival_s - self._arrival_s)
         offset = arrival_s - stamp_s
         self._stamp_s, self._arrival_s, self._offset_s = stamp_s, arrival_s, min(offset, quickest)
