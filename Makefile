@@ -1,5 +1,5 @@
 PYTHON ?= python3
-PIP = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PIP = -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo setup test lint proto sample
 
@@ -10,7 +10,7 @@ demo: .venv-demo/ready
 setup: .venv/ready
 
 test: lint
-	.venv/bin/pytest
+	.venv/bin/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/ready .venv-proto/ready
 	.venv/bin/ruff check .
@@ -35,12 +35,12 @@ sample: .venv/ready
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/python $(PIP) --editable ".[convert,edge,dev]"
+	.venv/bin/python $(PIP) --constraint constraints.txt --editable ".[convert,edge,dev]"
 	touch $@
 
 .venv-demo/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-demo
-	.venv-demo/bin/python $(PIP) --editable ".[edge]"
+	.venv-demo/bin/python $(PIP) --constraint constraints.txt --editable ".[edge]"
 	touch $@
 
 # Generated code refuses a runtime older than its generator, so this is the oldest that pyproject.toml admits.

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,24 @@ from beamvis.survey import Survey
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("repeatable")
+os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
+IN_PARALLEL = "PYTEST_XDIST_WORKER" in os.environ
+
+
+def trains(test):
+    return test.path.parent.name == "converters" or "drawn_run" in test.fixturenames
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker trains, in the time that the other spends waiting for cameras and leases."""
+    for test in items if IN_PARALLEL else ():
+        test.add_marker(pytest.mark.xdist_group("training" if trains(test) else "serving"))
+
+
+def pytest_runtest_setup(item):
+    if IN_PARALLEL and trains(item):
+        os.nice(19)
 
 
 @pytest.fixture(scope="session")

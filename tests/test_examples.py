@@ -45,12 +45,8 @@ def test_two_cameras(drawn_bundle, tmp_path):
     assert printed == "front + back -> (3, 0)\nfront -> (3, 0)\nback -> NOT_SEEN\n"
 
 
-def test_own_detector(selector, frame):
-    printed = run(sys.executable, EXAMPLES / "own_detector.py")
-    assert any(
-        f"tx_beam={c.tx_beam}, rx_beam={c.rx_beam}," in printed
-        for c in selector.predict(frame).candidates[:2]
-    )
+def test_own_detector():
+    assert "tx_beam=18, rx_beam=6," in run(sys.executable, EXAMPLES / "own_detector.py")
 
 
 @pytest.mark.parametrize("language", ["python", "c++"])

@@ -162,9 +162,7 @@ def test_bad_boxes_are_refused(selector, boxes):
 @pytest.mark.parametrize(
     "setting", [{"top_k": 0}, {"threads": 0.5}, {"color": "yuv"}, {"delegate": "libno.so"}]
 )
-@pytest.mark.filterwarnings(
-    "ignore::pytest.PytestUnraisableExceptionWarning"
-)  # the runtime's half-made delegate
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # a half-made delegate
 def test_bad_settings_are_refused(setting):
     with pytest.raises(BeamvisError, match=next(iter(setting))):
         BeamSelector(sample.BUNDLE, **setting)
