@@ -70,6 +70,13 @@ def drawn_bundle(drawn_run, drawn_survey, tmp_path_factory):
 
 
 @pytest.fixture
+def few_cases(monkeypatch):
+    """A quicker export, for tests that are not about its figures."""
+    monkeypatch.setattr("beamvis_convert.export.CALIBRATION_CASES", 60)
+    monkeypatch.setattr("beamvis_convert.export.PARITY_CASES", 100)
+
+
+@pytest.fixture
 def rig(tmp_path):
     from rig import Rig  # the SDK's tests also run where gRPC is not installed
 

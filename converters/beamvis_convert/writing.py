@@ -9,7 +9,7 @@ from beamvis.errors import SurveyError
 from beamvis.files import replacing
 from beamvis.prediction import Box, End
 from beamvis.survey import BOX_COLUMNS, Capture, Survey
-from beamvis.table import Table, write_table
+from beamvis.table import Table, name_key, write_table
 
 Labels = Mapping[tuple[str, str], Mapping[End, Box]]
 """The boxes of whole frames, by capture and camera."""
@@ -30,7 +30,12 @@ def save_boxes(folder: Path, labels: Labels) -> None:
     path = folder / "boxes.csv"
     table = Table(path, BOX_COLUMNS) if path.exists() else None
     columns = list(table.columns if table else BOX_COLUMNS)
-    rows = [row.values() for row in table or () if (row.text("capture"), row.text("camera")) not in labels]
+    replaced = {(name_key(capture), name_key(camera)) for capture, camera in labels}
+    rows = [
+        row.values()
+        for row in table or ()
+        if (name_key(row.text("capture")), name_key(row.text("camera"))) not in replaced
+    ]
     for (capture, camera), boxes in labels.items():
         for values in [(end, *(round(side, 1) for side in box)) for end, box in boxes.items()] or [()]:
             cells = dict(zip(BOX_COLUMNS, (capture, camera, *values), strict=False))
@@ -41,13 +46,12 @@ def save_boxes(folder: Path, labels: Labels) -> None:
 def copy_captures(survey: Survey, captures: Sequence[Capture], folder: Path) -> None:
     """A survey of these captures alone, with all their samples and columns, and copies of their frames."""
     folder.mkdir()
-    names, frames = {capture.name for capture in captures}, list[tuple[str, str, str]]()
+    names, frames = {name_key(capture.name) for capture in captures}, list[tuple[str, str, str]]()
     for name in ("boxes.csv", "sweeps.csv", "captures.csv"):
         if (survey.folder / name).exists():
             table = Table(survey.folder / name, ["capture"])
-            write_table(
-                folder / name, list(table.columns), (r.values() for r in table if r.text("capture") in names)
-            )
+            rows = (row.values() for row in table if name_key(row.text("capture")) in names)
+            write_table(folder / name, list(table.columns), rows)
     for codebook in survey.folder.glob("?x_codebook.json"):
         shutil.copyfile(codebook, folder / codebook.name)
     for capture in captures:

@@ -14,17 +14,14 @@ MAX_TEXT_BYTES = 512 * 2**20
 
 def read_text(path: Path, error: type[BeamvisError] = BeamvisError) -> str:
     """The text of a file as editors and spreadsheets save it."""
-    from charset_normalizer import from_bytes  # slow to import, and the selector reads no text files
+    from bs4.dammit import UnicodeDammit  # slow to import, and the selector reads no text files
 
     try:
         if (size := path.stat().st_size) > MAX_TEXT_BYTES:
             raise error(f"{path}: expected at most {MAX_TEXT_BYTES >> 20} MB, found {size >> 20} MB")
-        text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+        return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     except OSError as failure:
         raise error(f"{path}: {failure.strerror}") from None
-    if text is None:
-        raise error(f"{path}: expected text; save it as UTF-8")
-    return str(text)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from beamvis.codebook import Codebook
 from beamvis.errors import SurveyError
 from beamvis.prediction import ENDS, Box, End
 from beamvis.sweeps import Sweeps, read_sweeps
-from beamvis.table import Row, Table
+from beamvis.table import Names, Row, Table
 
 if TYPE_CHECKING:
     from beamvis.images import Frame
@@ -49,14 +49,16 @@ class Survey:
             raise SurveyError(f"{folder}: expected a folder with frames.csv, boxes.csv or sweeps.csv")
         files = {end: folder / f"{end}_codebook.json" for end in ENDS}
         given = {end: Codebook.load(path) for end, path in files.items() if path.exists()}
+        names, cameras = Names(), Names()
+        images, boxes = _read_frames(folder, names, cameras), _read_boxes(folder, names, cameras)
         path = folder / "sweeps.csv"
-        sweeps = read_sweeps(path, given) if path.exists() else Sweeps([], {}, has_snr=False)
+        sweeps = read_sweeps(path, given, names) if path.exists() else Sweeps([], {}, has_snr=False)
         codebooks = {
             end: given.get(end) or Codebook.of_numbers(beams)
             for at, end in enumerate(ENDS)
             if (beams := [beam for pair in sweeps.pairs if (beam := pair[at]) is not None])
         }
-        images, boxes, moments = _read_frames(folder), _read_boxes(folder), _read_captures(folder)
+        moments = _read_captures(folder, names)
         captures = [
             Capture(name, *moments.get(name, (name, None)), images.get(name, {}), boxes.get(name, {}))
             for name in sorted({*images, *boxes, *sweeps.values})
@@ -98,10 +100,10 @@ def _rows(path: Path, required: Sequence[str]) -> Iterable[Row]:
     return Table(path, required) if path.exists() else ()
 
 
-def _read_frames(folder: Path) -> dict[str, dict[str, Path]]:
+def _read_frames(folder: Path, names: Names, cameras: Names) -> dict[str, dict[str, Path]]:
     images: dict[str, dict[str, Path]] = defaultdict(dict)
     for row in _rows(folder / "frames.csv", ["capture", "camera", "image"]):
-        capture, camera, image = row.name("capture"), row.name("camera"), row.name("image")
+        capture, camera, image = names[row.name("capture")], cameras[row.name("camera")], row.name("image")
         # macOS and Windows store an accent differently, and copying between them keeps the difference.
         spellings = (folder / unicodedata.normalize(f, image.replace("\\", "/")) for f in ("NFC", "NFD"))
         if not (path := next(filter(os.path.isfile, spellings), None)):
@@ -111,10 +113,10 @@ def _read_frames(folder: Path) -> dict[str, dict[str, Path]]:
     return images
 
 
-def _read_boxes(folder: Path) -> dict[str, dict[str, dict[End, Box]]]:
+def _read_boxes(folder: Path, names: Names, cameras: Names) -> dict[str, dict[str, dict[End, Box]]]:
     boxes: dict[str, dict[str, dict[End, Box]]] = defaultdict(dict)
     for row in _rows(folder / "boxes.csv", BOX_COLUMNS):
-        labelled = boxes[row.name("capture")].setdefault(row.name("camera"), {})
+        labelled = boxes[names[row.name("capture")]].setdefault(cameras[row.name("camera")], {})
         x0, y0, x1, y1 = box = row.number("x0"), row.number("y0"), row.number("x1"), row.number("y1")
         if not row.text("device") and all(math.isnan(corner) or corner == 0 for corner in box):
             continue
@@ -129,11 +131,12 @@ def _read_boxes(folder: Path) -> dict[str, dict[str, dict[End, Box]]]:
     return boxes
 
 
-def _read_captures(folder: Path) -> dict[str, tuple[str, float | None]]:
+def _read_captures(folder: Path, names: Names) -> dict[str, tuple[str, float | None]]:
     moments: dict[str, tuple[str, float | None]] = {}
+    groups = Names()
     for row in _rows(folder / "captures.csv", ["capture"]):
-        name, time_s = row.name("capture"), row.number("time_s")
-        moment = row.text("group") or name, None if math.isnan(time_s) else time_s
+        name, time_s = names[row.name("capture")], row.number("time_s")
+        moment = groups[row.text("group") or name], None if math.isnan(time_s) else time_s
         if moments.setdefault(name, moment) != moment:
             raise row.error(f"capture {name} already has another group or time")
     return moments

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from beamvis.codebook import MAX_BEAM_NUMBER, Codebook
 from beamvis.errors import SurveyError
 from beamvis.prediction import ENDS, End, Pair
-from beamvis.table import Row, Table
+from beamvis.table import Names, Row, Table
 
 MAX_PAIRS = 16_384
 MAX_CELLS = 100_000_000  # captures x pairs
@@ -30,7 +30,7 @@ class Sweeps:
     has_snr: bool
 
 
-def read_sweeps(path: Path, codebooks: Mapping[End, Codebook]) -> Sweeps:
+def read_sweeps(path: Path, codebooks: Mapping[End, Codebook], names: Names) -> Sweeps:
     table = Table(path, ["capture"])
     has_snr = "snr_db" in table.columns
     if not has_snr and (alike := [name for name in table.columns if "snr" in name]):
@@ -45,7 +45,7 @@ def read_sweeps(path: Path, codebooks: Mapping[End, Codebook]) -> Sweeps:
             spellings[spelling] = pairs.setdefault(
                 read_pair(row, codebooks, next(iter(pairs), None)), len(pairs)
             )
-        capture_of.append(captures.setdefault(row.name("capture"), len(captures)))
+        capture_of.append(captures.setdefault(names[row.name("capture")], len(captures)))
         pair_of.append(spellings[spelling])
         samples.append(row.number("snr_db"))
         if len(pairs) > MAX_PAIRS or len(pairs) * len(captures) > MAX_CELLS:

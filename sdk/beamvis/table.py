@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -113,6 +114,22 @@ class Table:
         except csv.Error as failure:
             line = self._header_line + reader.line_num
             raise SurveyError(f"{self.path}, line {line}: {failure}; is a quote left open?") from None
+
+
+def name_key(name: str) -> str:
+    """The same for each way of writing a name: in any letter case, or as a spreadsheet's 7 for 007."""
+    key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return key.lstrip("0") if key.isdecimal() else key
+
+
+class Names(dict[str, str]):
+    """`names[text]` is the spelling in which that name was first met."""
+
+    def __init__(self) -> None:
+        self._by_key: dict[str, str] = {}
+
+    def __missing__(self, text: str) -> str:
+        return self.setdefault(text, self._by_key.setdefault(name_key(text), text))
 
 
 def format_rows(rows: Iterable[Iterable[object]]) -> Iterator[str]:

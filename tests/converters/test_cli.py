@@ -28,6 +28,7 @@ def test_each_command_ends_with_the_next(tmp_path):
     assert "best fixed beam" in trained and "cases agree" in exported and "front, boxes only" in inspected
 
 
+@pytest.mark.usefixtures("few_cases")
 def test_a_run_is_saved_replaced_and_exported_from_a_moved_survey(tmp_path, drawn_run):
     drawn_run.save(tmp_path / "run")
     drawn_run.save(tmp_path / "run")

@@ -35,6 +35,7 @@ def test_each_stage_and_the_whole_follow_full_precision(drawn_run, drawn_survey,
 
 
 @pytest.mark.parametrize(("stage", "dtype"), [(1, np.uint8), (2, np.float32)])
+@pytest.mark.usefixtures("few_cases")
 def test_a_spoiled_quantisation_is_refused_and_its_stage_named(
     monkeypatch, drawn_run, drawn_survey, stage, dtype
 ):

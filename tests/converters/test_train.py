@@ -125,6 +125,13 @@ def test_too_little_to_learn_from_is_refused(tmp_path, settings, cameras, messag
         train(Survey.load(write_survey(tmp_path, **settings)), cameras)
 
 
+def test_a_misspelt_camera_is_not_taken_for_another(tmp_path):
+    boxes = write_survey(tmp_path, count=12, cameras=["front"]) / "boxes.csv"
+    boxes.write_text(boxes.read_text().replace("front", "frnt", 1))
+    with pytest.raises(BeamvisError, match="camera frnt, which has no frames"):
+        train(Survey.load(tmp_path))
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [

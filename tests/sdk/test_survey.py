@@ -48,6 +48,17 @@ def test_hidden_differs_from_unlabelled_and_groups_default_to_the_capture(tmp_pa
     assert [(c.group, c.time_s) for c in survey.captures] == [("pass", 0.5), ("b", None), ("c", None)]
 
 
+def test_a_name_is_the_same_in_any_case_or_without_its_leading_zeros(tmp_path):
+    (capture,) = load(
+        tmp_path,
+        frames="capture,camera,image\n007,Côté,a.png\n",
+        boxes=BOXES + unicodedata.normalize("NFD", "7,CÔTÉ,tx,1,2,8,9\n") + "007,côté,rx,2,3,8,9\n",
+        sweeps="capture,tx_beam\n7,1\n",
+        captures="capture,group\n07,pass\n",
+    ).captures
+    assert (capture.name, capture.group, list(capture.boxes["Côté"])) == ("007", "pass", ["tx", "rx"])
+
+
 def test_paths_may_have_backslashes_and_accents_and_photographs_their_exif_rotation(tmp_path):
     (tmp_path / "côté").mkdir()
     exif = Image.Exif()

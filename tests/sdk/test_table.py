@@ -74,6 +74,11 @@ def test_any_rows_survive_any_dialect(tmp_path_factory, rows, dialect, encoding,
     assert read(tmp_path_factory.getbasetemp(), content) == rows
 
 
+@pytest.mark.parametrize("name", ["滥垛咎肮", "Ω", "側面", "b"])
+def test_utf8_is_never_taken_for_another_encoding(tmp_path, name):
+    assert read(tmp_path, f"capture,beam,snr_db\n{name},1,\N{MINUS SIGN}17.8\n") == [(name, 1, -17.8)]
+
+
 @given(st.binary(max_size=200))
 def test_any_bytes_give_rows_or_a_message(tmp_path_factory, junk):
     try:

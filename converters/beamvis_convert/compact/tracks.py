@@ -43,7 +43,9 @@ def plan_tracks(job: Job) -> list[Track]:
                     else None,
                 )
             )
-        if not any(track.window or not camera for track in planned):
+        if not camera and all(len(_boxes(job.training, name, device)) < MIN_BOXES for device in ENDS):
+            raise _too_few(job, f"a radio from camera {name}, which has no frames", ", or correct its name")
+        if camera and not any(track.window for track in planned):
             raise _too_few(job, f"a radio in the frames of camera {name}", ", or leave that camera out")
         tracks += planned
     for device in {track.device for track in tracks} if any(job.cameras.values()) else ():

@@ -15,6 +15,7 @@ from beamvis.errors import SurveyError
 from beamvis.files import read_text
 from beamvis.prediction import ENDS, End
 from beamvis.sweeps import read_sweeps
+from beamvis.table import Names
 
 Matrix = NDArray[np.complex128]
 Axis = Literal["rows", "columns"]
@@ -75,7 +76,7 @@ def steering_weights(columns: int, rows: int, azimuths_deg: Sequence[float], spa
 
 
 def swept_beams(folder: Path, end: End) -> list[int]:
-    pairs = read_sweeps(folder / "sweeps.csv", {}).pairs if (folder / "sweeps.csv").exists() else []
+    pairs = read_sweeps(path, {}, Names()).pairs if (path := folder / "sweeps.csv").exists() else []
     return sorted({beam for pair in pairs if (beam := pair[ENDS.index(end)]) is not None})
 
 
