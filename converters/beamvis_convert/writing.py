@@ -27,20 +27,16 @@ def new_folder(folder: Path) -> Iterator[Path]:
 
 def save_boxes(folder: Path, labels: Labels) -> None:
     """Set these frames' boxes. Other frames' rows stay, with any further columns."""
-    path = folder / "boxes.csv"
-    table = Table(path, BOX_COLUMNS) if path.exists() else None
-    columns = list(table.columns if table else BOX_COLUMNS)
-    replaced = {(name_key(capture), name_key(camera)) for capture, camera in labels}
-    rows = [
-        row.values()
-        for row in table or ()
-        if (name_key(row.text("capture")), name_key(row.text("camera"))) not in replaced
-    ]
-    for (capture, camera), boxes in labels.items():
-        for values in [(end, *(round(side, 1) for side in box)) for end, box in boxes.items()] or [()]:
-            cells = dict(zip(BOX_COLUMNS, (capture, camera, *values), strict=False))
-            rows.append([cells.get(column, "") for column in columns])
-    write_table(path, columns, rows)
+    rows: list[Sequence[object]] = []
+    for frame, boxes in labels.items():
+        seen = [(*frame, end, *(round(side, 1) for side in box)) for end, box in boxes.items()]
+        rows += seen or [(*frame, *[""] * 5)]
+    if not (path := folder / "boxes.csv").exists():
+        write_table(path, BOX_COLUMNS, rows)
+        return
+    table, replaced = Table(path, BOX_COLUMNS), {tuple(map(name_key, frame)) for frame in labels}
+    kept = (r for r in table if (name_key(r.text("capture")), name_key(r.text("camera"))) not in replaced)
+    table.rewrite(path, kept, BOX_COLUMNS, rows)
 
 
 def copy_captures(survey: Survey, captures: Sequence[Capture], folder: Path) -> None:
@@ -50,8 +46,7 @@ def copy_captures(survey: Survey, captures: Sequence[Capture], folder: Path) -> 
     for name in ("boxes.csv", "sweeps.csv", "captures.csv"):
         if (survey.folder / name).exists():
             table = Table(survey.folder / name, ["capture"])
-            rows = (row.values() for row in table if name_key(row.text("capture")) in names)
-            write_table(folder / name, list(table.columns), rows)
+            table.rewrite(folder / name, (row for row in table if name_key(row.text("capture")) in names))
     for codebook in survey.folder.glob("?x_codebook.json"):
         shutil.copyfile(codebook, folder / codebook.name)
     for capture in captures:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from beamvis.codebook import Codebook
 from beamvis.errors import SurveyError
-from beamvis.files import replacing
+from beamvis.files import MAX_TEXT_BYTES, replacing
 from beamvis.images import Frame, as_jpeg
 from beamvis.prediction import ENDS, End, Pair
 from beamvis.survey import Survey
@@ -19,6 +19,7 @@ from beamvis.table import Table, format_rows, write_table
 JOURNAL = ".unfinished"
 """While a capture is being added: each table's size before it, and the lines that it adds."""
 JPEG_QUALITY = 92
+FULL_BYTES = MAX_TEXT_BYTES - 2**20  # with room for one more sweep
 
 
 class SurveyWriter:
@@ -89,6 +90,10 @@ class SurveyWriter:
         }
         for table, (columns, _) in tables.items():
             self._prepare(table, columns)
+        if (self.folder / "sweeps.csv").stat().st_size > FULL_BYTES:
+            raise SurveyError(
+                f"{self.folder} holds all the sweeps that one survey may; record into a new folder"
+            )
         for camera, frame in frames.items():
             if (shape := self._shapes.setdefault(camera, frame.shape)) != frame.shape:
                 raise SurveyError(
@@ -106,14 +111,17 @@ class SurveyWriter:
             return
         path = self.folder / name
         table = Table(path, ["capture"]) if path.exists() else None
-        rows = [dict(zip(table.columns, row.values(), strict=True)) for row in table] if table else []
-        held = [c for c in ("tx_beam", "rx_beam", "snr_db") if any(row.get(c) for row in rows)]
-        if name == "sweeps.csv" and rows and held != list(columns[1:]):
-            raise SurveyError(
-                f"{path} has {held}, and these radios give {list(columns[1:])}; record into a new folder"
-            )
-        every = list(dict.fromkeys([*columns, *(table.columns if table and rows else ())]))
-        write_table(path, every, ([row.get(column, "") for column in every] for row in rows))
+        if not (table and (row := next(iter(table), None))):
+            write_table(path, columns, [])
+        else:
+            held = [c for c in ("tx_beam", "rx_beam") if row.optional(c)] + [
+                *table.columns.keys() & {"snr_db"}
+            ]
+            if name == "sweeps.csv" and held != list(columns[1:]):
+                raise SurveyError(
+                    f"{path} has {held}, and these radios give {list(columns[1:])}; record into a new folder"
+                )
+            table.rewrite(path, table, columns)
         self._prepared[name] = columns
 
     def _append(self, lines: Mapping[str, str]) -> None:

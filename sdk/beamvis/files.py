@@ -37,6 +37,8 @@ def replacing(target: Path) -> Iterator[Path]:
         for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
             with file.open("rb+") as written:
                 os.fsync(written.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
         if draft.is_dir() and target.is_dir():
             target.rename(scratch / "old")
         draft.replace(target)

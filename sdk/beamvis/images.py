@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
@@ -56,10 +57,10 @@ def decode_image(data: bytes, max_pixels: int = MAX_PIXELS) -> Frame:
         raise FrameError("expected a JPEG, PNG, BMP, TIFF or WebP picture") from None
     if width * height > max_pixels:
         raise FrameError(f"expected at most {max_pixels:,} pixels, found {width} x {height}")
-    frame = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
-    if frame is None:
-        raise FrameError("the picture is damaged")
-    return cast(Frame, frame)
+    with suppress(cv2.error):
+        if (frame := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)) is not None:
+            return cast(Frame, frame)
+    raise FrameError(f"the picture of {width} x {height} is damaged, or too long for OpenCV")
 
 
 def check_frame(frame: object, camera: str, size: Size) -> Frame:

@@ -118,7 +118,7 @@ def _read_boxes(folder: Path, names: Names, cameras: Names) -> dict[str, dict[st
     for row in _rows(folder / "boxes.csv", BOX_COLUMNS):
         labelled = boxes[names[row.name("capture")]].setdefault(cameras[row.name("camera")], {})
         x0, y0, x1, y1 = box = row.number("x0"), row.number("y0"), row.number("x1"), row.number("y1")
-        if not row.text("device") and all(math.isnan(corner) or corner == 0 for corner in box):
+        if not row.optional("device") and all(math.isnan(corner) or corner == 0 for corner in box):
             continue
         if not (device := next((end for end in ENDS if end == row.text("device").lower()), None)):
             raise row.error(f"expected tx or rx for device, found {row.text('device')!r}")
@@ -136,7 +136,7 @@ def _read_captures(folder: Path, names: Names) -> dict[str, tuple[str, float | N
     groups = Names()
     for row in _rows(folder / "captures.csv", ["capture"]):
         name, time_s = names[row.name("capture")], row.number("time_s")
-        moment = groups[row.text("group") or name], None if math.isnan(time_s) else time_s
+        moment = groups[row.optional("group") or name], None if math.isnan(time_s) else time_s
         if moments.setdefault(name, moment) != moment:
             raise row.error(f"capture {name} already has another group or time")
     return moments

@@ -1,5 +1,6 @@
 """What the radios measured in a survey: `sweeps.csv`."""
 
+import re
 from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +16,11 @@ from beamvis.table import Names, Row, Table
 
 MAX_PAIRS = 16_384
 MAX_CELLS = 100_000_000  # captures x pairs
+MAX_WINNERS = 4  # different pairs that radios at rest choose, in a typical capture
+MISNAMED = {"snr_db": "snr"} | {
+    f"{end}_beam": f"^{end}$|(?=.*{end}).*(beam|sector|index|idx|codeword)" for end in ENDS
+}
+"""Without these columns a table means something else, so one that looks like them is an error."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +39,9 @@ class Sweeps:
 def read_sweeps(path: Path, codebooks: Mapping[End, Codebook], names: Names) -> Sweeps:
     table = Table(path, ["capture"])
     has_snr = "snr_db" in table.columns
-    if not has_snr and (alike := [name for name in table.columns if "snr" in name]):
-        raise SurveyError(f"{path}: expected a column snr_db, found {alike[0]}; rename it")
+    for column, pattern in MISNAMED.items():
+        if column not in table.columns and (alike := [c for c in table.columns if re.search(pattern, c)]):
+            raise SurveyError(f"{path}: expected a column {column}, found {alike[0]}; rename it")
     captures: dict[str, int] = {}
     pairs: dict[Pair, int] = {}
     spellings: dict[tuple[str, str], int] = {}  # spares reading the same two cells on every row
@@ -64,14 +71,16 @@ def read_sweeps(path: Path, codebooks: Mapping[End, Codebook], names: Names) -> 
         snr[lost] = snr[~lost].min()
         with np.errstate(invalid="ignore"):
             values = np.bincount(cells, snr, len(counts)) / counts
-    elif len(pairs) > 2 and (counts == counts[0]).all():
-        raise SurveyError(f"{path}: expected a column snr_db, since every capture lists every beam pair")
+    else:
+        listed = np.median(np.count_nonzero(counts.reshape(len(captures), -1), axis=1))
+        if listed > MAX_WINNERS or listed == len(pairs) > 2:
+            raise SurveyError(f"{path}: expected a column snr_db, since captures list {listed:g} beam pairs")
     return Sweeps(ordered, dict(zip(captures, values.reshape(len(captures), -1), strict=True)), has_snr)
 
 
 def read_pair(row: Row, codebooks: Mapping[End, Codebook], like: Pair | None) -> Pair:
     """A row's beams, which must be of the same ends as `like`."""
-    tx, rx = (row.integer(f"{end}_beam") if row.text(f"{end}_beam") else None for end in ENDS)
+    tx, rx = (row.integer(f"{end}_beam") if row.optional(f"{end}_beam") else None for end in ENDS)
     if tx is None and rx is None:
         raise row.error("expected a tx_beam or an rx_beam, found neither")
     for end, beam, first in zip(ENDS, (tx, rx), like or (tx, rx), strict=True):

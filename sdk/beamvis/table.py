@@ -14,10 +14,10 @@ from beamvis.errors import SurveyError
 from beamvis.files import read_text, replacing
 
 DELIMITERS = ",;\t|"
-MAX_TITLE_LINES = 20
+MAX_TITLE_LINES, MAX_HEADER = 20, 100_000
 NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-FORMULA = re.compile(r"[=@]|[-+](?![\d.]+(e[-+]?\d+)?$|$)", re.IGNORECASE)
+FORMULA = re.compile(r"[=@]|[-+](?![\d.,]+(e[-+]?\d+)?$|$)", re.IGNORECASE)
 DECIMAL_COLUMNS = {"x0", "y0", "x1", "y1", "snr_db", "time_s"}
 
 
@@ -34,17 +34,15 @@ class Row:
 
     def text(self, column: str) -> str:
         """The cell without its outer spaces; empty if the table has no such column."""
-        at = self.table.columns.get(column)
+        return self.cell(self.table.columns.get(column))
+
+    def cell(self, at: int | None) -> str:
         text = "" if at is None or at >= len(self.cells) else self.cells[at].strip()
         return text[1:] if text[:1] == "'" and FORMULA.match(text, 1) else text
 
-    def values(self) -> list[object]:
-        """The cells of the named columns, ready for `write_table`."""
-        texts = map(self.text, self.table.columns)
-        return [
-            text.replace(",", ".") if column in DECIMAL_COLUMNS else text
-            for column, text in zip(self.table.columns, texts, strict=True)
-        ]
+    def optional(self, column: str) -> str:
+        """The cell's text; empty if it says that it has none."""
+        return "" if (text := self.text(column)).lower() in NO_VALUE else text
 
     def name(self, column: str) -> str:
         if name := self.text(column):
@@ -53,8 +51,7 @@ class Row:
 
     def number(self, column: str) -> float:
         """A finite number, or NaN where the cell says that it has none."""
-        text = self.text(column)
-        if text.lower() in NO_VALUE:
+        if not (text := self.optional(column)):
             return math.nan
         if self.table.delimiter == "," and THOUSANDS.fullmatch(text):
             raise self.error(f"the comma in {column} {text!r} could mark decimals or thousands; use a point")
@@ -81,39 +78,64 @@ class Table:
     def __init__(self, path: Path, required: Sequence[str]) -> None:
         self.path = path
         self._lines = io.StringIO(read_text(path, SurveyError), newline=None)
-        self._header_line, self.delimiter, names = self._find_header(required)
-        self._body = self._lines.tell()
-        self._names = names
+        self._titles, self.delimiter, self._header = self._find_header(required)
+        self._header_line, self._body = len(self._titles) + 1, self._lines.tell()
+        self._names = names = [_column_name(cell) for cell in self._header]
         self.columns = {name: at for at, name in enumerate(names) if name}
         if twice := next((name for name in self.columns if names.count(name) > 1), None):
             raise SurveyError(f"{path}, line {self._header_line}: two columns are named {twice}")
 
-    def _find_header(self, required: Sequence[str]) -> tuple[int, str, list[str]]:
-        top = []
-        for number, line in enumerate(islice(iter(self._lines.readline, ""), MAX_TITLE_LINES), 1):
-            top.append(line.strip())
+    def _find_header(self, required: Sequence[str]) -> tuple[list[str], str, list[str]]:
+        """The lines above the header, its delimiter, and its cells."""
+        top: list[str] = []
+        for line in islice(iter(self._lines.readline, ""), MAX_TITLE_LINES):
             for delimiter in DELIMITERS:
-                names = [_column_name(cell) for cell in line.split(delimiter)]
-                if set(required) <= set(names):
-                    return number, delimiter, names
+                cells = next(csv.reader([line[:MAX_HEADER]], delimiter=delimiter, skipinitialspace=True))
+                if set(required) <= set(map(_column_name, cells)):
+                    return top, delimiter, cells
+            top.append(line.strip(f"{DELIMITERS} \n"))
         found = next(filter(None, top), "")[:100]
         raise SurveyError(f"{self.path}: expected a header with {', '.join(required)}, found {found!r}")
 
     def __iter__(self) -> Iterator[Row]:
         self._lines.seek(self._body)
         reader = csv.reader(self._lines, delimiter=self.delimiter, skipinitialspace=True, strict=False)
-        width = len(self._names)
+        width, line = len(self._names), self._header_line + 1
         try:
             for cells in reader:
-                row = Row(self, self._header_line + reader.line_num, cells)
+                row, line = Row(self, line, cells), self._header_line + reader.line_num + 1
+                if line > row.line + 1 and any(
+                    cell.partition("\n")[2].count(self.delimiter) >= width - 1 for cell in cells
+                ):
+                    raise row.error("a cell runs on into the rows below; is a quote left open?")
                 if len(cells) > width and "".join(cells[width:]).strip():
                     raise row.error(f"expected {width} values, found {len(cells)}; is a comma unquoted?")
                 repeats_header = cells and all(map(lambda a, b: _column_name(a) == b, cells, self._names))
                 if "".join(cells).strip() and not repeats_header:
                     yield row
         except csv.Error as failure:
-            line = self._header_line + reader.line_num
             raise SurveyError(f"{self.path}, line {line}: {failure}; is a quote left open?") from None
+
+    def rewrite(
+        self,
+        path: Path,
+        rows: Iterable[Row],
+        first: Sequence[str] = (),
+        more: Iterable[Iterable[object]] = (),
+    ) -> None:
+        """Write some of its rows as plain CSV, keeping its title and every column.
+
+        The columns `first` lead, so that `more` rows need only those.
+        """
+        others = [at for at, name in enumerate(self._names) if name not in first]
+        places = [*map(self.columns.get, first), *others]
+        decimals = {self.columns[name] for name in DECIMAL_COLUMNS & self.columns.keys()}
+        titles = [[title] for title in self._titles if title and not title.startswith("sep=")]
+        header = [*first, *(self._header[at].strip() for at in others)]
+        kept = (
+            [r.cell(at).replace(",", ".") if at in decimals else r.cell(at) for at in places] for r in rows
+        )
+        _write(path, chain(titles, [header], kept, more))
 
 
 def name_key(name: str) -> str:
@@ -142,8 +164,12 @@ def format_rows(rows: Iterable[Iterable[object]]) -> Iterator[str]:
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    _write(path, chain([columns], rows))
+
+
+def _write(path: Path, rows: Iterable[Iterable[object]]) -> None:
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(format_rows(chain([columns], rows)))
+        file.writelines(format_rows(rows))
 
 
 def _column_name(cell: str) -> str:

@@ -40,9 +40,9 @@ def test_rows_without_snr_are_winners(tmp_path):
 def test_hidden_differs_from_unlabelled_and_groups_default_to_the_capture(tmp_path):
     survey = load(
         tmp_path,
-        boxes=BOXES + "a,side,TX,1,2,8,9\nb,side,,,,,\n",
-        sweeps="capture,tx_beam\nc,1\n",
-        captures="capture,group,time_s\na,pass,0.5\nb,,\n",
+        boxes=BOXES + "a,side,TX,1,2,8,9\nb,side,NA,NA,NA,,\n",
+        sweeps="capture,tx_beam,rx_beam\nc,1,N/A\n",
+        captures="capture,group,time_s\na,pass,0.5\nb,N/A,\n",
     )
     assert [c.boxes for c in survey.captures] == [{"side": {"tx": (1, 2, 8, 9)}}, {"side": {}}, {}]
     assert [(c.group, c.time_s) for c in survey.captures] == [("pass", 0.5), ("b", None), ("c", None)]
@@ -91,6 +91,11 @@ def test_paths_may_have_backslashes_and_accents_and_photographs_their_exif_rotat
         ({"sweeps": "capture,tx_beam,rx_beam\na,1,2\na,1,"}, "line 3: expected rx_beam on every row"),
         ({"sweeps": "capture,tx_beam,snr\na,1,2"}, "expected a column snr_db, found snr"),
         ({"sweeps": "capture,tx_beam,power\na,1,2\na,2,3\na,3,1"}, "expected a column snr_db"),
+        (
+            {"sweeps": "capture,tx_beam,rssi" + "".join(f"\n{n // 5},{n},3" for n in range(9, 25))},
+            "list 5 beam",
+        ),
+        ({"sweeps": "capture,Tx sector,rx_beam\na,1,2"}, "expected a column tx_beam, found tx_sector"),
         ({"sweeps": "capture,tx_beam,snr_db\na,1,"}, "every snr_db is empty"),
         (
             {"frames": FRAMES, "rx_codebook": '{"beams":[{"index":1},{"index":1}]}'},

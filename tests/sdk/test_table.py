@@ -33,6 +33,7 @@ def read(tmp_path, content):
         "Lab survey, March\n\n" + CLEAN + ",,\n\n",
         ' Capture , "BEAM" ,SNR (dB)\n salle-é , 12.0 , "7,5"\n,,\nb,3,N/A',
         ",snr_db,note,beam,capture\n0,7.5,fine,12,salle-é\n1,nan,,3,b\n",
+        'capture,"Distance, m",beam,snr_db\nsalle-é,"one,\nor two",12,7.5\nb,5" off,3,\n',
         "capture,beam,snr_db\nsalle-é,12,7.5\ncapture,beam,snr_db\nb,3,-inf\n",
     ],
 )
@@ -51,6 +52,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
         ('capture,beam,snr_db\na,1,"1,234"\n', "line 2: .* decimals or thousands"),
         ("capture,beam,snr_db\na,1,high\n", "line 2: expected a number for snr_db"),
         ("capture,beam,snr_db\na,1,inf\n", "line 2: expected a finite number"),
+        ('capture,beam,note\na,1,"by the door\nb,2,\n', "line 2: .* is a quote left open"),
         ("capture,beam\n,1\n", "line 2: capture is empty"),
     ],
 )
@@ -77,6 +79,15 @@ def test_any_rows_survive_any_dialect(tmp_path_factory, rows, dialect, encoding,
 @pytest.mark.parametrize("name", ["滥垛咎肮", "Ω", "側面", "b"])
 def test_utf8_is_never_taken_for_another_encoding(tmp_path, name):
     assert read(tmp_path, f"capture,beam,snr_db\n{name},1,\N{MINUS SIGN}17.8\n") == [(name, 1, -17.8)]
+
+
+def test_rewriting_keeps_the_title_every_column_and_the_files_mode(tmp_path):
+    (path := tmp_path / "t.csv").write_text("Lab;;\n#;Größe (cm);SNR (dB);capture\n1;-3,5;7,5;a\n", "cp1252")
+    path.chmod(0o600)
+    table = Table(path, ["capture"])
+    table.rewrite(path, table, ["capture", "beam"], [("b", 2)])
+    assert path.read_text("utf-8") == 'Lab\ncapture,beam,#,Größe (cm),SNR (dB)\na,,1,"-3,5",7.5\nb,2\n'
+    assert path.stat().st_mode & 0o777 == 0o600
 
 
 @given(st.binary(max_size=200))
