@@ -1,25 +1,27 @@
 """An agent's settings, and the radio that they name."""
 
+import logging
+import re
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from pydantic import ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import ConfigDict, ValidationError, ValidationInfo, field_validator, model_validator
 
 from beamvis.codebook import Codebook
+from beamvis.errors import BeamvisError
 from beamvis.prediction import End
 from beamvis.record import explain
 from beamvis_edge.config import DEFAULT_ADDRESS, Address, Existing, LinkName, Secured, Settings
-from beamvis_edge.radios import Radio
+from beamvis_edge.radios import Radio, RadioError, safe_text
 
 GROUP = "beamvis.radios"
 
 
-class AgentSettings(Secured):
-    daemon: Address = DEFAULT_ADDRESS
-    link: LinkName
+class RadioSettings(Settings):
+    """What it takes to reach the radio, so that a fault in the other settings cannot prevent a release."""
+
+    model_config = ConfigDict(extra="ignore")
     end: End
-    codebook: Existing | None = None
-    """The radio's own codebook file, which the daemon's must equal."""
     radio: tuple[type[Radio], Settings]
 
     @field_validator("radio", mode="before")
@@ -28,15 +30,35 @@ class AgentSettings(Secured):
         known = {entry.name: entry for entry in entry_points(group=GROUP)}
         options = dict(table) if isinstance(table, dict) else {}
         name = str(options.pop("driver", ""))
-        if name not in known and ":" not in name:
+        if name not in known and not re.fullmatch(r"[\w.]+:[\w.]+", name):
             raise ValueError(f'expected a driver among {sorted(known)}, or "module:Class"; found {name!r}')
         try:
             driver = known.get(name, EntryPoint(name, name, GROUP)).load()
+            if missing := sorted(driver.__abstractmethods__):
+                raise ValueError(f"the driver {name} lacks the methods {missing}")
             return driver, driver.Options.model_validate(options, context=info.context)
         except (AttributeError, ImportError) as failure:
             raise ValueError(f"the driver {name} did not load: {failure}") from None
         except ValidationError as invalid:
             raise ValueError(explain(invalid)) from None
+
+    def open_radio(self) -> Radio:
+        driver, options = self.radio
+        try:
+            return driver(options, self.end)
+        except BeamvisError:
+            raise
+        except Exception as failure:
+            logging.getLogger(__name__).debug("the driver's traceback", exc_info=True)
+            raise RadioError(f"{driver.__name__} did not start: {safe_text(failure)}") from None
+
+
+class AgentSettings(RadioSettings, Secured):
+    model_config = ConfigDict(extra="forbid")
+    daemon: Address = DEFAULT_ADDRESS
+    link: LinkName
+    codebook: Existing | None = None
+    """The radio's own codebook file, which the daemon's must equal."""
 
     @model_validator(mode="after")
     def _check(self) -> "AgentSettings":
@@ -44,8 +66,7 @@ class AgentSettings(Secured):
         return self
 
     def open_radio(self) -> Radio:
-        driver, options = self.radio
-        radio = driver(options, self.end)
+        radio = super().open_radio()
         if self.codebook:
             radio.codebook = Codebook.load(self.codebook)
         return radio

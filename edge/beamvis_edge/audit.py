@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 
-from beamvis.prediction import Candidate, End
+from beamvis.prediction import ENDS, Candidate, End
 from beamvis_edge.monitor import MAX_BAD, WINDOW, Trust
 from beamvis_edge.reading import Reading, SweepReading, can_measure, measure
 from beamvis_edge.served_link import ServedLink
@@ -69,22 +69,20 @@ async def keep_auditing(link: ServedLink) -> None:
 async def _audit(link: ServedLink) -> bool | None:
     seats = list(link.seats.values())
     steered_db = {seat.end: seat.signal_db for seat in seats if seat.signal_db is not None}
+    steered = tuple(link.seats[end].applied_beam if end in link.seats else None for end in ENDS)
     link.auditing = True
     link.review()
-    # Even a radio that is free now may only just have been released.
-    ready_s = time.monotonic() + max(seat.hello.capabilities.release_us for seat in seats) / 1e6
+    ready_s = max(max(link.steered_s, s.locked_s) + s.hello.capabilities.release_us / 1e6 for s in seats)
+    given_up_s = max(ready_s, time.monotonic()) + RELEASE_TIMEOUT_S
     while time.monotonic() < ready_s or any(seat.applied_beam is not None for seat in seats):
-        if time.monotonic() > ready_s + RELEASE_TIMEOUT_S or not link.has_agents(link.offers):
+        if time.monotonic() > given_up_s or not link.has_agents(link.offers):
             return None
         await asyncio.sleep(RELEASE_TICK_S)
     before, reading = link.prediction, await measure(seats)
     # The radios may have moved while they measured, so either decision may be the one that matches.
-    answers = [
-        prediction.candidates for prediction in (before, link.prediction) if prediction and prediction.best
-    ]
-    verdicts = (
-        {judge(reading, ranked, steered_db, link.settings.max_loss_db) for ranked in answers}
-        if reading
-        else set()
-    )
+    verdicts = {
+        judge(reading, p.candidates, steered_db if p.best.pair == steered else {}, link.settings.max_loss_db)
+        for p in (before, link.prediction)
+        if reading and p and p.best
+    }
     return max(verdicts - {None}, default=None, key=bool)

@@ -143,13 +143,13 @@ def agent(config: Path) -> None:
 @config_argument
 def release(config: Path) -> None:
     """Hand an agent's radio back to its own sweep, after a crash."""
-    from beamvis_edge.agent_settings import AgentSettings
+    from beamvis_edge.agent_settings import RadioSettings
 
-    settings = load(AgentSettings, config)
+    settings = load(RadioSettings, config)
     radio = settings.open_radio()
     try:
         radio.release()
     except Exception as failure:
         logging.getLogger(__name__).debug("the driver's traceback", exc_info=True)
         raise RadioError(f"releasing failed: {safe_text(failure)}") from None
-    click.echo(f"{settings.link}/{settings.end} sweeps by itself")
+    click.echo(f"The {settings.end} radio sweeps by itself.")

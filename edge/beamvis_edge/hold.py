@@ -31,6 +31,8 @@ class Hold:
     """A release began during the present call to steer, so the radio's state will be unknown."""
     _error: str = ""
     _retry_s: float = -math.inf
+    _unsure_s: float = -math.inf
+    """Until when a call to steer that failed, as by a time-out, may yet take effect."""
 
     def want(self, beam: int | None, expiry_s: float) -> None:
         """A decision has come; `None` or a past expiry ends the lease."""
@@ -57,7 +59,7 @@ class Hold:
     def end_steer(self, error: str, now_s: float) -> None:
         beam, self.steering = self.steering, None
         if error:
-            self._error, self._retry_s = error, now_s + RETRY_S
+            self._error, self._retry_s, self._unsure_s = error, now_s + RETRY_S, now_s + RETRY_S
         if error or self._overtaken:
             self.applied, self.release_at_s = None, -math.inf
         else:
@@ -73,6 +75,8 @@ class Hold:
         if error:
             self._error, self._retry_s = error, now_s + RETRY_S
             self.release_at_s = min(self.release_at_s, now_s + RELEASE_RETRY_S)
+        elif self._unsure_s > -math.inf:
+            self.release_at_s, self._unsure_s = min(self.release_at_s, self._unsure_s), -math.inf
 
     def fault(self, now_s: float) -> str:
         if self.steering is not None and self._overtaken:

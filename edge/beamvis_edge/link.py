@@ -1,6 +1,7 @@
 """One link as the protocol shows it: its agents, its present decision, and those who follow it."""
 
 import asyncio
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -34,6 +35,8 @@ class Link:
         """When the oldest frame behind the decision was decoded."""
         self.latency_s = 0.0
         """From that frame to the decision."""
+        self.steered_s = -math.inf
+        """When its control was last `STEERING`, before the present decision."""
         self.outcomes = Counter[str]()
         self.observers: list[Callable[[], None]] = []
         """Called soon after each decision."""
@@ -85,6 +88,8 @@ class Link:
 
     def _publish(self, decision: pb.Decision) -> None:
         before = _gist(self.decision)
+        if self.decision.control == pb.CONTROL_STEERING:
+            self.steered_s = time.monotonic()
         decision.sequence, decision.control = self.decision.sequence + 1, self._control(decision)
         self.decision = decision
         for seat in self.seats.values():  # agents are woken first

@@ -87,6 +87,9 @@ def serve_metrics(address: str, tls: Tls | None, links: Mapping[str, Link]) -> I
         )
     except OSError as failure:
         raise SettingsError(f"cannot serve metrics on {address}: {failure.strerror}") from None
+    if tls:  # or one silent client would hold up the thread that accepts, and with it the daemon's stop
+        server.socket.do_handshake_on_connect = False  # type: ignore[attr-defined]
+        server.handle_error = lambda *_: None  # type: ignore[method-assign]
     try:
         yield
     finally:

@@ -79,6 +79,7 @@ def test_release_frees_the_radio_of_an_agent_that_was_killed(rig):
     rig.serve()
     tx, _ = rig.steered()
     killed_s = strike(tx.process)
+    tx.settings.write_text("codebook = 'since removed.json'\n" + tx.settings.read_text())
     assert rig.start(*EDGE, "release", tx.settings).wait(20) == 0
     assert tx.calls("release", killed_s) and not tx.locked
 

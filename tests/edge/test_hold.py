@@ -48,6 +48,18 @@ def test_renewals_do_not_call_the_radio_and_a_change_needs_no_release():
         assert (hold.applied, hold.steer_at_s(now), hold.release_at_s) == (beam, math.inf, now + 0.2)
 
 
+def test_a_call_to_steer_that_failed_is_released_twice_in_case_it_lands_late():
+    hold = Hold(release_at_s=math.inf)
+    hold.want(4, 0.15)
+    hold.begin_steer(0)
+    hold.end_steer("timed out", 0.1)
+    for now, next_s in ((0.1, 1.1), (1.1, math.inf)):
+        assert not hold.is_free
+        hold.begin_release()
+        hold.end_release("", now)
+        assert hold.release_at_s == next_s
+
+
 def test_a_rate_limit_delays_locks_and_never_a_release():
     hold = Hold(min_interval_s=60, release_at_s=math.inf)
     hold.want(4, 0.15)

@@ -144,6 +144,18 @@ def test_a_link_falls_back_says_why_and_returns(measures, caplog):
     assert "falls back to sweeping" in caplog.text
 
 
+def test_radios_that_are_slow_to_release_are_waited_for_once(monkeypatch):
+    async def scenario(link, radios, wait, health):
+        await wait(lambda: all(locked(radios)))
+        radios[0].choice = lambda: asked.append(time.monotonic() - link.steered_s) or 0
+        await wait(lambda: link.monitor.trust is Trust.LOST)
+
+    asked = []
+    monkeypatch.setattr(ReplayRadio, "release_s", 2.0)
+    run_link(scenario, ["choice"])
+    assert len(asked) >= 5 and min(asked) >= 2 and max(asked) < 5 * 2
+
+
 def test_a_collapse_ends_the_lease_with_no_audit_due():
     async def scenario(link, radios, wait, health):
         radios[0].signal, radios[1].signal = (lambda: level), (lambda: 20)

@@ -2,6 +2,8 @@ import asyncio
 import json
 import shutil
 import signal
+import socket
+import ssl
 import subprocess
 import time
 import urllib.request
@@ -139,9 +141,13 @@ def test_grpcurl_finds_the_service_and_its_health(served):
     assert '"SERVING"' in grpcurl("-d", '{"service": "lab"}', served.address, "grpc.health.v1.Health/Check")
 
 
+def scrape(server, context=None):
+    handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context)
+    return urllib.request.build_opener(*handlers).open(f"{server}/metrics", timeout=20).read().decode()
+
+
 def test_metrics_tell_the_links_apart(served):
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    text = opener.open(f"http://{served.metrics}/metrics").read().decode()
+    text = scrape(f"http://{served.metrics}")
     assert 'beamvis_control{link="lab",state="STEERING"} 1.0' in text
     assert 'beamvis_agent_up{end="rx",link="spare"} 0.0' in text
     assert 'beamvis_decision_seconds_count{link="lab"}' in text
@@ -182,7 +188,7 @@ def test_the_certificate_recipe_decides_who_may_read_and_steer(rig):
             authority=rig.folder / "authority.pem",
         )
 
-    rig.serve(table("daemon") + link())
+    daemon = rig.serve(f"metrics = '127.0.0.1:{(port := free_port())}'\n" + table("daemon") + link())
     assert rig.ask(lambda client: client.info(), files("viewer")).links
     for tls in (None, files("strangers/lab-tx")):
         assert rig.ask(lambda client: client.info(), tls) == StatusCode.UNAVAILABLE
@@ -190,3 +196,12 @@ def test_the_certificate_recipe_decides_who_may_read_and_steer(rig):
         assert rig.ask(steer(hello("lab")), files(name)) == StatusCode.PERMISSION_DENIED
     ends = [rig.agent(end, extra=table(f"lab-{end}")) for end in ("tx", "rx")]
     until(lambda: all(end.locked for end in ends))
+
+    context = ssl.create_default_context(cafile=rig.folder / "authority.pem")
+    with pytest.raises(OSError):
+        scrape(f"https://127.0.0.1:{port}", context)
+    context.load_cert_chain(rig.folder / "viewer.pem", rig.folder / "viewer.key")
+    with socket.create_connection(("127.0.0.1", port)):  # a client that says nothing holds up nobody
+        assert "beamvis_trusted" in scrape(f"https://127.0.0.1:{port}", context)
+        strike(daemon, signal.SIGTERM)
+        assert daemon.wait(10) == 0 and "Traceback" not in daemon.output()

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import pytest
 from click.testing import CliRunner
 from hypothesis import given
@@ -73,6 +75,9 @@ def test_a_secret_comes_from_a_file_beside_the_settings_and_is_escaped(tmp_path)
     [
         ("daemon = 'board.invalid:50051'\n" + AGENT, "not a loopback address"),
         (AGENT.replace("replay", "talon"), "expected a driver among .*'replay'"),
+        (AGENT.replace("replay", "./mine.py:Radio"), 'or "module:Class"'),
+        (AGENT.replace("replay", "beamvis_edge.radios:Radio"), "lacks the methods"),
+        ("demon = 'a'\n" + AGENT, "demon: Extra inputs"),
         (AGENT + "speed = 2", "radio: speed: Extra inputs"),
     ],
 )
@@ -80,6 +85,13 @@ def test_an_agents_settings_are_as_strict(tmp_path, text, message):
     (path := tmp_path / "agent.toml").write_text(text)
     with pytest.raises(BeamvisError, match=message):
         load(AgentSettings, path)
+
+
+def test_a_driver_that_fails_to_start_does_not_show_its_error(tmp_path, monkeypatch):
+    (path := tmp_path / "agent.toml").write_text(AGENT)
+    monkeypatch.setattr("beamvis_edge.radios.replay.Replay", Mock(side_effect=OSError("admin:hunter2")))
+    with pytest.raises(BeamvisError, match=r"^ReplayRadio did not start: OSError$"):
+        load(AgentSettings, path).open_radio()
 
 
 @given(
