@@ -9,6 +9,10 @@ from tqdm import tqdm
 T = TypeVar("T")
 
 
+def tell(text: str) -> None:
+    tqdm.write(text, sys.stderr)
+
+
 def progress(items: Iterable[T], title: str, total: int | None = None) -> Iterable[T]:
     """A bar that moves on a terminal, and writes a line now and then to a log."""
     return tqdm(

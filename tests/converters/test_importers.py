@@ -120,6 +120,12 @@ def test_an_ambiguous_codebook_is_refused(tmp_path, array, options, message):
     assert not (tmp_path / "rx_codebook.json").exists()
 
 
+@pytest.mark.parametrize("top", ["Array 2", "0,1", "1j"])
+def test_a_title_or_a_header_is_not_taken_for_weights(tmp_path, top):
+    (path := tmp_path / "w.csv").write_text(f"{top}\n1+1j,2j\n")
+    assert "no title, header" in run("import", "codebook", path, "-o", tmp_path, "--end", "rx").output
+
+
 def test_a_steering_codebook_equals_the_sample_rooms(tmp_path, room):
     options = "import", "codebook", "-o", tmp_path, "--end", "tx", "--array", "4x3", "--azimuths", "-60:60:10"
     run(*options, "--numbers", "0:24:2")
@@ -151,9 +157,12 @@ BOXES = "0 0.25 0.5 0.1 0.2\n1 0.1 0.1 0.1 0.1\n"
 @pytest.mark.parametrize(
     ("files", "options"),
     [
-        ({"obj.names": "TX\nperson\n", "train.txt": "a b", "obj_train_data/front-c001.txt": BOXES}, []),
+        (
+            {"obj.names": "TX\nperson\n", "train.txt": "a b", "obj_train_data/front-c001.txt": BOXES},
+            ["--tx=tx"],
+        ),
         ({"classes.txt": "ap\ncar\n", "labels/0a1b2c3d-front-c001.txt": BOXES}, ["--tx", "ap"]),
-        ({"data.yaml": "names: ['tx', 'cup']", "valid/labels/front-c001_jpg.rf.9f3a.txt": BOXES}, []),
+        ({"data.yaml": "names: ['tx', 'cup', 'rx']", "valid/labels/front-c001_jpg.rf.9f3a.txt": BOXES}, []),
         ({"front-c001.txt": "3 0.2 0.4 0.3 0.5 0.25 0.6"}, ["--tx", "3"]),
     ],
 )
@@ -167,9 +176,23 @@ def test_yolo_exports_add_boxes_and_leave_the_others(tmp_path, files, options):
     assert boxes == [before.captures[0].boxes, {"front": {"tx": (96, 108, 144, 162)}}, {}]
 
 
+def test_a_yolo_import_touches_no_other_camera_or_radio(tmp_path):
+    folder = write_survey(tmp_path / "s", count=2)
+    for image in folder.glob("*.jpg"):
+        (folder / image.name.split("-")[0]).mkdir(exist_ok=True)
+        image.rename(folder / image.name.replace("-", "/"))
+    (folder / "frames.csv").write_text((folder / "frames.csv").read_text().replace("-", "/"))
+    expected = [capture.boxes for capture in Survey.load(folder).captures]
+    source = write(tmp_path / "export", {"front/c000.txt": BOXES, "back/c001.txt": BOXES})
+    run("import", "yolo", source, "-o", folder, "--tx=0", "--camera=front", "--replace")
+    expected[0]["front"]["tx"] = 96, 108, 144, 162
+    assert [capture.boxes for capture in Survey.load(folder).captures] == expected
+
+
 @pytest.mark.parametrize(
     ("files", "message"),
     [
+        ({"classes.txt": "tx\nreceiver", "front-c001.txt": BOXES}, "say which are the radios"),
         ({"classes.txt": "ap", "front-c001.txt": BOXES}, "say which are the radios"),
         (
             {"classes.txt": "tx", "front-c001.txt": "0 120 135 48 54"},

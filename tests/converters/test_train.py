@@ -6,8 +6,11 @@ import pytest
 
 import drawn_site
 from beamvis import BeamSelector, BeamvisError, Reason
+from beamvis.compact.layout import Track
+from beamvis.prediction import ENDS
 from beamvis.scoring import predict_captures, score
 from beamvis.survey import Capture, Survey
+from beamvis_convert.compact.positions import Positions
 from beamvis_convert.export import export
 from beamvis_convert.split import hold_out
 from beamvis_convert.train import train
@@ -92,6 +95,18 @@ def test_one_steering_end_and_one_group(tmp_path):
     selector = BeamSelector(export(train(survey, effort=0.2), survey))
     best = selector.predict_from_boxes({"front": {end: drawn_site.box(at) for end, at in RADIOS}}).best
     assert (best.pair, best.tx_weights, selector.site.validation) == ((None, 0), None, None)
+
+
+def test_the_reach_of_a_survey_does_not_grow_with_its_groups():
+    tracks = [
+        Track(camera="a", device=end, centre=(0, 0), reach=1, size=(10, 10), window=None) for end in ENDS
+    ]
+    in_turn = [
+        (Capture(f"{end}{x}", end), {("a", "tx"): (0, 0), ("a", "rx"): (0, 0), ("a", end): (x, 0)})
+        for end in ENDS
+        for x in range(50)
+    ]
+    assert Positions.of(tracks, in_turn).layout().tolerance == 0.75
 
 
 def test_a_seed_repeats_a_run(tmp_path):

@@ -34,27 +34,14 @@ class Positions:
 
     def spacing(self) -> float:
         """The usual distance from one surveyed spot to the next."""
-        spots = self._scaled[self._distinct(SAME_SPOT / 2)]
-        gaps = [
-            np.partition(_distances(spots, spot), 1)[1]
-            for spot in spread(list(spots), MAX_PROBED)
-            if len(spots) > 1
-        ]
-        return float(np.median([gap for gap in gaps if gap < np.inf] or [0]))
+        return float(np.median(_gaps(self._scaled[self._distinct(SAME_SPOT / 2)])))
 
     def layout(self) -> Layout:
-        """Tolerates a little more than the distance at which a new pass lay from the rest of the survey."""
+        """Tolerates a little more than the survey's own wider gaps."""
         same = SAME_SPOT
         while len(kept := self._distinct(same)) > MAX_SURVEYED:
             same *= 1.5
-        spots, groups = self._scaled[kept], np.array([self.captures[at].group for at in kept])
-        if len(set(groups)) == 1:
-            groups = np.arange(len(kept))
-        gaps = [
-            _distances(spots[groups != groups[at]], spots[at]).min(initial=np.inf)
-            for at in spread(range(len(kept)), MAX_PROBED)
-        ]
-        usual = float(np.quantile([gap for gap in gaps if gap < np.inf] or [0], 0.9))
+        usual = float(np.quantile(_gaps(self._scaled[kept]), 0.9))
         surveyed = [
             [None if np.isnan(value) else round(value, 1) for value in point]
             for point in self.points[kept].reshape(len(kept), -1).tolist()
@@ -69,6 +56,12 @@ class Positions:
         """One capture from each cube of this side."""
         cubes = np.nan_to_num(self._scaled // distance, nan=-1e9)
         return sorted(np.unique(cubes, axis=0, return_index=True)[1].tolist())
+
+
+def _gaps(spots: NDArray[np.float64]) -> list[float]:
+    """From each of a sample of the spots to the nearest other."""
+    probed = spread(list(spots), MAX_PROBED) if len(spots) > 1 else []
+    return [gap for spot in probed if (gap := np.partition(_distances(spots, spot), 1)[1]) < np.inf] or [0]
 
 
 def _distances(spots: NDArray[np.float64], spot: NDArray[np.float64]) -> NDArray[np.float64]:

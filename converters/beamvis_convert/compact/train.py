@@ -16,7 +16,7 @@ from beamvis_convert.compact.predictor import train_predictor
 from beamvis_convert.compact.tracks import plan_tracks
 from beamvis_convert.fitting import as_network
 from beamvis_convert.job import MIN_CAPTURES, Job, Trained
-from beamvis_convert.progress import progress
+from beamvis_convert.progress import progress, tell
 
 
 def train_compact(job: Job) -> tuple[Trained, Trained]:
@@ -67,4 +67,9 @@ def _locate(
         centres = {**found, **pipeline.read(capture.boxes)[1]}
         if {device for _, device in centres} == {track.device for track in tracks}:
             located.append((capture, centres))
+    if missed := len(swept) - len(located):
+        tell(
+            f"{missed} of {len(swept)} swept captures are left out, since a radio is neither boxed nor found "
+            "in them. If the radios stand somewhere new there, box a few of those captures."
+        )
     return located

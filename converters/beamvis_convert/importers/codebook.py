@@ -60,10 +60,21 @@ def _read_csv(path: Path) -> NDArray[Any]:
     text = re.sub(r'["()]', "", read_text(path, SurveyError)).lower().replace("i", "j")
     text = re.sub(r" +([-+]) +", r"\1", text)
     delimiter = next((mark for mark in ";\t," if mark in text), None)
-    rows = [[cell for cell in line.split(delimiter) if cell.strip()] for line in text.splitlines()]
-    array = np.array(
-        [[complex(cell.replace(",", ".").replace(" ", "")) for cell in row] for row in rows if row]
-    )
+    rows: list[list[complex]] = []
+    for number, line in enumerate(text.splitlines(), 1):
+        cells = [cell.replace(",", ".").replace(" ", "") for cell in line.split(delimiter) if cell.strip()]
+        try:
+            row = list(map(complex, cells))
+            numbered = not rows and "j" in text and "j" not in line and set(np.diff(row)) == {1}
+            if numbered or (row and rows and len(row) != len(rows[0])):
+                raise ValueError
+        except ValueError:
+            raise SurveyError(
+                f"{path}, line {number}: expected as many weights such as 0.5-0.5j on every line, "
+                "and no title, header or row numbers"
+            ) from None
+        rows += [row] if row else []
+    array = np.array(rows)
     return array if "j" in text else array.real
 
 

@@ -60,8 +60,7 @@ def import_yolo(
     frames: dict[str, list[tuple[Capture, str]]] = defaultdict(list)
     for capture in survey.captures:
         for name, image in capture.images.items():
-            if camera in (None, name):
-                frames[_plain(image.stem)].append((capture, name))
+            frames[_plain(image.stem)].append((capture, name))
     labels: dict[tuple[str, str], dict[End, Box]] = {}
     for path in sorted(source.rglob("*.txt")):
         stem = ROBOFLOW_SUFFIX.sub("", re.split(r"[/\\]", unquote(path.stem))[-1])
@@ -69,6 +68,7 @@ def import_yolo(
         matches = [
             (c, name) for c, name in matches if c.images[name].parent.name == path.parent.name
         ] or matches
+        matches = [(capture, name) for capture, name in matches if camera in (None, name)]
         if len(matches) > 1:
             raise SurveyError(
                 f"{path} could be for {len(matches)} frames of that name; choose one camera with --camera"
@@ -81,11 +81,12 @@ def import_yolo(
         found = [(devices[kind], box) for kind, box in read_labels(path, (width, height)) if kind in devices]
         if len(boxes := dict(found)) < len(found):
             raise SurveyError(f"{path}: expected at most one box for each radio, found {len(found)} boxes")
+        kept = {end: box for end, box in capture.boxes.get(name, {}).items() if end not in devices.values()}
         if not boxes:  # the tools also write an empty file for a frame that nobody has looked at
             counts["frames without a box, left as they were"] += 1
         elif name in capture.boxes and not replace:
             counts["frames that keep their boxes; --replace changes them"] += 1
-        elif labels.setdefault((capture.name, name), boxes) != boxes:
+        elif labels.setdefault((capture.name, name), kept | boxes) != kept | boxes:
             raise SurveyError(
                 f"{path}: another file has other boxes for this frame; export without augmentation"
             )
@@ -114,9 +115,12 @@ def _devices(source: Path, classes: Mapping[End, str]) -> dict[int, End]:
         )
         if number is not None:
             devices[number] = end
-    if not devices or not classes.keys() <= set(devices.values()):
+    # A radio whose class went unnoticed would count as hidden in every frame.
+    in_doubt = not classes and len(devices) < min(len(ENDS), len(names))
+    if not devices or in_doubt or not classes.keys() <= set(devices.values()):
         raise SurveyError(
-            f"{source}: its classes are {list(names.values())}; say which are the radios with --tx and --rx"
+            f"{source}: its classes are {list(names.values())}; say which are the radios with --tx and --rx, "
+            "or with one of those if only that radio is in view"
         )
     return devices
 
