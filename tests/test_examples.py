@@ -12,6 +12,7 @@ from beamvis import sample
 from beamvis_edge.agent_settings import AgentSettings
 from beamvis_edge.config import load
 from beamvis_edge.demo import VIDEO
+from beamvis_edge.settings import DaemonSettings
 from drawn_site import draw
 from outside import need, until
 from rig import EDGE, strike
@@ -70,3 +71,11 @@ def test_the_settings_to_copy_are_valid(tmp_path):
         *EDGE, "serve", shutil.copy(EXAMPLES / "settings/daemon.toml", tmp_path), "--check"
     )
     assert load(AgentSettings, EXAMPLES / "settings/agent.toml").open_radio().options.interface == "wlan0"
+
+
+def test_the_rehearsals_settings_are_valid():
+    assert (
+        load(DaemonSettings, EXAMPLES / "rehearsal/daemon.toml").links["lab"].cameras["side"].kind == "file"
+    )
+    for end in ("tx", "rx"):
+        assert f"The {end} radio sweeps" in run(*EDGE, "release", EXAMPLES / f"rehearsal/{end}.toml")

@@ -141,7 +141,7 @@ def split(folder: Path, output: Path, test_share: float, seed: int) -> None:
         for name, captures in zip(("train", "test"), parts, strict=True):
             copy_captures(survey, captures, draft / name)
             click.echo(
-                f"{output / name}: {len(captures)} captures in {len({c.group for c in captures})} groups"
+                f"{output / name}: {len(captures)} captures; groups: {len({c.group for c in captures})}"
             )
     suggest("beamvis-convert", "train", output / "train", "-o", output / "run")
 
@@ -169,6 +169,9 @@ def label(folder: Path, count: int, devices: tuple[End, ...], port: int, browser
 
     with suppress(KeyboardInterrupt):
         asyncio.run(serve())
+    click.echo(
+        f"{sum(bool(c.boxes) for c in survey.captures)} of {len(survey.captures)} captures are labelled."
+    )
     suggest("beamvis-convert", "train", folder, "-o", f"{folder.resolve()}-run")
 
 

@@ -28,6 +28,7 @@ def main(verbose: bool) -> None:
     """Serve beams from cameras to access points over gRPC."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("beamvis_edge").setLevel(logging.DEBUG if verbose else logging.INFO)
+    logging.getLogger("grpc").setLevel(logging.ERROR)  # it warns of every stream that a stop ends
 
 
 @main.command()
@@ -62,6 +63,8 @@ def serve(config: Path, check: bool) -> None:
 
     if check:
         click.echo(f"{config} is in order: {', '.join(daemon.links)} on {daemon.address}")
+        for name in (name for name, link in daemon.links.items() if not link.cameras):
+            click.echo(f"Link {name} has no cameras, so it answers Predict and steers nothing.")
     else:
         lifetime.run(serve(), on_hangup=daemon.reload)
 
@@ -85,7 +88,8 @@ def record(config: Path, output: Path, link: str | None, **plan: Any) -> None:
     from beamvis_edge.settings import DaemonSettings
 
     lifetime.run(record(load(DaemonSettings, config), link, output, Plan(**plan)))
-    click.echo(f"Next: {shlex.join(['beamvis-convert', 'label', str(output)])}")
+    if (output / "frames.csv").exists():
+        click.echo(f"Next: {shlex.join(['beamvis-convert', 'label', str(output)])}")
 
 
 @main.command()

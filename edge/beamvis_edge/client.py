@@ -30,8 +30,9 @@ class DaemonError(BeamvisError):
     """A call that the daemon refused or did not answer. `code` is its gRPC status."""
 
     def __init__(self, address: str, failure: grpc.aio.AioRpcError) -> None:
-        super().__init__(f"{address}: {failure.code().name}: {failure.details()}")
         self.code: grpc.StatusCode = failure.code()
+        place = f"no daemon answers at {address}" if self.code is grpc.StatusCode.UNAVAILABLE else address
+        super().__init__(f"{place}: {self.code.name}: {failure.details()}")
 
 
 class Client:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -95,8 +94,8 @@ def split_address(address: str) -> tuple[str, int]:
     return bare, int(port)
 
 
-def _address(address: str) -> str:
-    split_address(address)
+def _address(address: Any) -> Any:
+    split_address(str(address))
     return address
 
 
@@ -107,7 +106,7 @@ def is_loopback(address: str) -> bool:
 Relative = Annotated[Path, BeforeValidator(_relative)]
 Existing = Annotated[Path, BeforeValidator(_existing)]
 Secret = Annotated[SecretStr, Field(strict=False), BeforeValidator(reveal)]
-Address = Annotated[str, AfterValidator(_address)]
+Address = Annotated[str, BeforeValidator(_address)]
 LinkName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]  # it is part of a certificate's URI
 
 

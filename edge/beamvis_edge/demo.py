@@ -1,6 +1,8 @@
 """The real daemon and an agent for each end, on a clip of the synthetic sample room."""
 
 import asyncio
+import shlex
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -35,13 +37,15 @@ async def demo(seconds: float | None, port: int, external: End | None, say: Call
         say(
             f"A synthetic, ray-traced room with replayed radios. Link {LINK!r} is served on {daemon.address}."
         )
-        say(f"See what it sees at {daemon.view_url}; --seconds 0 keeps it running.")
+        say(f"See what it sees at {daemon.view_url}")
         if external:
             say(f"The {external} end is free for your own agent.")
         try:
             await _observe(daemon.links[LINK], replay, seconds, moments, say)
         finally:
             say(_summary(replay, moments))
+    if seconds:
+        say(f"\nTo keep it and its live view running: {shlex.quote(sys.argv[0])} demo --seconds 0")
 
 
 async def _observe(

@@ -1,6 +1,7 @@
 """Recording a survey: frames, paired with what the agents measure at that moment."""
 
 import asyncio
+import logging
 import math
 import time
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
 
 from beamvis.errors import SurveyError
 from beamvis.prediction import End
@@ -22,6 +24,8 @@ from beamvis_edge.seat import Seat
 from beamvis_edge.settings import DaemonSettings
 from beamvis_edge.survey_writer import SurveyWriter
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -34,10 +38,12 @@ class Plan:
 
 async def record(settings: DaemonSettings, name: str | None, folder: Path, plan: Plan) -> None:
     names = [link for link in settings.links if name in (None, link)]
-    if len(names) != 1 or not settings.links[names[0]].cameras:
-        raise SettingsError(f"expected --link to name one of {list(settings.links)} that has cameras")
+    if len(names) != 1:
+        raise SettingsError(f"expected --link to name one of {list(settings.links)}")
+    if not settings.links[names[0]].cameras:
+        raise SettingsError(f"links.{names[0]}: expected cameras to record with, found none")
     daemon = Daemon(settings.model_copy(update={"links": {names[0]: settings.links[names[0]]}}), Link)
-    with SurveyWriter(folder) as writer:
+    with SurveyWriter(folder) as writer, logging_redirect_tqdm():
         async with daemon.running():
             with tqdm(total=plan.captures, initial=writer.count, unit=" captures") as bar:
                 try:
@@ -47,6 +53,8 @@ async def record(settings: DaemonSettings, name: str | None, folder: Path, plan:
                         f"{folder}: {failure.strerror}. Its {writer.count} captures are safe; "
                         "the same command continues it"
                     ) from None
+                finally:
+                    log.info("%s has %d captures", folder, writer.count)
 
 
 async def _keep_capturing(link: Link, writer: SurveyWriter, plan: Plan, bar: "tqdm[Any]") -> None:

@@ -112,6 +112,8 @@ class Bundle:
             pictures = [members[f"samples/frame-{n}.jpg"] for n in range(len(manifest.example.cameras))]
         except KeyError as missing:
             raise BundleError(f"{path}: expected a beamvis bundle, but it has no {missing}") from None
+        except IsADirectoryError:
+            raise BundleError(f"{path}: expected a bundle, found a folder; export a run first") from None
         except OSError as failure:
             raise BundleError(f"{path}: {failure.strerror or failure}") from None
         except (EOFError, RuntimeError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as failure:

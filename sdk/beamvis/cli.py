@@ -138,18 +138,23 @@ def evaluate(
             raise SurveyError(f"{folder}: expected captures with a sweep to report on, found none")
         with replacing(report) as draft:
             draft.write_text(render(selector, survey, outcomes, figures, seen), encoding="utf-8")
+        click.echo(f"Wrote {report}", err=True)
     unswept = Counter(
         str(o.prediction.reason or "answered") for o in outcomes if o.capture.name not in survey.sweeps.values
     )
+    left_out = len(survey.captures) - len(outcomes)
     if as_json:
         scored = figures.model_dump() if figures else {}
-        click.echo(json.dumps({**scored, "without_sweep": unswept, "trained_on": seen}, indent=2))
+        counts = {"without_sweep": unswept, "left_out": left_out, "trained_on": seen}
+        click.echo(json.dumps(scored | counts, indent=2))
         return
     if figures:
         click.echo(figures)
     if unswept:
         fates = ", ".join(f"{count} {fate}" for fate, count in unswept.most_common())
         click.echo(f"{unswept.total()} captures have no sweep to score against: {fates}")
+    if left_out:
+        click.echo(f"{left_out} captures are left out: they have no frame or box that the bundle takes.")
     if seen:
         click.echo(f"The bundle was trained on {seen} of these captures, so the figures flatter it.")
 

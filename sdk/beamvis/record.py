@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from beamvis.errors import BeamvisError
 
+PLAINER = {"extra_forbidden": "no such key here", "missing": "missing"}
+
 
 class Record(BaseModel):
     """An immutable value, checked as it is read."""
@@ -27,7 +29,10 @@ def parse(kind: type[R], text: str | bytes, source: object, error: type[BeamvisE
 def explain(invalid: ValidationError) -> str:
     """The first few faults and their places. The values stay out, since settings hold passwords."""
     faults = [
-        (".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "))
+        (
+            ".".join(map(str, fault["loc"])),
+            PLAINER.get(fault["type"]) or fault["msg"].removeprefix("Value error, "),
+        )
         for fault in invalid.errors()[:3]
     ]
     return "; ".join(f"{place}: {message}" if place else message for place, message in faults)

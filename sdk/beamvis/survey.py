@@ -46,7 +46,10 @@ class Survey:
     def load(cls, folder: str | os.PathLike[str]) -> "Survey":
         folder = Path(folder)
         if not any((folder / f"{name}.csv").is_file() for name in ("frames", "boxes", "sweeps")):
-            raise SurveyError(f"{folder}: expected a folder with frames.csv, boxes.csv or sweeps.csv")
+            found = "none of them" if folder.is_dir() else "no such folder"
+            raise SurveyError(
+                f"{folder}: expected a folder with frames.csv, boxes.csv or sweeps.csv, found {found}"
+            )
         files = {end: folder / f"{end}_codebook.json" for end in ENDS}
         given = {end: Codebook.load(path) for end, path in files.items() if path.exists()}
         names, cameras = Names(), Names()

@@ -75,6 +75,12 @@ def test_deepsense_labels_are_used_only_without_powers(tmp_path):
     assert (sweeps.has_snr, sweeps.pairs) == (False, [(None, 2)])
 
 
+def test_a_codebook_for_an_end_that_was_not_swept_is_refused(tmp_path):
+    write(tmp_path, {"sweeps.csv": "capture,rx_beam\na,1\n"})
+    options = "--end", "tx", "--array", "4x1", "--azimuths", "0", "--numbers", "1"
+    assert "has no tx beams" in run("import", "codebook", "-o", tmp_path, *options).output
+
+
 @pytest.mark.parametrize(
     ("name", "save"),
     [
@@ -106,7 +112,8 @@ def test_weights_are_read_from_each_format(tmp_path, name, save):
         (WEIGHTS, [], "either axis could be the beams"),
         (WEIGHTS[:2], ["--numbers", "0:1"], "either axis could be the beams"),
         (WEIGHTS.real, ["--beams-in", "rows"], "Real numbers are ambiguous"),
-        (WEIGHTS, ["--beams-in", "columns"], "give --numbers, such as 0:1"),
+        (WEIGHTS[:1], ["--beams-in", "rows"], "beams, and these weights have 1"),
+        (np.ones((9, 2), complex), ["--beams-in", "rows"], "give --numbers, such as 0:8"),
         (WEIGHTS, ["--numbers", "1:3"], "has swept beam 0"),
         (np.array([{}]), [], "expected an array of numbers"),
     ],

@@ -34,8 +34,9 @@ def test_check_accepts_the_default_on_loopback(tmp_path, encoding):
         ("listen = '[::]:50051'\n" + link(), "not a loopback address"),
         ("metrics = 'board.invalid:9464'\n" + link(), "not a loopback address"),
         ("listen = '50051'\n" + link(), "listen: expected HOST:PORT"),
+        ("view = 8060\n" + link(), "view: expected HOST:PORT"),
         ("insecure = 'no'\n" + link(), "insecure: Input should be a valid boolean"),
-        (link(extra="lease = 3"), "links.lab.lease: Extra inputs"),
+        (link(extra="lease = 3"), "links.lab.lease: no such key"),
         (link(bundle="absent"), "absent: No such file"),
         (link(camera=None, extra=f"cameras.roof = '{URL}'"), "found 'roof'"),
         (link(camera=f"'x{URL}'"), "links.lab.cameras.side.source: expected rtsp://"),
@@ -77,8 +78,8 @@ def test_a_secret_comes_from_a_file_beside_the_settings_and_is_escaped(tmp_path)
         (AGENT.replace("replay", "talon"), "expected a driver among .*'replay'"),
         (AGENT.replace("replay", "./mine.py:Radio"), 'or "module:Class"'),
         (AGENT.replace("replay", "beamvis_edge.radios:Radio"), "lacks the methods"),
-        ("demon = 'a'\n" + AGENT, "demon: Extra inputs"),
-        (AGENT + "speed = 2", "radio: speed: Extra inputs"),
+        ("demon = 'a'\n" + AGENT, "demon: no such key"),
+        (AGENT + "speed = 2", "radio: speed: no such key"),
     ],
 )
 def test_an_agents_settings_are_as_strict(tmp_path, text, message):

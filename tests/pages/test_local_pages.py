@@ -61,16 +61,17 @@ def test_dragging_and_hiding_are_saved_a_whole_frame_at_a_time(rig, labelling):
         page.get_by_text("All saved").wait_for()
     assert boxes()[1] == {}
     strike(labelling, signal.SIGINT)
-    assert labelling.wait(10) == 0 and "Next: beamvis-convert train" in labelling.output()
+    assert labelling.wait(10) == 0 and "2 of 6 captures are labelled" in labelling.output()
 
 
 def test_the_live_view_shows_the_link_and_says_when_it_is_stale(rig, live):
-    rig.steered()
+    rig.replay_agents()
     with chromium() as page:
         page.goto(url_of(live))
         for text in ("tx: locked to beam", "rx: locked to beam", "side: 1000 × 750", "steering"):  # noqa: RUF001
             page.get_by_text(text).wait_for()
-        page.locator(".pair").nth(4).wait_for()
+        page.locator(".pair").nth(1).wait_for()
+        page.get_by_text(re.compile(r"[1-9]\d* good, \d+ bad")).wait_for()
         until(lambda: page.evaluate("document.querySelector('canvas').width") == 1000)
         strike(live)
         page.get_by_text("does not answer").wait_for()

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 from click.testing import CliRunner
@@ -26,6 +27,16 @@ def test_evaluate_shows_the_fixed_beam_and_owns_up_to_training_captures(room):
     assert figures["model"]["within_1db"] > figures["fixed"]["within_1db"] + 0.2
 
 
+def test_evaluate_counts_the_captures_that_it_cannot_predict(room, tmp_path):
+    shutil.copy(room.folder / "sweeps.csv", tmp_path)
+    (tmp_path / "boxes.csv").write_text(
+        f"capture,camera,device,x0,y0,x1,y1\n{room.captures[0].name},side,tx,1,1,9,9\n"
+    )
+    assert (
+        f"{len(room.captures) - 1} captures are left out" in run("evaluate", sample.BUNDLE, tmp_path).stdout
+    )
+
+
 def test_inspect_describes_the_bundle():
     text = run("inspect", sample.BUNDLE).stdout
     assert "compact, int8, 169 beam pairs" in text and "side, 1000 x 750" in text and "cases agree" in text
@@ -37,7 +48,8 @@ def test_inspect_describes_the_bundle():
         (["predict", sample.BUNDLE, "absent.jpg"], "absent.jpg: No such file"),
         (["predict", sample.BUNDLE, f"roof={sample.FRAME}"], "expected CAMERA=IMAGE"),
         (["inspect", sample.FRAME], "expected a whole, unaltered bundle"),
-        (["evaluate", sample.BUNDLE, "absent"], "absent: expected a folder"),
+        (["evaluate", sample.BUNDLE, "absent"], "found no such folder"),
+        (["inspect", sample.BUNDLE.parent], "export a run first"),
     ],
 )
 def test_a_mistake_is_one_line_and_a_failing_exit(arguments, message):

@@ -34,10 +34,16 @@ def _print(counts: Counter[str]) -> None:
 @click.option("--frame-size", type=size, default="960x540", metavar="WxH", help="For boxes without an image.")
 def deepsense(source: Path, output: Path, frame_size: Size) -> None:
     """Make a survey from a DeepSense 6G scenario's folder."""
-    from beamvis_convert.importers.deepsense import import_deepsense
+    from beamvis_convert.importers.deepsense import find_index, import_deepsense
 
-    _print(import_deepsense(source, output, frame_size))
-    suggest("beamvis-convert", "split", output, "-o", f"{output}-split")
+    click.echo(f"Reading {(index := find_index(source))}")
+    _print(counts := import_deepsense(index, output, frame_size))
+    if counts["boxed"]:
+        suggest("beamvis-convert", "split", output, "-o", f"{output}-split")
+    elif counts["with a frame"]:
+        suggest("beamvis-convert", "label", output, "--device", "tx")
+    else:
+        click.echo("It cannot be trained on: none of the images or boxes that the index names is beside it.")
 
 
 @commands.command()

@@ -88,7 +88,10 @@ def steering_weights(columns: int, rows: int, azimuths_deg: Sequence[float], spa
 
 def swept_beams(folder: Path, end: End) -> list[int]:
     pairs = read_sweeps(path, {}, Names()).pairs if (path := folder / "sweeps.csv").exists() else []
-    return sorted({beam for pair in pairs if (beam := pair[ENDS.index(end)]) is not None})
+    beams = sorted({beam for pair in pairs if (beam := pair[ENDS.index(end)]) is not None})
+    if pairs and not beams:
+        raise SurveyError(f"{path} has no {end} beams, so a codebook for {end} would go unused; check --end")
+    return beams
 
 
 def make_codebook(
@@ -107,7 +110,11 @@ def make_codebook(
             )
         beams_in = "rows" if len(weights) == len(numbers) else "columns"
     weights = weights if beams_in == "rows" else weights.T
-    if len(numbers := numbers or swept) != len(weights):
+    if len(swept) > len(weights):
+        raise SurveyError(f"the survey has swept {len(swept)} beams, and these weights have {len(weights)}")
+    if not (numbers := numbers or swept):
+        raise SurveyError("found no sweeps.csv to take the beams' numbers from; check -o, or give --numbers")
+    if len(numbers) != len(weights):
         raise SurveyError(
             f"expected numbers for {len(weights)} beams, found {len(numbers)}; "
             f"give --numbers, such as 0:{len(weights) - 1}"

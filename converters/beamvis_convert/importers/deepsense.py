@@ -21,9 +21,9 @@ POWER = ("unit1_pwr_60ghz", "unit1_pwr_1")
 BEAM = ("unit1_beam_index", "beam_index_1", "unit1_beam")
 
 
-def import_deepsense(source: Path, folder: Path, frame_size: Size = FRAME_SIZE) -> Counter[str]:
+def import_deepsense(index: Path, folder: Path, frame_size: Size = FRAME_SIZE) -> Counter[str]:
     """Write a new survey, and count what it got. `frame_size` is for boxes whose image is absent."""
-    table = Table(_find_index(source), ["index"])
+    table = Table(index, ["index"])
     if not table.columns.keys() & {*POWER, *BEAM}:
         raise SurveyError(f"{table.path}: expected a column among {', '.join(POWER + BEAM)}")
     root, counts = table.path.parent.resolve(), Counter[str]()
@@ -77,7 +77,7 @@ def import_deepsense(source: Path, folder: Path, frame_size: Size = FRAME_SIZE) 
     )
 
 
-def _find_index(source: Path) -> Path:
+def find_index(source: Path) -> Path:
     found = sorted(source.glob("*.csv")) if source.is_dir() else [source]
     if len(found) != 1:
         raise SurveyError(

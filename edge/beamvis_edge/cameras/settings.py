@@ -45,7 +45,9 @@ class CameraSettings(Settings):
         if _kind(source.get_secret_value()) != "file":
             return source
         if not os.path.isfile(path := beside_settings(source.get_secret_value(), info)):  # noqa: PTH113
-            raise ValueError("expected rtsp://, http://, /dev/videoN, picamera2 or a video file that exists")
+            raise ValueError(
+                "expected rtsp://, http://, /dev/videoN, picamera2, or a video's path from this file"
+            )
         return SecretStr(str(path.resolve()))
 
     @model_validator(mode="after")

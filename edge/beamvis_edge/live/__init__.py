@@ -53,6 +53,7 @@ def _describe(link: Link) -> dict[str, Any]:
         "reason": pb.Reason.Name(link.decision.reason).removeprefix("REASON_") if link.model else None,
         "prediction": link.prediction and link.prediction.as_dict(),
         "latency_ms": link.prediction and link.latency_s * 1e3,
+        "audits": link.monitor and {kind: link.monitor.events[f"{kind}_audit"] for kind in ("good", "bad")},
         "cameras": cameras,
         "ends": [
             {

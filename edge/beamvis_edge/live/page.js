@@ -1,4 +1,5 @@
 const PAUSE_MS = 100;
+const LEAST_SHOWN = 0.005;
 const COLOURS = { tx: "#ffdc50", rx: "#50c8ff", null: "#78ff78" };
 const REASONS = {
   NOT_SEEN: "No beam: no camera sees one of the radios.",
@@ -57,7 +58,7 @@ function pair(candidate) {
 
 function agent({ end, agent, beam, fault }) {
   if (agent === undefined) return paragraph(`${end}: no agent`);
-  return paragraph(`${end}: ${fault || (beam === null ? "sweeping by itself" : `locked to beam ${beam}`)} (${agent})`);
+  return paragraph(`${end}: ${fault || (beam === null ? "sweeping by itself" : `locked to beam ${beam}`)} (agent ${agent})`);
 }
 
 async function showLink(link, time) {
@@ -67,8 +68,9 @@ async function showLink(link, time) {
   part("h1").textContent = link.name;
   Object.assign(part(".control"), { textContent: control.replaceAll("_", " "), className: `control ${control}` });
   part(".reason").textContent = REASONS[link.reason] ?? "";
-  part(".pairs").replaceChildren(...(link.prediction?.candidates ?? []).map(pair));
+  part(".pairs").replaceChildren(...(link.prediction?.candidates ?? []).filter((c) => c.probability >= LEAST_SHOWN).map(pair));
   part(".ends").replaceChildren(...link.ends.map(agent));
+  part(".audits").textContent = link.audits ? `${link.audits.good} good, ${link.audits.bad} bad` : "–";
   part(".latency").textContent = link.latency_ms === null ? "–" : `${link.latency_ms.toFixed(2)} ms`;
   for (const camera of link.cameras) await showCamera(view(`${link.name}/${camera.name}`, "camera", part(".cameras")), link, camera, time);
 }

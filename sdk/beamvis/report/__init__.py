@@ -50,6 +50,7 @@ def render(
         survey=survey,
         score=score,
         seen=seen,
+        left_out=len(survey.captures) - len(verdicts),
         headline=headline,
         loss=_loss_counts(verdicts),
         airtime={
@@ -96,7 +97,7 @@ def _loss_counts(verdicts: Sequence[Verdict]) -> dict[str, int]:
 def _confusion(verdicts: Sequence[Verdict]) -> dict[str, Any]:
     answered = [(v.best, best.pair) for v in verdicts if (best := v.outcome.prediction.best)]
     commonest = Counter(pair for both in answered for pair in both).most_common(CONFUSED_PAIRS)
-    shown = sorted(describe(pair) for pair, _ in commonest)
+    shown = [describe(pair) for pair in sorted(dict(commonest), key=lambda pair: [b or 0 for b in pair])]
     counts = Counter(
         tuple(describe(p) if describe(p) in shown else "other" for p in both) for both in answered
     )
