@@ -1,5 +1,6 @@
 """Train, export and score with default settings, on surveys and on poorer versions of them."""
 
+import resource
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -30,6 +31,14 @@ def winners_only(survey: Survey) -> Survey:
     return replace(survey, sweeps=replace(survey.sweeps, pairs=pairs, values=values, has_snr=False))
 
 
+def tenfold(survey: Survey) -> Survey:
+    """For time and memory: every capture ten times, under new names."""
+    copies = {f"{capture.name}-{n}": capture for capture in survey.captures for n in range(10)}
+    values = {name: survey.sweeps.values[capture.name] for name, capture in copies.items()}
+    captures = [replace(capture, name=name) for name, capture in copies.items()]
+    return replace(survey, captures=captures, sweeps=replace(survey.sweeps, values=values))
+
+
 class Trial(NamedTuple):
     train: str
     test: str
@@ -43,6 +52,7 @@ TRIALS = {
     "grid": Trial("room/grid", "room/walk-test", ("side",)),
     "few-boxes": Trial("room/walk-train", "room/walk-test", ("side",), few_boxes),
     "winners": Trial("room/walk-train", "room/walk-test", ("side",), winners_only),
+    "tenfold": Trial("room/walk-train", "room/walk-test", ("side",), tenfold),
     "street5": Trial("street5/train", "street5/test"),
     "street3": Trial("street3/train", "street3/test"),
 }
@@ -63,8 +73,10 @@ def main(surveys: Path, names: tuple[str, ...], seeds: tuple[int, ...], output: 
             run.save(output / f"{name}-{seed}")
             for precision in ("int8", "float32"):
                 export(run, survey, precision).save(path := output / f"{name}-{seed}-{precision}.beamvis")
+                peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1.024e-6
+                click.echo(f"\n{path}: {path.stat().st_size / 1000:.0f} KB")
                 click.echo(
-                    f"\n{path}: {path.stat().st_size / 1000:.0f} KB, {time.monotonic() - started:.0f} s"
+                    f"{time.monotonic() - started:.0f} s so far; the process peaked at {peak_gb:.2f} GB"
                 )
                 selector = BeamSelector(path)
                 click.echo(selector.bundle.manifest.parity)
