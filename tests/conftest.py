@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from beamvis.survey import Survey
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("repeatable")
 os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, as would its children
 IN_PARALLEL = "PYTEST_XDIST_WORKER" in os.environ
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 Job = Coroutine[Any, Any, None]
 WATCHDOG_INTERVAL_S = 0.25
+LINGER_S = 0.25
 
 
 @asynccontextmanager
@@ -59,6 +60,9 @@ def run(main: Job, on_hangup: Callable[[], Job] | None = None) -> None:
             loop.add_signal_handler(signal.SIGHUP, hang_up, on_hangup)
         with suppress(asyncio.CancelledError):
             await task
+        # gRPC's calls end a moment after their server, and print tracebacks if the loop cancels them first.
+        if stragglers := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.wait(stragglers, timeout=LINGER_S)
 
     asyncio.run(supervise())
 

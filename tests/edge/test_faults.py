@@ -138,5 +138,5 @@ def test_the_demo_steers_and_says_that_its_room_is_synthetic():
     text = subprocess.run(
         [*EDGE, "demo", "--seconds", "4"], capture_output=True, text=True, check=True
     ).stdout
-    ours, sweep, fixed = (float(line.split()[-3]) for line in text.splitlines()[-3:])
+    ours, sweep, fixed = (float(line.split()[-3]) for line in text.splitlines()[-5:-2])
     assert "synthetic" in text and sweep >= ours > fixed
