@@ -14,7 +14,7 @@ import mitsuba as mi
 import numpy as np
 
 from beamvis.codebook import Beam, Codebook
-from beamvis.survey import BOX_COLUMNS
+from beamvis.survey import BOX_COLUMNS, FRAME_COLUMNS
 from beamvis.table import write_table
 from room.channel import BEAMS, WEIGHTS, trace
 from room.lab import CAMERAS, FIRST_X, RX_Y, SEED, TX_Y, Array
@@ -75,7 +75,7 @@ def write_survey(name: str, out: Path) -> None:
             ]
     write_table(
         out / "frames.csv",
-        ["capture", "camera", "image"],
+        FRAME_COLUMNS,
         ([c, cam, f"{cam}/{c}.jpg"] for c in ids for cam in CAMERAS),
     )
     if name == "glide":

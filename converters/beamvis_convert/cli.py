@@ -11,12 +11,12 @@ import click
 import numpy as np
 
 from beamvis.bundle import Precision
-from beamvis.console import PATH, Commands
+from beamvis.console import PATH, Commands, suggest
 from beamvis.errors import BeamvisError, SurveyError
 from beamvis.prediction import ENDS, End
 from beamvis.survey import Survey
 from beamvis_convert.importers import cli as importers
-from beamvis_convert.options import size, suggest
+from beamvis_convert.options import size
 from beamvis_convert.quiet import quiet
 from beamvis_convert.split import hold_out
 from beamvis_convert.writing import copy_captures, new_folder
@@ -115,7 +115,7 @@ def export(
     bundle.save(output)
     click.echo(f"Wrote {output} ({precision}, {output.stat().st_size / 1000:.0f} KB)")
     click.echo(f"Parity: {bundle.manifest.parity}")
-    names = [name for name, camera in run.site.cameras.items() if camera]
+    names = run.site.seeing
     if names and (capture := next((c for c in survey.captures if c.images.keys() >= set(names)), None)):
         images = [
             f"{name}={capture.images[name]}" if len(run.site.cameras) > 1 else capture.images[name]

@@ -1,10 +1,7 @@
-"""Kinds of value on the command line, and how a command ends."""
+"""Kinds of value on the command line."""
 
 import math
 import re
-import shlex
-
-import click
 
 MAX_SERIES = 65_536
 
@@ -34,7 +31,3 @@ def beam_numbers(text: str) -> list[int]:
     ):
         raise ValueError(f"expected different whole numbers from 0, found {text!r}")
     return list(map(int, values))
-
-
-def suggest(*words: object) -> None:
-    click.echo(f"\nNext: {shlex.join(map(str, words))}")

@@ -12,6 +12,8 @@ from beamvis.bundle import Precision
 from beamvis.runtime import Floats
 from beamvis_convert.quiet import quiet
 
+LOGIT_RANGE = 12.0  # anything further below the best is clipped, so that int8 has fine steps near the top
+
 
 def quantise(model: keras.Model, precision: Precision, examples: Sequence[NDArray[Any]]) -> bytes:
     """Static shapes and a batch of one. int8 is integer from end to end, with its ranges from `examples`."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from beamvis.errors import SurveyError
 from beamvis.files import replacing
 from beamvis.prediction import Box, End
-from beamvis.survey import BOX_COLUMNS, Capture, Survey
+from beamvis.survey import BOX_COLUMNS, FRAME_COLUMNS, Capture, Survey
 from beamvis.table import Table, name_key, write_table
 
 Labels = Mapping[tuple[str, str], Mapping[End, Box]]
@@ -53,7 +53,7 @@ def copy_captures(survey: Survey, captures: Sequence[Capture], folder: Path) -> 
         for camera, image in capture.images.items():
             frames.append((capture.name, camera, copy_image(image, survey.folder, folder, len(frames))))
     if frames:
-        write_table(folder / "frames.csv", ["capture", "camera", "image"], frames)
+        write_table(folder / "frames.csv", FRAME_COLUMNS, frames)
 
 
 def copy_image(image: Path, old: Path, new: Path, number: int) -> str:

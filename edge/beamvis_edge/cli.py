@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-import shlex
 import time
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 import click
 from pydantic import ValidationError
 
-from beamvis.console import PATH, Commands
+from beamvis.console import PATH, Commands, suggest
 from beamvis.prediction import ENDS, End
 from beamvis.record import explain
 from beamvis_edge import lifetime
@@ -89,7 +88,7 @@ def record(config: Path, output: Path, link: str | None, **plan: Any) -> None:
 
     lifetime.run(record(load(DaemonSettings, config), link, output, Plan(**plan)))
     if (output / "frames.csv").exists():
-        click.echo(f"Next: {shlex.join(['beamvis-convert', 'label', str(output)])}")
+        suggest("beamvis-convert", "label", output)
 
 
 @main.command()

@@ -51,12 +51,20 @@ def pair_of(candidate: pb.Candidate) -> Pair:
     return tx, rx
 
 
+def reason_name(reason: pb.Reason) -> str:
+    return pb.Reason.Name(reason).removeprefix("REASON_")
+
+
+def control_name(control: pb.Control) -> str:
+    return pb.Control.Name(control).removeprefix("CONTROL_")
+
+
 def summarise(decision: pb.Decision) -> str:
     """One line for people."""
     if not decision.candidates:
-        return f"no beam ({pb.Reason.Name(decision.reason).removeprefix('REASON_')})"
+        return f"no beam ({reason_name(decision.reason)})"
     best = decision.candidates[0]
-    control = pb.Control.Name(decision.control).removeprefix("CONTROL_").lower().replace("_", " ")
+    control = control_name(decision.control).lower().replace("_", " ")
     return f"{describe(pair_of(best))} ({best.probability:.0%}), {control}"
 
 

@@ -24,10 +24,9 @@ class Model:
             raise SettingsError(f"links.{link}: expected a bundle; `record` makes the survey to train one on")
         bundle = Bundle.load(settings.bundle)
         site = bundle.manifest.site
-        seeing = [name for name, camera in site.cameras.items() if camera]
-        if unknown := [name for name in settings.cameras if name not in seeing]:
+        if unknown := [name for name in settings.cameras if name not in site.seeing]:
             raise SettingsError(
-                f"links.{link}.cameras: expected names among {seeing}, the cameras whose frames "
+                f"links.{link}.cameras: expected names among {site.seeing}, the cameras whose frames "
                 f"{settings.bundle} was trained on; found {unknown[0]!r}"
             )
         make = partial(BeamSelector, bundle, top_k=settings.top_k)

@@ -10,6 +10,7 @@ from beamvis.images import check_frame
 from beamvis.prediction import Prediction, Reason
 from beamvis_edge.cameras.camera import Camera, Shot
 from beamvis_edge.link import Link
+from beamvis_edge.messages import reason_name
 from beamvis_edge.model import Model
 from beamvis_edge.monitor import Monitor, Trust
 from beamvis_edge.seat import Seat
@@ -134,5 +135,5 @@ class ServedLink(Link):
 
     def _withdraw(self, reason: pb.Reason) -> None:
         self.prediction = self.frame_s = None
-        self.outcomes[pb.Reason.Name(reason).removeprefix("REASON_")] += 1
+        self.outcomes[reason_name(reason)] += 1
         self._publish(self.packer.decision((), reason))

@@ -13,7 +13,7 @@ from beamvis.errors import SurveyError
 from beamvis.files import MAX_TEXT_BYTES, replacing
 from beamvis.images import Frame, as_jpeg
 from beamvis.prediction import ENDS, End, Pair
-from beamvis.survey import Survey
+from beamvis.survey import FRAME_COLUMNS, Survey
 from beamvis.table import Table, format_rows, write_table
 
 JOURNAL = ".unfinished"
@@ -86,7 +86,7 @@ class SurveyWriter:
                 ([name, *(sample[at] for at in used)] for sample in samples),
             ),
             "captures.csv": (["capture", "group", "time_s"], [(name, group, round(time_s, 3))]),
-            "frames.csv": (["capture", "camera", "image"], ((name, *entry) for entry in paths.items())),
+            "frames.csv": (FRAME_COLUMNS, ((name, *entry) for entry in paths.items())),
         }
         for table, (columns, _) in tables.items():
             self._prepare(table, columns)

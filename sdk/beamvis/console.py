@@ -1,5 +1,6 @@
-"""What the three commands share: a user's mistake ends in a short message, not a traceback."""
+"""What the three commands share: they end in the next step, or in a short message and no traceback."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,10 @@ import click
 from beamvis.errors import BeamvisError
 
 PATH = click.Path(path_type=Path)
+
+
+def suggest(*words: object) -> None:
+    click.echo(f"\nNext: {shlex.join(map(str, words))}")
 
 
 class Commands(click.Group):

@@ -33,7 +33,7 @@ class Selector:
         self.site = site
         self.cameras = tuple(site.cameras)
         """The names of the cameras that the site was surveyed with."""
-        self.seeing = tuple(name for name, camera in site.cameras.items() if camera)
+        self.seeing = tuple(site.seeing)
         """Those of them that `predict` takes. The others are known by their boxes alone."""
         self._top_k, self._rgb = top_k, color == "rgb"
         self._pipeline, self._predictor = site.pipeline(networks), networks[PREDICTOR]

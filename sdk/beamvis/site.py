@@ -33,6 +33,11 @@ class Site(Record):
     trained_on: list[str] = Field(default_factory=list)
     """The fingerprints of the captures that the networks learned from."""
 
+    @property
+    def seeing(self) -> list[str]:
+        """The cameras that were surveyed with frames."""
+        return [name for name, camera in self.cameras.items() if camera]
+
     def pipeline(self, networks: Mapping[str, Network]) -> Pipeline:
         sizes = {name: camera.size for name, camera in self.cameras.items() if camera}
         return make_pipeline(self.layout, sizes, networks)

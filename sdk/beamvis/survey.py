@@ -19,6 +19,7 @@ from beamvis.table import Names, Row, Table
 if TYPE_CHECKING:
     from beamvis.images import Frame
 
+FRAME_COLUMNS = ("capture", "camera", "image")
 BOX_COLUMNS = ("capture", "camera", "device", "x0", "y0", "x1", "y1")
 BOX_OVERHANG = 0.02  # of the frame; labelling tools and detectors overshoot its edge a little
 
@@ -105,7 +106,7 @@ def _rows(path: Path, required: Sequence[str]) -> Iterable[Row]:
 
 def _read_frames(folder: Path, names: Names, cameras: Names) -> dict[str, dict[str, Path]]:
     images: dict[str, dict[str, Path]] = defaultdict(dict)
-    for row in _rows(folder / "frames.csv", ["capture", "camera", "image"]):
+    for row in _rows(folder / "frames.csv", FRAME_COLUMNS):
         capture, camera, image = names[row.name("capture")], cameras[row.name("camera")], row.name("image")
         # macOS and Windows store an accent differently, and copying between them keeps the difference.
         spellings = (folder / unicodedata.normalize(f, image.replace("\\", "/")) for f in ("NFC", "NFD"))

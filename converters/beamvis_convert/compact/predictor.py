@@ -13,14 +13,13 @@ from beamvis.sweeps import Sweeps
 from beamvis_convert.compact.positions import Positions
 from beamvis_convert.fitting import Batch, annealed, fit
 from beamvis_convert.job import Job
-from beamvis_convert.quantise import round_to_int8
+from beamvis_convert.quantise import LOGIT_RANGE, round_to_int8
 
 HIDDEN = 128
 STEPS, BATCH = 3000, 128
 SOFTNESS_DB = 0.5  # a pair this far below the best gets 1/e of its share of the target
 MIN_JITTER = 0.03  # radio sizes: about the error of a box, or of a camera that has crept
 SPACING_JITTER = 0.35  # a sparse survey is blurred by this share of its spacing, to fill its gaps
-LOGIT_RANGE = 12.0  # anything further below the best is clipped, so that int8 has fine steps near the top
 
 
 def train_predictor(job: Job, positions: Positions, title: str) -> keras.Model:

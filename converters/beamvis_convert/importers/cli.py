@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from beamvis.console import PATH
+from beamvis.console import PATH, suggest
 from beamvis.errors import SurveyError
 from beamvis.images import Size
 from beamvis.prediction import ENDS, End
 from beamvis.survey import Survey
-from beamvis_convert.options import beam_numbers, series, size, suggest
+from beamvis_convert.options import beam_numbers, series, size
 
 if TYPE_CHECKING:
     from beamvis_convert.importers.codebook import Axis

@@ -8,20 +8,20 @@ from beamvis.errors import SurveyError
 from beamvis.files import read_text
 from beamvis.images import Size, read_image
 from beamvis.prediction import Box, End
+from beamvis.survey import FRAME_COLUMNS
 from beamvis.table import Row, Table, write_table
 from beamvis_convert.importers.yolo import read_labels
 from beamvis_convert.progress import progress
 from beamvis_convert.writing import copy_image, new_folder, save_boxes
 
 CAMERA = "street"
-FRAME_SIZE = (960, 540)
 TRANSMITTER = 0  # the other classes are other vehicles
 IMAGE = ("unit1_rgb", "unit1_rgb_1")
 POWER = ("unit1_pwr_60ghz", "unit1_pwr_1")
 BEAM = ("unit1_beam_index", "beam_index_1", "unit1_beam")
 
 
-def import_deepsense(index: Path, folder: Path, frame_size: Size = FRAME_SIZE) -> Counter[str]:
+def import_deepsense(index: Path, folder: Path, frame_size: Size) -> Counter[str]:
     """Write a new survey, and count what it got. `frame_size` is for boxes whose image is absent."""
     table = Table(index, ["index"])
     if not table.columns.keys() & {*POWER, *BEAM}:
@@ -64,7 +64,7 @@ def import_deepsense(index: Path, folder: Path, frame_size: Size = FRAME_SIZE) -
             write_table(draft / "sweeps.csv", ["capture", "rx_beam"], winners)
         write_table(draft / "captures.csv", ["capture", "group"], groups.items())
         if frames:
-            write_table(draft / "frames.csv", ["capture", "camera", "image"], frames)
+            write_table(draft / "frames.csv", FRAME_COLUMNS, frames)
         if labels:
             save_boxes(draft, labels)
     swept = (

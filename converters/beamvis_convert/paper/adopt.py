@@ -23,10 +23,9 @@ from beamvis_convert.cameras import learn_camera, spread
 from beamvis_convert.fitting import as_network
 from beamvis_convert.paper.convolutional import ModelError, fully_convolutional
 from beamvis_convert.paper.crops import crop_by_crop
-from beamvis_convert.paper.heads import antenna_mix, with_head
+from beamvis_convert.paper.heads import antenna_mix, as_logits, with_head
 from beamvis_convert.paper.loading import load_foreign
 from beamvis_convert.paper.predictor import tail_floor
-from beamvis_convert.paper.train import floored
 from beamvis_convert.paper.watches import plan_layout
 from beamvis_convert.run import Run
 
@@ -85,15 +84,14 @@ def adopt(
     for row, capture in enumerate(complete):
         for channel, frame in enumerate(survey.frames(capture, names).values()):
             maps[row, grid.best_cells(whole(grid.prepare(frame))), channel] = 1
-    identity = np.eye(len(pairs), dtype=np.float32)
     models = {
-        DETECTOR: fully_convolutional(floored(classifier, layout), grid),
-        PREDICTOR: with_head(predictor, identity, tail_floor(predictor, maps.reshape(-1, *shape))),
+        DETECTOR: fully_convolutional(as_logits(classifier, layout.floor), grid),
+        PREDICTOR: as_logits(predictor, tail_floor(predictor, maps.reshape(-1, *shape))),
     }
     by_crops = crop_by_crop(classifier, grid)
     own: dict[str, Network] = {
         DETECTOR: lambda pixels: by_crops(pixels) - layout.floor,
-        PREDICTOR: as_network(with_head(predictor, identity, None)),
+        PREDICTOR: as_network(as_logits(predictor)),
     }
     site = Site(cameras=dict(cameras), pairs=pairs, codebooks=survey.codebooks, layout=layout)
     return Run(site, models, survey.folder), own

@@ -35,6 +35,11 @@ def with_head(
     return changed
 
 
+def as_logits(model: keras.Model, floor: float | None = None) -> keras.Model:
+    """`model` giving its own logits, or their height above `floor`."""
+    return with_head(model, np.eye(model.output_shape[1], dtype=np.float32), floor)
+
+
 def antenna_mix(classes: int, antenna: int) -> Floats:
     """Turns a crop classifier's logits into the one for "antenna"."""
     if classes > 2:

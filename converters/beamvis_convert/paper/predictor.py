@@ -12,7 +12,7 @@ from beamvis.survey import Capture
 from beamvis_convert.fitting import Batch
 from beamvis_convert.job import Job
 from beamvis_convert.paper.crops import classifying, crops_of
-from beamvis_convert.paper.heads import with_head
+from beamvis_convert.paper.heads import as_logits
 from beamvis_convert.paper.networks import (
     BATCH,
     EPOCHS,
@@ -25,11 +25,11 @@ from beamvis_convert.paper.networks import (
     train_classifier,
 )
 from beamvis_convert.progress import progress
+from beamvis_convert.quantise import LOGIT_RANGE
 
 MIN_STEPS, MAX_STEPS = 300, 1500
 CONTENDERS = 5  # times the cells kept
 DROPPED_CELLS, DROPPED_CAMERAS = 0.1, 0.15
-LOGIT_RANGE = 12.0
 
 Cells = NDArray[np.int32]
 """(captures, light levels, cameras, cells kept): the ones of bit maps as flat indices; -1 without a frame."""
@@ -93,10 +93,10 @@ def train_predictor(
     )
     model = network(shape, len(sweeps.pairs))
     model.set_weights([*weights[:2], dense.reshape(-1, dense.shape[3]), *weights[3:]])
-    return with_head(model, np.eye(len(sweeps.pairs), dtype=np.float32), tail_floor(part, next(batches())[0]))
+    return as_logits(model, tail_floor(part, next(batches())[0]))
 
 
 def tail_floor(predictor: keras.Model, maps: Floats) -> float:
     """A logit far below the winner on all these maps. Cutting there leaves int8 fine steps near the top."""
-    logits = with_head(predictor, np.eye(predictor.output_shape[1], dtype=np.float32), None)(maps)
+    logits = as_logits(predictor)(maps)
     return float(np.asarray(logits).max(axis=1).min()) - LOGIT_RANGE

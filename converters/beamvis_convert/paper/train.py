@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 
-import keras
-import numpy as np
-
 from beamvis.errors import SurveyError
-from beamvis.paper.layout import DETECTOR, Grid, PaperLayout
+from beamvis.paper.layout import DETECTOR, Grid
 from beamvis.pipeline import PREDICTOR
 from beamvis_convert.fitting import as_network
 from beamvis_convert.job import MIN_CAPTURES, Job, Trained
 from beamvis_convert.paper.convolutional import fully_convolutional
 from beamvis_convert.paper.detector import score_detector, train_detector
-from beamvis_convert.paper.heads import with_head
+from beamvis_convert.paper.heads import as_logits
 from beamvis_convert.paper.predictor import bit_maps, train_predictor
 from beamvis_convert.paper.watches import plan_layout
 
@@ -36,7 +33,7 @@ def train_paper(job: Job) -> tuple[Trained, Trained]:
         job, [c for c in job.survey.captures if c.name not in training], GRID, classifier, whole
     )
     layout = plan_layout(job.survey, sizes, GRID, whole, needs_every_camera=False)
-    detector = fully_convolutional(floored(classifier, layout), GRID)
+    detector = fully_convolutional(as_logits(classifier, layout.floor), GRID)
     cells = bit_maps(job, swept, layout, classifier, whole)
 
     def finish(rows: Sequence[int], title: str) -> Trained:
@@ -45,7 +42,3 @@ def train_paper(job: Job) -> tuple[Trained, Trained]:
 
     final = finish(range(len(swept)), "Stage 2")
     return final if len(trial) == len(swept) else finish(trial, "Stage 2, to validate"), final
-
-
-def floored(classifier: keras.Model, layout: PaperLayout) -> keras.Model:
-    return with_head(classifier, np.ones((1, 1), np.float32), layout.floor)

@@ -14,7 +14,7 @@ from beamvis.local_page import serve_page
 from beamvis_edge.config import split_address
 from beamvis_edge.lifetime import idle_worker
 from beamvis_edge.link import Link
-from beamvis_edge.v1 import beam_service_pb2 as pb
+from beamvis_edge.messages import control_name, reason_name
 
 PICTURE_WIDTH_PX = 1000
 
@@ -49,8 +49,8 @@ def _describe(link: Link) -> dict[str, Any]:
         cameras.append({"name": name, "size": size, "frames": camera.frames, "areas": areas})
     return {
         "name": link.name,
-        "control": pb.Control.Name(link.decision.control).removeprefix("CONTROL_"),
-        "reason": pb.Reason.Name(link.decision.reason).removeprefix("REASON_") if link.model else None,
+        "control": control_name(link.decision.control),
+        "reason": reason_name(link.decision.reason) if link.model else None,
         "prediction": link.prediction and link.prediction.as_dict(),
         "latency_ms": link.prediction and link.latency_s * 1e3,
         "audits": link.monitor and {kind: link.monitor.events[f"{kind}_audit"] for kind in ("good", "bad")},

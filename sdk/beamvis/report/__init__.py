@@ -113,7 +113,8 @@ def _breakdowns(
         frames = survey.frames(capture := verdict.outcome.capture, selector.seeing)
         lit.append((float(np.mean([frame[::8, ::8].mean() for frame in frames.values()])), verdict))
         for camera, frame in frames.items():
-            alone[camera].append(Outcome(capture, selector.predict({camera: frame}), from_frames=True))
+            prediction = selector.predict({camera: frame}) if len(frames) > 1 else verdict.outcome.prediction
+            alone[camera].append(Outcome(capture, prediction, from_frames=True))
     bands: dict[str, list[Verdict]] = {}
     lit.sort(key=lambda entry: entry[0])
     for part in filter(len, np.array_split(np.arange(len(lit)), 4)):
