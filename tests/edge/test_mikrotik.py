@@ -118,5 +118,6 @@ def test_an_old_lock_is_released_and_no_new_one_is_hurried(router, rig, mode, co
     router.sector = "9"
     rig.serve(link(extra=mode + "\naudit_interval_s = 600"))
     rig.replay_agents("mikrotik", "\n".join(f"{key} = '{value}'" for key, value in router.options.items()))
+    until(lambda: router.writes)  # the release has its own thread, and may end after the agent has joined
     until(lambda: rig.decision().control == control)
     assert set(router.writes) == {"auto"}
