@@ -12,7 +12,9 @@ import numpy as np
 
 from beamvis.bundle import Precision
 from beamvis.console import PATH, Commands, suggest
+from beamvis.doubts import require_no_doubt
 from beamvis.errors import BeamvisError, SurveyError
+from beamvis.files import check_writable
 from beamvis.prediction import ENDS, End
 from beamvis.survey import Survey
 from beamvis_convert.importers import cli as importers
@@ -93,6 +95,7 @@ def export(
         )
     if output.exists() and not (output.is_file() and output.suffix == ".beamvis"):
         raise BeamvisError(f"{output} exists, and only a .beamvis file is replaced; choose another name")
+    check_writable(output)
     _start_tensorflow()
     from beamvis_convert.export import export
     from beamvis_convert.paper.adopt import Conventions, adopt
@@ -115,6 +118,9 @@ def export(
     bundle.save(output)
     click.echo(f"Wrote {output} ({precision}, {output.stat().st_size / 1000:.0f} KB)")
     click.echo(f"Parity: {bundle.manifest.parity}")
+    for end, codebook in bundle.manifest.site.codebooks.items():
+        if codebook != run.site.codebooks[end]:
+            click.echo(f"The survey's {end} codebook has changed since training; the bundle has the new one.")
     names = run.site.seeing
     if names and (capture := next((c for c in survey.captures if c.images.keys() >= set(names)), None)):
         images = [
@@ -134,6 +140,7 @@ def export(
 def split(folder: Path, output: Path, test_share: float, seed: int) -> None:
     """Make a training and a test survey that share no group."""
     survey = Survey.load(folder)
+    require_no_doubt(survey)
     parts = hold_out(survey.captures, test_share, np.random.default_rng(seed), counts=lambda _: True)
     if not all(parts):
         raise SurveyError(f"{folder}: expected several groups; give each pass its own in captures.csv")
@@ -169,9 +176,8 @@ def label(folder: Path, count: int, devices: tuple[End, ...], port: int, browser
 
     with suppress(KeyboardInterrupt):
         asyncio.run(serve())
-    click.echo(
-        f"{sum(bool(c.boxes) for c in survey.captures)} of {len(survey.captures)} captures are labelled."
-    )
+    labelled = survey.saved_boxes()
+    click.echo(f"{len(labelled)} of {len(survey.captures)} captures are labelled.")
     suggest("beamvis-convert", "train", folder, "-o", f"{folder.resolve()}-run")
 
 

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beamvis.bundle import Bundle, Example, Manifest, Precision, Samples
-from beamvis.errors import BundleError
+from beamvis.codebook import Codebook
+from beamvis.errors import BundleError, SurveyError
 from beamvis.images import as_jpeg, decode_image
 from beamvis.pipeline import PREDICTOR
+from beamvis.prediction import ENDS, End
 from beamvis.runtime import Floats, LiteNetwork, Network
 from beamvis.selector import Selector
 from beamvis.site import Site
@@ -44,6 +46,9 @@ def export(
     networks = {name: as_network(model) for name, model in run.models.items()}
     reference = Selector(run.site, networks)
     cases, total = make_cases(survey, reference, CALIBRATION_CASES, seed=0)
+    site = run.site.model_copy(
+        update={"codebooks": run.site.codebooks | _changed_codebooks(run.site, survey)}
+    )
     examples = _overhear(run.site, networks, progress(cases, "Calibrating", total))
     models, samples = {}, {}
     for name, model in progress(run.models.items(), f"Converting to {precision}"):
@@ -54,13 +59,25 @@ def export(
             stage = 2 if name == PREDICTOR else 1
             raise ParityError(f"{error}, so nothing was written. {blame(precision, stage)}") from None
     example, pictures = _example(survey, reference)
-    manifest = Manifest(
-        precision=precision, networks=list(models), parity=None, example=example, site=run.site
-    )
+    manifest = Manifest(precision=precision, networks=list(models), parity=None, example=example, site=site)
     bundle = Bundle(manifest, models, samples, pictures)
     cases, total = make_cases(survey, reference, PARITY_CASES, seed=1)
     parity = check_parity(bundle, originals or networks, progress(cases, "Checking parity", total))
     return replace(bundle, manifest=manifest.model_copy(update={"parity": parity}))
+
+
+def _changed_codebooks(site: Site, survey: Survey) -> dict[End, Codebook]:
+    """The survey's codebook files that differ from those at training. The networks know only beam numbers."""
+    changed = {}
+    for end in site.codebooks:
+        path = survey.folder / f"{end}_codebook.json"
+        if not path.exists() or (codebook := Codebook.load(path)) == site.codebooks[end]:
+            continue
+        trained = {pair[ENDS.index(end)] for pair in site.pairs}
+        if lacking := sorted(beam for beam in trained if beam is not None and beam not in codebook.weights):
+            raise SurveyError(f"{path} lacks beam {lacking[0]}, which the run was trained on; train again")
+        changed[end] = codebook
+    return changed
 
 
 def _overhear(

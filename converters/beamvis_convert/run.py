@@ -10,7 +10,7 @@ import keras
 
 from beamvis.bundle import Version
 from beamvis.errors import BeamvisError
-from beamvis.files import replacing
+from beamvis.files import check_writable, contents, replacing
 from beamvis.record import parse
 from beamvis.site import Site
 
@@ -55,6 +55,7 @@ class Run:
 
 def check_target(folder: Path) -> None:
     """A run may replace an earlier run, and nothing else."""
+    check_writable(folder)
     if not folder.exists():
         return
     if not folder.is_dir():
@@ -63,7 +64,7 @@ def check_target(folder: Path) -> None:
     if (path := folder / INDEX).is_file():
         networks = parse(Index, path.read_bytes(), path, BeamvisError).networks
         own = {INDEX, *(f"{name}.keras" for name in networks)}
-    if other := next((entry.name for entry in folder.iterdir() if entry.name not in own), None):
+    if other := next((entry.name for entry in contents(folder) if entry.name not in own), None):
         raise BeamvisError(f"{folder} holds {other}, which is no part of a run; choose another folder")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import keras
 
+from beamvis.doubts import require_no_doubt
 from beamvis.errors import SurveyError
 from beamvis.scoring import Score, predict_captures, score
 from beamvis.selector import Selector
@@ -29,6 +30,7 @@ def train(
     """Train on the named cameras, or on all. `effort` scales the number of training steps."""
     if unknown := [name for name in cameras if name not in survey.cameras]:
         raise SurveyError(f"{survey.folder}: expected a camera among {survey.cameras}, found {unknown[0]!r}")
+    require_no_doubt(survey)
     cameras = list(dict.fromkeys(cameras)) or survey.cameras
 
     def swept(capture: Capture) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from beamvis.codebook import MAX_BEAM_NUMBER
 from beamvis.prediction import ENDS, End, Pair
-from beamvis.sweeps import MAX_PAIRS
 from beamvis_edge.messages import finite
 from beamvis_edge.seat import Seat
 from beamvis_edge.v1 import beam_service_pb2 as pb
@@ -36,7 +35,7 @@ def can_measure(seats: Collection[Seat]) -> bool:
 async def measure(seats: Collection[Seat]) -> Reading | None:
     """What the radios find now, which must be free; `None` if they find nothing usable."""
     if sweeper := next((seat for seat in seats if seat.hello.capabilities.measures_sweep), None):
-        samples = (await sweeper.ask(pb.MEASUREMENT_KIND_SWEEP)).samples[:MAX_PAIRS]
+        samples = (await sweeper.ask(pb.MEASUREMENT_KIND_SWEEP)).samples
         snrs = {(_beam(s, "tx_beam"), _beam(s, "rx_beam")): finite(s, "snr_db") for s in samples}
         shapes = {(tx is None, rx is None) for tx, rx in snrs}
         usable = (

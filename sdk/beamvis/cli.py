@@ -10,6 +10,7 @@ import click
 from beamvis import board
 from beamvis.bundle import Bundle
 from beamvis.console import PATH, Commands
+from beamvis.doubts import find_doubts
 from beamvis.drawing import draw
 from beamvis.errors import BeamvisError, FrameError, SurveyError
 from beamvis.files import replacing
@@ -128,6 +129,8 @@ def evaluate(
         raise SurveyError(
             f"{folder}: expected a camera among {list(selector.cameras)}, found {survey.cameras}"
         )
+    for doubt in find_doubts(survey):
+        click.echo(f"Warning: {doubt}", err=True)
     known = set(selector.site.trained_on)
     seen = sum(fingerprint(outcome.capture, selector.cameras) in known for outcome in outcomes)
     figures = score(outcomes, survey.sweeps)
@@ -152,7 +155,9 @@ def evaluate(
         click.echo(figures)
     if unswept:
         fates = ", ".join(f"{count} {fate}" for fate, count in unswept.most_common())
-        click.echo(f"{unswept.total()} captures have no sweep to score against: {fates}")
+        lost = sum(outcome.capture.name in survey.sweeps.lost for outcome in outcomes)
+        cause = f" (in {lost}, every sample was lost)" if lost else ""
+        click.echo(f"{unswept.total()} captures have no sweep to score against{cause}: {fates}")
     if left_out:
         click.echo(f"{left_out} captures are left out: they have no frame or box that the bundle takes.")
     if seen:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,20 @@ class Beam(Record):
     azimuth_deg: float | None = None
     weights: list[tuple[float, float]] | None = None
     """Real and imaginary part for each antenna element."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _respell(cls, given: Any) -> Any:
+        """Keys may be in any letter case, and a list of parts under `weight` is the weights."""
+        if not isinstance(given, dict):
+            return given
+        respelt = {str(key).strip().lower(): value for key, value in given.items()}
+        weights = [respelt.pop(key, None) for key in ("weights", "weight")]
+        return {**respelt, "weights": next(filter(_is_list_of_parts, weights), None), **given}
+
+
+def _is_list_of_parts(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(parts, list) and len(parts) == 2 for parts in value)
 
 
 class Codebook(Record):

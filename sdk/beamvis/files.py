@@ -3,44 +3,116 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from beamvis.errors import BeamvisError
 
 MAX_TEXT_BYTES = 512 * 2**20
+SCRATCH_PREFIX = ".beamvis-"
+ENCODINGS = ["utf-8", "cp1252", "latin-1"]
+"""For a file with no byte order mark. The last takes any bytes, so every code page is written back intact."""
 
 
-def read_text(path: Path, error: type[BeamvisError] = BeamvisError) -> str:
-    """The text of a file as editors and spreadsheets save it."""
-    from bs4.dammit import UnicodeDammit  # slow to import, and the selector reads no text files
+class TextFile(NamedTuple):
+    text: str
+    encoding: str
+    """The one in which `text` gives the file's own bytes again."""
+    byte_order_mark: bytes
+
+
+def read_text_file(path: Path, error: type[BeamvisError] = BeamvisError) -> TextFile:
+    """A file as editors and spreadsheets save it."""
+    from bs4.dammit import EncodingDetector, UnicodeDammit  # slow to import, and the selector reads no text
 
     try:
         if (size := path.stat().st_size) > MAX_TEXT_BYTES:
             raise error(f"{path}: expected at most {MAX_TEXT_BYTES >> 20} MB, found {size >> 20} MB")
-        return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+        content = path.read_bytes()
     except OSError as failure:
         raise error(f"{path}: {failure.strerror}") from None
+    body, _ = EncodingDetector.strip_byte_order_mark(content)
+    if not body:
+        return TextFile("", "utf-8", b"")
+    decoded = UnicodeDammit(content, user_encodings=ENCODINGS)
+    mark = content[: len(content) - len(body)]
+    return TextFile(decoded.unicode_markup or "", decoded.original_encoding or "utf-8", mark)
+
+
+def read_text(path: Path, error: type[BeamvisError] = BeamvisError) -> str:
+    return read_text_file(path, error).text
+
+
+def contents(folder: Path) -> list[Path]:
+    """What a folder holds, apart from unfinished writes and a file system's own `lost+found`."""
+    return [
+        entry
+        for entry in sorted(folder.iterdir())
+        if entry.name != "lost+found" and not entry.name.startswith(SCRATCH_PREFIX)
+    ]
+
+
+def check_writable(target: Path) -> None:
+    """Fail now, and not after long work, if `replacing` could not write there."""
+    target = target.resolve()
+    if target.is_file() and os.path.ismount(target):
+        raise BeamvisError(f"{target} is a mount point, which cannot be replaced; mount its folder instead")
+    home = next(place for place in (target, *target.parents) if place.exists())
+    try:
+        _make_scratch(home.parent if home == target and home.is_file() else home).rmdir()
+    except OSError as failure:
+        raise BeamvisError(f"cannot write {target}: {failure.strerror}") from None
 
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
-    """A path at which to write a file or make a folder; it replaces `target` if the block succeeds."""
+    """A path at which to write a file or make a folder; it replaces `target` if the block succeeds.
+
+    A folder that exists stays, and gets the new contents, since it may be a mount point.
+    """
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".beamvis-", dir=target.parent))
+    scratch = _make_scratch(target if target.is_dir() else target.parent)
+    draft, old = scratch / "new" / target.name, scratch / "old"
+    replaced = False
     try:
-        draft = scratch / "new" / target.name
         draft.parent.mkdir()
         yield draft
         for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
             with file.open("rb+") as written:
                 os.fsync(written.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
         if draft.is_dir() and target.is_dir():
-            target.rename(scratch / "old")
-        draft.replace(target)
+            old.mkdir()
+            moves_out = [(entry, old / entry.name) for entry in contents(target)]
+            moves_in = [(entry, target / entry.name) for entry in contents(draft)]
+            _move_all_or_none(moves_out + moves_in)
+        elif target.is_dir():
+            raise BeamvisError(f"{target}: expected a file's name, found a folder")
+        else:
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        replaced = True
     finally:
-        shutil.rmtree(scratch)
+        holds_the_only_copy = not replaced and old.exists() and any(old.iterdir())
+        if not holds_the_only_copy:
+            shutil.rmtree(scratch)
+
+
+def _make_scratch(folder: Path) -> Path:
+    return Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=folder))
+
+
+def _move_all_or_none(moves: Sequence[tuple[Path, Path]]) -> None:
+    begun = []
+    try:
+        for source, destination in moves:
+            begun.append((source, destination))  # first, since an interrupt may come just after the rename
+            source.rename(destination)
+    except BaseException:
+        for source, destination in reversed(begun):
+            if not source.exists():
+                destination.rename(source)
+        raise

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beamvis.prediction import Pair, Prediction, describe
 from beamvis.record import Record
@@ -41,6 +42,7 @@ class Score(Record):
     fixed_pair: Pair
     """The one pair that does best on these same captures."""
     fixed: Figures
+    """That pair's figures in dB. Each top-K is that of the K pairs which win most often."""
 
     def __str__(self) -> str:
         def line(name: str, figures: Figures) -> str:
@@ -50,12 +52,18 @@ class Score(Record):
 
         declined = "".join(f", {count} {reason}" for reason, count in self.declined.items())
         unmeasured = f", {self.model.unmeasured} with an unmeasured pair" if self.model.unmeasured else ""
+        left_out = sum(self.declined.values()) + self.model.unmeasured
+        caveat = (
+            f"\nOur mean loss leaves out the {left_out} captures with no answer, or an unmeasured one."
+            if left_out and self.model.mean_loss_db is not None
+            else ""
+        )
         return (
             f"{self.captures} captures ({self.from_frames} from frames): "
             f"{self.answered:.1%} answered{declined}{unmeasured}\n"
             f"{'':<16}{'within 1 dB':>12}{'mean loss':>11}{'top-1':>8}{'top-3':>8}\n"
             f"{line('beamvis', self.model)}\n"
-            f"{line('best fixed beam', self.fixed)}   ({describe(self.fixed_pair)})"
+            f"{line('best fixed beam', self.fixed)}   ({describe(self.fixed_pair)}){caveat}"
         )
 
 
@@ -96,7 +104,10 @@ def score(outcomes: Sequence[Outcome], sweeps: Sweeps) -> Score | None:
     values = np.stack([sweeps.values[outcome.capture.name] for outcome in outcomes])
     below = np.nanmax(values, axis=1, keepdims=True) - values
     hits = (below <= (MARGIN_DB if sweeps.has_snr else 0)).sum(axis=0)
-    fixed = np.argsort(-hits, kind="stable")[:5]
+    fixed = int(hits.argmax())
+    as_one_beam = _figures(below[:, [fixed]].tolist(), sweeps.has_snr)
+    as_a_list = _figures(below[:, _commonest_winners(below == 0, 5)].tolist(), sweeps.has_snr)
+    top_k = as_a_list.model_dump(include={"top1", "top3", "top5"})
     declined = Counter(str(o.prediction.reason) for o in outcomes if o.prediction.reason)
     return Score(
         captures=len(outcomes),
@@ -104,9 +115,18 @@ def score(outcomes: Sequence[Outcome], sweeps: Sweeps) -> Score | None:
         answered=1 - declined.total() / len(outcomes),
         declined=dict(declined.most_common()),
         model=_figures(losses(outcomes, sweeps), sweeps.has_snr),
-        fixed_pair=sweeps.pairs[fixed[0]],
-        fixed=_figures(below[:, fixed].tolist(), sweeps.has_snr),
+        fixed_pair=sweeps.pairs[fixed],
+        fixed=as_one_beam.model_copy(update=top_k),
     )
+
+
+def _commonest_winners(wins: NDArray[np.bool_], count: int) -> list[int]:
+    """Columns of `wins` (captures, pairs), by greedy cover: each wins the most captures that are left."""
+    chosen = []
+    for _ in range(count):
+        chosen.append(int(wins.sum(axis=0).argmax()))
+        wins = wins[~wins[:, chosen[-1]]]
+    return chosen
 
 
 def _figures(ranked: list[list[float]], has_snr: bool) -> Figures:

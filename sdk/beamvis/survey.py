@@ -14,13 +14,14 @@ from beamvis.codebook import Codebook
 from beamvis.errors import SurveyError
 from beamvis.prediction import ENDS, Box, End
 from beamvis.sweeps import Sweeps, read_sweeps
-from beamvis.table import Names, Row, Table
+from beamvis.table import THOUSANDS, Names, Row, Table
 
 if TYPE_CHECKING:
     from beamvis.images import Frame
 
 FRAME_COLUMNS = ("capture", "camera", "image")
-BOX_COLUMNS = ("capture", "camera", "device", "x0", "y0", "x1", "y1")
+CORNERS = ("x0", "y0", "x1", "y1")
+BOX_COLUMNS = ("capture", "camera", "device", *CORNERS)
 BOX_OVERHANG = 0.02  # of the frame; labelling tools and detectors overshoot its edge a little
 
 
@@ -65,13 +66,17 @@ class Survey:
         moments = _read_captures(folder, names)
         captures = [
             Capture(name, *moments.get(name, (name, None)), images.get(name, {}), boxes.get(name, {}))
-            for name in sorted({*images, *boxes, *sweeps.values})
+            for name in sorted({*images, *boxes, *sweeps.values, *sweeps.lost})
         ]
         return cls(folder, captures, sweeps, codebooks)
 
     @property
     def cameras(self) -> list[str]:
         return sorted({camera for capture in self.captures for camera in (*capture.images, *capture.boxes)})
+
+    def saved_boxes(self) -> dict[str, dict[str, dict[End, Box]]]:
+        """What `boxes.csv` holds now, by capture and camera. It may have changed since `load`."""
+        return dict(_read_boxes(self.folder, Names(c.name for c in self.captures), Names(self.cameras)))
 
     def frame(self, capture: Capture, camera: str) -> "Frame":
         """One frame as BGR, checked against its boxes."""
@@ -98,6 +103,14 @@ def fingerprint(capture: Capture, cameras: Iterable[str]) -> str:
     pictures = b"".join(capture.images[c].read_bytes() for c in cameras if c in capture.images)
     labels = repr((capture.name, [sorted(capture.boxes.get(c, {}).items()) for c in cameras]))
     return hashlib.blake2b(pictures or labels.encode(), digest_size=6).hexdigest()
+
+
+def thousands_hint(row: Row) -> str:
+    """The likely cause of an impossible box, if a corner is written as 1,206 or 1.206."""
+    for text in map(row.text, CORNERS):
+        if THOUSANDS.fullmatch(text.replace(".", ",")):
+            return f"; if {text} has a thousands separator, leave that out"
+    return ""
 
 
 def _rows(path: Path, required: Sequence[str]) -> Iterable[Row]:
@@ -127,9 +140,12 @@ def _read_boxes(folder: Path, names: Names, cameras: Names) -> dict[str, dict[st
         if not (device := next((end for end in ENDS if end == row.text("device").lower()), None)):
             raise row.error(f"expected tx or rx for device, found {row.text('device')!r}")
         if not (x0 < x1 and y0 < y1):
-            raise row.error(f"expected x0 < x1 and y0 < y1, found ({x0:g}, {y0:g}, {x1:g}, {y1:g})")
+            found = f"({x0:g}, {y0:g}, {x1:g}, {y1:g}){thousands_hint(row)}"
+            raise row.error(f"expected x0 < x1 and y0 < y1, found {found}")
         if x1 - x0 <= 1 and y1 - y0 <= 1:
-            raise row.error(f"expected a box in pixels, found one of {x1 - x0:g} x {y1 - y0:g}")
+            raise row.error(
+                f"expected a box in pixels, found one of {x1 - x0:g} x {y1 - y0:g}{thousands_hint(row)}"
+            )
         if labelled.setdefault(device, box) != box:
             raise row.error(f"this frame already has another {device} box")
     return boxes

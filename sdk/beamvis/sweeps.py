@@ -34,6 +34,8 @@ class Sweeps:
     pairs: list[Pair]
     values: dict[str, NDArray[np.float64]]
     has_snr: bool
+    lost: frozenset[str] = frozenset()
+    """The captures in which every sample was lost. They have no `values`, since no pair was the best."""
 
 
 def read_sweeps(path: Path, codebooks: Mapping[End, Codebook], names: Names) -> Sweeps:
@@ -64,10 +66,12 @@ def read_sweeps(path: Path, codebooks: Mapping[End, Codebook], names: Names) -> 
     column_of = np.argsort([pairs[pair] for pair in ordered])
     cells = np.array(capture_of) * len(pairs) + column_of[np.array(pair_of)]
     values = counts = np.bincount(cells, minlength=len(captures) * len(pairs)).astype(np.float64)
+    heard = np.ones(len(captures), bool)
     if has_snr:
         snr = np.array(samples)
         if (lost := np.isnan(snr)).all():
             raise SurveyError(f"{path}: every snr_db is empty; leave the column out if rows are winners")
+        heard = np.bincount(capture_of, ~lost) > 0
         snr[lost] = snr[~lost].min()
         with np.errstate(invalid="ignore"):
             values = np.bincount(cells, snr, len(counts)) / counts
@@ -75,7 +79,9 @@ def read_sweeps(path: Path, codebooks: Mapping[End, Codebook], names: Names) -> 
         listed = np.median(np.count_nonzero(counts.reshape(len(captures), -1), axis=1))
         if listed > MAX_WINNERS or listed == len(pairs) > 2:
             raise SurveyError(f"{path}: expected a column snr_db, since captures list {listed:g} beam pairs")
-    return Sweeps(ordered, dict(zip(captures, values.reshape(len(captures), -1), strict=True)), has_snr)
+    rows = values.reshape(len(captures), -1)
+    by_capture = {name: rows[at] for name, at in captures.items() if heard[at]}
+    return Sweeps(ordered, by_capture, has_snr, lost=frozenset(captures.keys() - by_capture.keys()))
 
 
 def read_pair(row: Row, codebooks: Mapping[End, Codebook], like: Pair | None) -> Pair:

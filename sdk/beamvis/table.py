@@ -3,15 +3,17 @@
 import csv
 import io
 import math
+import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
 from beamvis.errors import SurveyError
-from beamvis.files import read_text, replacing
+from beamvis.files import read_text_file, replacing
 
 DELIMITERS = ",;\t|"
 MAX_TITLE_LINES, MAX_HEADER = 20, 100_000
@@ -19,6 +21,10 @@ NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 FORMULA = re.compile(r"[=@]|[-+](?![\d.,]+(e[-+]?\d+)?$|$)", re.IGNORECASE)
 DECIMAL_COLUMNS = {"x0", "y0", "x1", "y1", "snr_db", "time_s"}
+SAMPLED_ROWS = 100  # enough to meet a number that is not whole
+
+Cells = Mapping[str, object]
+"""A row to write: its values by column."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +45,14 @@ class Row:
     def cell(self, at: int | None) -> str:
         text = "" if at is None or at >= len(self.cells) else self.cells[at].strip()
         return text[1:] if text[:1] == "'" and FORMULA.match(text, 1) else text
+
+    def changed(self, values: Cells) -> "Row":
+        """This row with new values in some columns."""
+        cells = self.cells + [""] * (len(self.table.header) - len(self.cells))
+        for column, value in values.items():
+            if column in self.table.columns:
+                cells[self.table.columns[column]] = self.table.spell(value)
+        return Row(self.table, self.line, cells)
 
     def optional(self, column: str) -> str:
         """The cell's text; empty if it says that it has none."""
@@ -73,14 +87,19 @@ class Row:
 
 
 class Table:
-    """The rows under the first line that names all the `required` columns, in any order or letter case."""
+    """The rows under the first line that names all the `required` columns, in any order or letter case.
+
+    Whatever is written back keeps the table's own encoding, delimiter, title and columns.
+    """
 
     def __init__(self, path: Path, required: Sequence[str]) -> None:
         self.path = path
-        self._lines = io.StringIO(read_text(path, SurveyError), newline=None)
-        self._titles, self.delimiter, self._header = self._find_header(required)
+        text, self._encoding, self._byte_order_mark = read_text_file(path, SurveyError)
+        self._line_end = "\r\n" if "\r\n" in text else "\n"
+        self._lines = io.StringIO(text, newline=None)
+        self._titles, self.delimiter, self.header = self._find_header(required)
         self._header_line, self._body = len(self._titles) + 1, self._lines.tell()
-        self._names = names = [_column_name(cell) for cell in self._header]
+        self._names = names = [_column_name(cell) for cell in self.header]
         self.columns = {name: at for at, name in enumerate(names) if name}
         if twice := next((name for name in self.columns if names.count(name) > 1), None):
             raise SurveyError(f"{path}, line {self._header_line}: two columns are named {twice}")
@@ -93,8 +112,8 @@ class Table:
                 cells = next(csv.reader([line[:MAX_HEADER]], delimiter=delimiter, skipinitialspace=True))
                 if set(required) <= set(map(_column_name, cells)):
                     return top, delimiter, cells
-            top.append(line.strip(f"{DELIMITERS} \n"))
-        found = next(filter(None, top), "")[:100]
+            top.append(line.rstrip("\n"))
+        found = next(filter(None, (line.strip(f"{DELIMITERS} ") for line in top)), "")[:100]
         raise SurveyError(f"{self.path}: expected a header with {', '.join(required)}, found {found!r}")
 
     def __iter__(self) -> Iterator[Row]:
@@ -116,26 +135,52 @@ class Table:
         except csv.Error as failure:
             raise SurveyError(f"{self.path}, line {line}: {failure}; is a quote left open?") from None
 
-    def rewrite(
-        self,
-        path: Path,
-        rows: Iterable[Row],
-        first: Sequence[str] = (),
-        more: Iterable[Iterable[object]] = (),
-    ) -> None:
-        """Write some of its rows as plain CSV, keeping its title and every column.
+    def new_row(self, values: Cells) -> Row:
+        return Row(self, 0, []).changed(values)
 
-        The columns `first` lead, so that `more` rows need only those.
-        """
-        others = [at for at, name in enumerate(self._names) if name not in first]
-        places = [*map(self.columns.get, first), *others]
-        decimals = {self.columns[name] for name in DECIMAL_COLUMNS & self.columns.keys()}
-        titles = [[title] for title in self._titles if title and not title.startswith("sep=")]
-        header = [*first, *(self._header[at].strip() for at in others)]
-        kept = (
-            [r.cell(at).replace(",", ".") if at in decimals else r.cell(at) for at in places] for r in rows
-        )
-        _write(path, chain(titles, [header], kept, more))
+    def spell(self, value: object) -> str:
+        """A value as this table writes it."""
+        if isinstance(value, float) and self._has_decimal_commas:
+            return str(value).replace(".", ",")
+        return "" if value is None else str(value)
+
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        if self.delimiter == ",":
+            return False
+        position = self._lines.tell()  # a caller may be half-way through the rows
+        rows = list(islice(self, SAMPLED_ROWS))
+        self._lines.seek(position)
+        return any("," in row.text(column) for row in rows for column in DECIMAL_COLUMNS)
+
+    def appendix(self, rows: Iterable[Cells]) -> bytes:
+        """The bytes that add these rows to the table's file as it is now."""
+        lines = "".join(self._format(self.new_row(values).cells for values in rows))
+        line_ends = self._encode("\n"), self._encode("\r")
+        with self.path.open("rb") as file:
+            file.seek(-len(line_ends[0]), os.SEEK_END)
+            ends_open = file.read() not in line_ends
+        return self._encode(self._line_end + lines if ends_open else lines)
+
+    def rewrite(self, path: Path, rows: Iterable[Row], more_columns: Sequence[str] = ()) -> None:
+        """Write the table with these rows in place of its own, and any empty columns after its last."""
+        width = len(self.header)
+        header = [*self.header, *more_columns]
+        body = ([row.cell(at) for at in range(width)] + [""] * len(more_columns) for row in rows)
+        titles = (title + self._line_end for title in self._titles)
+        with replacing(path) as draft, draft.open("wb") as file:
+            file.write(self._byte_order_mark)
+            file.writelines(map(self._encode, chain(titles, self._format(chain([header], body)))))
+
+    def _format(self, rows: Iterable[Iterable[object]]) -> Iterator[str]:
+        return format_rows(rows, self.delimiter, self._line_end)
+
+    def _encode(self, text: str) -> bytes:
+        try:
+            return text.encode(self._encoding)
+        except UnicodeEncodeError as failure:
+            letters = text[failure.start : failure.end]
+            raise SurveyError(f"{self.path}: its encoding lacks {letters!r}; save it as UTF-8") from None
 
 
 def name_key(name: str) -> str:
@@ -147,16 +192,18 @@ def name_key(name: str) -> str:
 class Names(dict[str, str]):
     """`names[text]` is the spelling in which that name was first met."""
 
-    def __init__(self) -> None:
-        self._by_key: dict[str, str] = {}
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        self._by_key = {name_key(name): name for name in known}
 
     def __missing__(self, text: str) -> str:
         return self.setdefault(text, self._by_key.setdefault(name_key(text), text))
 
 
-def format_rows(rows: Iterable[Iterable[object]]) -> Iterator[str]:
+def format_rows(
+    rows: Iterable[Iterable[object]], delimiter: str = ",", line_end: str = "\n"
+) -> Iterator[str]:
     """Lines of CSV. Text that a spreadsheet would run as a formula gets an apostrophe, which `Row` drops."""
-    writer = csv.writer(line := io.StringIO(), lineterminator="\n")
+    writer = csv.writer(line := io.StringIO(), delimiter=delimiter, lineterminator=line_end)
     for row in rows:
         writer.writerow(f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row)
         yield line.getvalue()
@@ -164,12 +211,8 @@ def format_rows(rows: Iterable[Iterable[object]]) -> Iterator[str]:
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    _write(path, chain([columns], rows))
-
-
-def _write(path: Path, rows: Iterable[Iterable[object]]) -> None:
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(format_rows(rows))
+        file.writelines(format_rows(chain([columns], rows)))
 
 
 def _column_name(cell: str) -> str:

@@ -1,4 +1,5 @@
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +7,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from beamvis.bundle import Bundle
+from beamvis.codebook import Codebook
 from beamvis_convert.cli import main
 from drawn_site import write_survey
 
@@ -36,6 +39,17 @@ def test_a_run_is_saved_replaced_and_exported_from_a_moved_survey(tmp_path, draw
     arguments = "export", (tmp_path / "run").rename(moved / "run"), "-o", tmp_path / "a.beamvis"
     assert "name it with --survey" in run(*arguments).output
     assert "front=" in run(*arguments, "--survey", drawn_run.survey).stdout
+
+
+@pytest.mark.usefixtures("few_cases")
+def test_export_ships_the_codebook_that_the_survey_has_now(tmp_path, drawn_run):
+    drawn_run.save(tmp_path / "run")
+    survey = shutil.copytree(drawn_run.survey, tmp_path / "survey")
+    run("import", "codebook", "-o", survey, "--end=tx", "--array=4x1", "--azimuths=-20:20:10", "--replace")
+    result = run("export", tmp_path / "run", "--survey", survey, "-o", tmp_path / "a.beamvis")
+    shipped = Bundle.load(tmp_path / "a.beamvis").manifest.site.codebooks["tx"]
+    assert shipped == Codebook.load(survey / "tx_codebook.json") != drawn_run.site.codebooks["tx"]
+    assert "tx codebook has changed" in result.output
 
 
 def test_an_export_with_the_wrong_survey_keeps_the_old_bundle(tmp_path, drawn_run, room):

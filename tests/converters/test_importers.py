@@ -133,6 +133,13 @@ def test_a_title_or_a_header_is_not_taken_for_weights(tmp_path, top):
     assert "no title, header" in run("import", "codebook", path, "-o", tmp_path, "--end", "rx").output
 
 
+@pytest.mark.parametrize("line", ["{n},1+1j,2j", "1+1j,2j,{n}", "({n}+0j),1j,1j"])
+def test_a_column_of_row_numbers_is_not_taken_for_an_element(tmp_path, line):
+    (path := tmp_path / "w.csv").write_text("\n".join(line.format(n=n) for n in (0, 1, 59)))
+    result = run("import", "codebook", path, "-o", tmp_path, "--end=rx", "--numbers=0:2", "--beams-in=rows")
+    assert "column counts from 0 to 59, like row numbers" in result.output
+
+
 def test_a_steering_codebook_equals_the_sample_rooms(tmp_path, room):
     options = "import", "codebook", "-o", tmp_path, "--end", "tx", "--array", "4x3", "--azimuths", "-60:60:10"
     run(*options, "--numbers", "0:24:2")
@@ -158,6 +165,25 @@ def test_split_keeps_groups_whole_and_every_value(tmp_path):
         assert copy.images["back"].read_bytes() == capture.images["back"].read_bytes()
 
 
+def test_split_keeps_every_tables_further_columns(tmp_path):
+    folder = write_survey(tmp_path / "all", count=4)
+    for table in folder.glob("*.csv"):
+        header, *rows = table.read_text().splitlines()
+        table.write_text("\n".join([f"{header},Poznámka", *(f"{row},kůň" for row in rows)]), "cp1250")
+    run("split", folder, "-o", tmp_path / "parts")
+    for name in ("frames.csv", "boxes.csv", "sweeps.csv"):
+        header, *rows = (tmp_path / "parts/test" / name).read_text("cp1250").splitlines()
+        assert header.endswith(",Poznámka") and rows and all(row.endswith(",kůň") for row in rows)
+
+
+@pytest.mark.parametrize("command", ["split", "train"])
+def test_groups_under_another_heading_are_asked_about(tmp_path, command):
+    folder = write_survey(tmp_path / "all", count=12, pictures=False)
+    write_table(folder / "captures.csv", "capture pass", [(f"c{n:03d}", n // 3) for n in range(12)])
+    assert "which column is the group?" in run(command, folder, "-o", tmp_path / "out").output
+    assert not (tmp_path / "out").exists()
+
+
 BOXES = "0 0.25 0.5 0.1 0.2\n1 0.1 0.1 0.1 0.1\n"
 
 
@@ -170,6 +196,11 @@ BOXES = "0 0.25 0.5 0.1 0.2\n1 0.1 0.1 0.1 0.1\n"
         ),
         ({"classes.txt": "ap\ncar\n", "labels/0a1b2c3d-front-c001.txt": BOXES}, ["--tx", "ap"]),
         ({"data.yaml": "names: ['tx', 'cup', 'rx']", "valid/labels/front-c001_jpg.rf.9f3a.txt": BOXES}, []),
+        ({"classes.txt": "tx", "labels/9f8e7d6c__1a2b3c4d-front-c001.txt": BOXES}, []),
+        ({"train/_darknet.labels": "cup\ntx", "train/front-c001.txt": "1 0.25 0.5 0.1 0.2"}, ["--tx=tx"]),
+        ({"classes.txt": "tx", "front-c001.txt": "0 0.25 0.5 0.1 0.2 0.22 0.45 2 0.27 0.55 1"}, []),
+        ({"classes.txt": "tx", "front-c001.txt": "0 0.25 0.5 0.1 0.2 0.22 0.45 1"}, []),
+        ({"data.yaml": "kpt_shape: [1, 2]\nnames: [tx]", "front-c001.txt": "0 0.25 0.5 0.1 0.2 0.9 0.9"}, []),
         ({"front-c001.txt": "3 0.2 0.4 0.3 0.5 0.25 0.6"}, ["--tx", "3"]),
     ],
 )
@@ -206,6 +237,7 @@ def test_a_yolo_import_touches_no_other_camera_or_radio(tmp_path):
             "front-c001.txt, line 1: expected a class",
         ),
         ({"classes.txt": "tx", "front-c001.txt": BOXES * 2}, "at most one box for each radio"),
+        ({"classes.txt": "tx", "front-c001.txt": "0 0.25 0.5 0.1 0.2 0.22 0.45"}, "needs kpt_shape"),
         ({"classes.txt": "tx", "other.txt": BOXES}, "expected label files named like the frames"),
     ],
 )

@@ -121,7 +121,9 @@ def save_as_keras2(model, path):
         file.attrs["keras_version"] = weights.attrs["keras_version"] = b"2.1.6"
 
 
-@pytest.mark.parametrize("name", ["a.keras", "a.h5", "functional.keras", "functional.h5", "keras2.h5"])
+@pytest.mark.parametrize(
+    "name", ["a.keras", "a.h5", "functional.keras", "functional.h5", "keras2.h5", "keras2.keras"]
+)
 def test_a_saved_model_loads_with_its_weights(tmp_path, name):
     model, crops = network((12, 12, 3), 2), np.random.default_rng(0).random((4, 12, 12, 3), np.float32)
     if name.startswith("functional"):
@@ -129,7 +131,7 @@ def test_a_saved_model_loads_with_its_weights(tmp_path, name):
         for layer in network((12, 12, 3), 2).layers:
             x = type(layer).from_config(layer.get_config())(x)
         model = keras.Model(given, x)
-    (save_as_keras2 if name == "keras2.h5" else keras.saving.save_model)(model, tmp_path / name)
+    (save_as_keras2 if "keras2" in name else keras.saving.save_model)(model, tmp_path / name)
     np.testing.assert_allclose(load_foreign(tmp_path / name)(crops), model(crops), atol=1e-6)
 
 

@@ -10,8 +10,11 @@ from beamvis.compact.layout import Track
 from beamvis.prediction import ENDS
 from beamvis.scoring import predict_captures, score
 from beamvis.survey import Capture, Survey
+from beamvis_convert.cameras import learn_camera
 from beamvis_convert.compact.positions import Positions
+from beamvis_convert.compact.train import train_compact
 from beamvis_convert.export import export
+from beamvis_convert.job import Job
 from beamvis_convert.split import hold_out
 from beamvis_convert.train import train
 from disturbances import move
@@ -117,6 +120,15 @@ def test_a_seed_repeats_a_run(tmp_path):
         return b"".join(w.tobytes() for model in models for w in model.get_weights())
 
     assert weights(1) == weights(1) != weights(2)
+
+
+def test_validation_owes_nothing_to_the_held_out_boxes(tmp_path):
+    survey = Survey.load(write_survey(tmp_path, count=14, cameras=["front"]))
+    training, (held_out, *_) = survey.captures[:12], survey.captures[12:]
+    held_out.boxes["front"]["tx"] = drawn_site.box((20, 250))
+    job = Job(survey, {"front": learn_camera(survey, "front")}, training, np.random.default_rng(0), 0.001)
+    trial, final = (trained.site.layout.tracks[0].window for trained in train_compact(job))
+    assert trial.top + trial.rows * trial.step_y < 250 < final.top + final.rows * final.step_y
 
 
 def test_groups_are_held_out_whole_and_boxes_are_spared():

@@ -1,6 +1,8 @@
 import errno
 import os
+import re
 import signal
+import stat
 
 import cv2
 import numpy as np
@@ -82,32 +84,73 @@ def add(folder, measured=SWEEP, frames=FRAMES):
 
 
 @pytest.mark.parametrize("blow", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
-@pytest.mark.parametrize("at", range(8))
+@pytest.mark.parametrize("at", range(6))
 def test_a_failure_at_any_write_loses_no_finished_capture(tmp_path, monkeypatch, blow, at):
     add(tmp_path)
     fates = iter([None] * at + [blow])
 
     def fsync(descriptor):
         if next(fates, None):
-            if at > 4:  # the tables' own writes, which may be torn
-                os.ftruncate(descriptor, os.fstat(descriptor).st_size - 4)
+            if stat.S_ISREG((status := os.fstat(descriptor)).st_mode):  # the write is torn
+                os.ftruncate(descriptor, status.st_size - 4)
             raise blow
 
     with monkeypatch.context() as patch, pytest.raises(type(blow)):
         patch.setattr(os, "fsync", fsync)
         add(tmp_path)
     survey = add(tmp_path)
-    assert [(c.name, c.group, len(c.images)) for c in survey.captures] == [
-        ("c00000", "pass", 1),
-        ("c00001", "pass", 1),
-    ]
+    assert [(c.group, survey.frame(c, "side").shape) for c in survey.captures] == [("pass", (30, 40, 3))] * 2
     assert [row.tolist() for row in survey.sweeps.values.values()] == [[3.25, -1.5, -1.5]] * 2
+    assert not list(tmp_path.rglob(".*"))
 
 
-def test_a_survey_that_a_spreadsheet_saved_is_continued(tmp_path):
+def test_a_survey_that_a_spreadsheet_saved_is_continued_without_writing_it_again(tmp_path):
     add(tmp_path)
-    (tmp_path / "sweeps.csv").write_text("Note;SNR_dB;tx_beam;capture\r\nfine;7,5;1;c00000", "utf-16")
-    assert add(tmp_path).sweeps.values["c00000"][0] == 7.5 and "fine" in (tmp_path / "sweeps.csv").read_text()
+    (path := tmp_path / "sweeps.csv").write_text("Note;SNR_dB;tx_beam;capture\r\nfine;7,5;1;c00000", "utf-16")
+    before, identity = path.read_bytes(), path.stat().st_ino
+    values = add(tmp_path).sweeps.values
+    assert (values["c00000"][0], values["c00001"][0]) == (7.5, 3.25)
+    assert path.read_bytes().startswith(before) and path.stat().st_ino == identity
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda name, text: text.replace("\nc0", "\nmonday-0"),
+        lambda name, text: text if name == "captures.csv" else re.sub(r"c00002,.*\n", "", text),
+        lambda name, text: text.partition("\n")[0],
+    ],
+    ids=["renamed", "last deleted", "all deleted"],
+)
+def test_no_picture_is_replaced_whatever_became_of_the_rows(tmp_path, edit):
+    for _ in range(3):
+        add(tmp_path)
+    pictures = {path: path.read_bytes() for path in tmp_path.glob("side/*")}
+    for table in tmp_path.glob("*.csv"):
+        table.write_text(edit(table.name, table.read_text()))
+    kept = len(Survey.load(tmp_path).captures)
+    survey = add(tmp_path, frames={"side": FRAMES["side"] + 99})
+    assert len(survey.captures) == kept + 1 and "c00003" in survey.sweeps.values
+    assert len(pictures) == 3 and all(path.read_bytes() == old for path, old in pictures.items())
+
+
+def test_a_killed_recorders_drafts_are_removed_and_no_others(tmp_path):
+    for draft in (
+        ".beamvis-a/new/sweeps.csv",
+        "side/.beamvis-b/new/c00007-0.jpg",
+        ".beamvis-c/new/boxes.csv",
+    ):
+        (tmp_path / draft).parent.mkdir(parents=True)
+        (tmp_path / draft).touch()
+    add(tmp_path)
+    assert [path.name for path in tmp_path.rglob(".*")] == [".beamvis-c"]
+
+
+def test_a_sweep_over_the_limit_is_refused_and_not_cut(rig):
+    rig.replay_agents("fake_radios:WideSweep")
+    recorder = rig.serve(link(bundle="none"), ("record", "-o", "survey", "--max-gap-ms", "5000"))
+    assert recorder.wait(30) == 1 and not (rig.folder / "survey/sweeps.csv").exists()
+    assert "at most 16,384 beam pairs, and the radios have measured 16,900" in recorder.output()
 
 
 def test_what_would_spoil_a_survey_is_refused(tmp_path):

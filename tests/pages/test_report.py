@@ -38,6 +38,11 @@ def test_intervals_are_wilsons_and_widen_when_groups_succeed_together():
     assert round(sweep_us(6)) == 158
 
 
+@pytest.mark.parametrize(("groups", "low"), [(100, 0.963), (10, 0.7225), (1, 0.2065)])
+def test_a_perfect_score_is_only_as_sure_as_its_groups_are_many(groups, low):
+    assert share([True] * 100, [str(n % groups) for n in range(100)]).low == pytest.approx(low, abs=1e-3)
+
+
 def test_draw_marks_the_detections(tmp_path, selector, frame):
     CliRunner().invoke(
         main, ["predict", str(sample.BUNDLE), str(sample.FRAME), "--draw", str(tmp_path / "a.png")]

@@ -9,6 +9,7 @@ from PIL import Image
 
 from beamvis import BeamvisError
 from beamvis.codebook import Codebook
+from beamvis.doubts import find_doubts, require_no_doubt
 from beamvis.survey import Survey
 
 BOXES = "capture,camera,device,x0,y0,x1,y1\n"
@@ -115,3 +116,51 @@ def test_a_codebooks_identity_is_the_documented_hash_of_numbers_and_weights():
     codebook = Codebook(beams=[{"index": 9, "azimuth_deg": 5, "weights": [[0.5, -0.0]]}, {"index": 2}])
     packed = struct.pack("<IIIIff", 2, 0, 9, 1, 0.5, -0.0)
     assert codebook.identity == hashlib.sha256(packed).hexdigest()
+
+
+@pytest.mark.parametrize("key", ["weights", "Weights", "weight", "WEIGHT "])
+def test_a_codebooks_weights_are_read_under_each_spelling(tmp_path, key):
+    codebook = f'{{"beams": [{{"Index": 1, "{key}": [[0.5, -1]]}}]}}'
+    survey = load(tmp_path, sweeps="capture,tx_beam\na,1", tx_codebook=codebook)
+    assert survey.codebooks["tx"].weights[1].tolist() == [0.5 - 1j] and not list(find_doubts(survey))
+
+
+FOUR = "capture,tx_beam\na,1\nb,1\nc,1\nd,1\n"
+TABS = BOXES.replace(",", "\t")
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"captures": "capture,Group ID\na,1\nb,2"}, "which column is the group. If it is 'Group ID'"),
+        ({"captures": "capture,groups\na,1\nb,2"}, "If it is 'groups'"),
+        ({"captures": "capture,pass,group\na,1,\nb,,from-c00001"}, "If it is 'pass'"),
+        ({"captures": "capture,Durchgang\na,x\nb,x\nc,y\nd,y"}, "If it is 'Durchgang'"),
+        ({"captures": "capture,group\na.jpg,1\nb.jpg,1"}, "line 2: 2 names such as 'a.jpg' match no capture"),
+        (
+            {"boxes": TABS + "a\tside\ttx\t1,206\t20\t1,230\t44"},
+            "line 2: .* 0.024 x 24 .* 1,206 has a thousands",
+        ),
+        ({"boxes": BOXES + "a,side,tx,1.206,20,1.230,44"}, "1.206 has a thousands"),
+        ({"tx_codebook": '{"beams": [{"index": 1, "awv": [[1, 0]]}]}'}, "a list under 'awv'"),
+        ({"tx_codebook": '{"beams": [{"index": 1, "weight": [1, 0]}]}'}, "a list under 'weight'"),
+    ],
+)
+def test_a_survey_that_may_be_misread_opens_and_is_doubted(tmp_path, files, message):
+    survey = load(tmp_path, sweeps=FOUR, **files)
+    with pytest.raises(BeamvisError, match=message):
+        require_no_doubt(survey)
+
+
+@pytest.mark.parametrize(
+    "captures",
+    [
+        "capture,note\na,\nb,door open\nc,\nd,",
+        "capture,operator\na,x\nb,x\nc,x\nd,x",
+        "capture,pass,group\na,1,\nb,2,",
+        "capture,pass,group\na,1,x\nb,2,y",
+        "capture,group\na,1\nb,1\nc,2\nd,2\ndeleted,2",
+    ],
+)
+def test_other_columns_and_deleted_captures_raise_no_doubt(tmp_path, captures):
+    assert not list(find_doubts(load(tmp_path, sweeps=FOUR, captures=captures)))

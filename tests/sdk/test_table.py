@@ -81,13 +81,24 @@ def test_utf8_is_never_taken_for_another_encoding(tmp_path, name):
     assert read(tmp_path, f"capture,beam,snr_db\n{name},1,\N{MINUS SIGN}17.8\n") == [(name, 1, -17.8)]
 
 
-def test_rewriting_keeps_the_title_every_column_and_the_files_mode(tmp_path):
-    (path := tmp_path / "t.csv").write_text("Lab;;\n#;Größe (cm);SNR (dB);capture\n1;-3,5;7,5;a\n", "cp1252")
+@pytest.mark.parametrize("encoding", ["cp1250", "utf-8", "utf-8-sig", "utf-16"])
+def test_rewriting_and_appending_keep_a_tables_bytes_and_mode(tmp_path, encoding):
+    text = "Laboř;;\r\n#;Poznámka;SNR (dB);capture\r\n1;Ťuká žluťoučký kůň;7,5;a"
+    (path := tmp_path / "t.csv").write_bytes(text.encode(encoding))
     path.chmod(0o600)
+    for _ in range(2):
+        with path.open("ab") as file:
+            file.write(Table(path, ["capture"]).appendix([{"capture": "b", "snr_db": 2.25}]))
     table = Table(path, ["capture"])
-    table.rewrite(path, table, ["capture", "beam"], [("b", 2)])
-    assert path.read_text("utf-8") == 'Lab\ncapture,beam,#,Größe (cm),SNR (dB)\na,,1,"-3,5",7.5\nb,2\n'
+    table.rewrite(path, table)
+    assert path.read_bytes() == (text + "\r\n;;2,25;b" * 2 + "\r\n").encode(encoding)
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_name_that_a_tables_encoding_lacks_is_refused(tmp_path):
+    (path := tmp_path / "t.csv").write_text(CLEAN, "cp1252")
+    with pytest.raises(BeamvisError, match="lacks '側面'; save it as UTF-8"):
+        Table(path, ["capture"]).appendix([{"capture": "側面"}])
 
 
 @given(st.binary(max_size=200))

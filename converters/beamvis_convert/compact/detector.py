@@ -27,8 +27,8 @@ FIRES_PX, SILENT_PX = 2.6, 6.0  # a cell this near a centre must vote, and one t
 AIMS_PX = 7.5  # a cell this near learns where to point, in case it votes
 
 
-def train_detectors(job: Job, tracks: Sequence[Track]) -> list[keras.Model]:
-    """One model for each of a camera's tracks. They are trained together, and differ in their last layer."""
+def train_detector(job: Job, tracks: Sequence[Track]) -> keras.Model:
+    """One network for a camera's tracks, whose last layer has a head for each of them in turn."""
     patches = [Patches(cut_sources(job.survey, job.training, track), job.rng) for track in tracks]
     model = keras.Sequential([keras.Input((PATCH_PX, PATCH_PX, 3)), keras.layers.Rescaling(1 / 64, -1.5)])
     for filters, stride in LAYERS:
@@ -39,7 +39,7 @@ def train_detectors(job: Job, tracks: Sequence[Track]) -> list[keras.Model]:
     model.add(keras.layers.Conv2D(CHANNELS * len(tracks), 1, kernel_initializer=start))
     steps = job.steps(STEPS)
     fit(model, _loss, annealed(8e-3, steps, 0.05), _batches(patches), steps, f"Stage 1, {tracks[0].camera}")
-    return [_for_window(model, head, track) for head, track in enumerate(tracks)]
+    return model
 
 
 def _batches(patches: list[Patches]) -> Iterator[Batch]:
@@ -71,7 +71,7 @@ def _loss(outputs: tf.Tensor, heads: tf.Tensor, targets: tf.Tensor) -> tf.Tensor
     return tf.reduce_sum(seeing + (0.1 * aims + 0.3 * fires) * tf.reduce_sum(errors, axis=-1)) / BATCH
 
 
-def _for_window(trained: keras.Model, head: int, track: Track) -> keras.Model:
+def for_window(trained: keras.Model, head: int, track: Track) -> keras.Model:
     """One head on its window's size, with scaling and normalisation folded into plain convolutions."""
     assert track.window
     model = keras.Sequential([keras.Input((track.window.rows, track.window.columns, 3))])

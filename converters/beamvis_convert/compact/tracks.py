@@ -18,12 +18,13 @@ from beamvis_convert.job import MIN_BOXES, Job
 MARGIN = 0.75  # round the surveyed centres, in radio sizes
 
 
-def plan_tracks(job: Job) -> list[Track]:
+def plan_tracks(job: Job, captures: Sequence[Capture]) -> list[Track]:
+    """From the boxes of `captures`. A radio gets a window only if its detector has enough to train on."""
     tracks = []
     for name, camera in job.cameras.items():
         planned = []
         for device in ENDS:
-            if not (boxes := _boxes(job.survey.captures, name, device)).size:
+            if not (boxes := _boxes(captures, name, device)).size:
                 continue
             centres, size = (boxes[:, :2] + boxes[:, 2:]) / 2, np.median(boxes[:, 2:] - boxes[:, :2], axis=0)
             low, high = centres.min(axis=0), centres.max(axis=0)

@@ -42,7 +42,20 @@ def read_weights(path: Path, variable: str | None = None) -> Matrix:
             f"{path}: expected a matrix of finite complex weights such as 0.5-0.5j, found {array.dtype} "
             f"of shape {array.shape}. Real numbers are ambiguous: phases, or parts side by side"
         )
+    edges = {"first column": array[:, 0], "last column": array[:, -1], "first row": array[0]}
+    for place, line in edges.items():
+        if _is_numbering(line):
+            raise SurveyError(
+                f"{path}: its {place} counts from {line[0].real:g} to {line[-1].real:g}, like row numbers or "
+                "angles and unlike weights; remove it, and give those with --numbers or --azimuths"
+            )
     return np.asarray(array, np.complex128)
+
+
+def _is_numbering(line: NDArray[Any]) -> bool:
+    """Whether these are rising whole numbers. Weights of -1 and 1 are common, so they alone are not."""
+    whole = len(line) > 1 and bool((line == line.real.round()).all())
+    return whole and bool((np.diff(line.real) > 0).all()) and line.real.tolist() != [-1, 1]
 
 
 def _read_mat(path: Path, variable: str | None) -> NDArray[Any]:

@@ -10,7 +10,7 @@ from beamvis.images import Size, read_image
 from beamvis.prediction import Box, End
 from beamvis.survey import FRAME_COLUMNS
 from beamvis.table import Row, Table, write_table
-from beamvis_convert.importers.yolo import read_labels
+from beamvis_convert.importers.yolo_labels import read_labels
 from beamvis_convert.progress import progress
 from beamvis_convert.writing import copy_image, new_folder, save_boxes
 

@@ -1,8 +1,8 @@
-"""Boxes in YOLO's text form, as CVAT, Label Studio and Roboflow export them."""
+"""Adding the boxes of a YOLO export of CVAT, Label Studio or Roboflow to a survey."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -10,44 +10,14 @@ import yaml
 
 from beamvis.errors import SurveyError
 from beamvis.files import read_text
-from beamvis.images import Size
 from beamvis.prediction import ENDS, Box, End
-from beamvis.survey import BOX_OVERHANG, Capture, Survey
+from beamvis.survey import Capture, Survey
+from beamvis_convert.importers.yolo_labels import read_labels
 from beamvis_convert.writing import save_boxes
 
-NAME_FILES = ("data.yaml", "obj.names", "classes.txt")
+NAME_FILES = ("data.yaml", "obj.names", "classes.txt", "_darknet.labels")
 LABEL_STUDIO_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")
 ROBOFLOW_SUFFIX = re.compile(r"_(jpe?g|png|bmp)\.rf\.\w+$", re.IGNORECASE)
-
-
-def read_labels(path: Path, size: Size) -> list[tuple[int, Box]]:
-    """Each line's class, and its box or its polygon's in the pixels of a frame of `size`."""
-    labels = []
-    for number, line in enumerate(read_text(path, SurveyError).splitlines(), 1):
-        try:
-            if not (words := [float(word) for word in line.split()]):
-                continue
-            kind, x, y, width, height, *more = words
-            xs, ys = (
-                (words[1::2], words[2::2])
-                if more[1:]
-                else ((x - width / 2, x + width / 2), (y - height / 2, y + height / 2))
-            )
-            if not (
-                kind.is_integer() and all(-BOX_OVERHANG <= share <= 1 + BOX_OVERHANG for share in (*xs, *ys))
-            ):
-                raise ValueError
-            if min(xs) == max(xs) or min(ys) == max(ys):
-                raise ValueError
-        except ValueError:
-            raise SurveyError(
-                f"{path}, line {number}: expected a class, then x, y, width and height from 0 to 1, "
-                f"found {line[:80]!r}"
-            ) from None
-        labels.append(
-            (int(kind), (min(xs) * size[0], min(ys) * size[1], max(xs) * size[0], max(ys) * size[1]))
-        )
-    return labels
 
 
 def import_yolo(
@@ -56,15 +26,15 @@ def import_yolo(
     """Add an unpacked export's boxes to a survey. `classes` are names or numbers, if not tx and rx."""
     if not source.is_dir():
         raise SurveyError(f"{source}: expected the folder of an export; unpack it first")
-    devices, counts = _devices(source, classes), Counter[str]()
+    names, is_pose = _describe_export(source)
+    devices, counts = _devices(source, names, classes), Counter[str]()
     frames: dict[str, list[tuple[Capture, str]]] = defaultdict(list)
     for capture in survey.captures:
         for name, image in capture.images.items():
             frames[_plain(image.stem)].append((capture, name))
     labels: dict[tuple[str, str], dict[End, Box]] = {}
     for path in sorted(source.rglob("*.txt")):
-        stem = ROBOFLOW_SUFFIX.sub("", re.split(r"[/\\]", unquote(path.stem))[-1])
-        matches = frames.get(_plain(stem)) or frames.get(_plain(LABEL_STUDIO_PREFIX.sub("", stem)), [])
+        matches = next((frames[stem] for stem in _original_stems(path) if stem in frames), [])
         matches = [
             (c, name) for c, name in matches if c.images[name].parent.name == path.parent.name
         ] or matches
@@ -78,15 +48,18 @@ def import_yolo(
             continue
         capture, name = matches[0]
         height, width = survey.frame(capture, name).shape[:2]
-        found = [(devices[kind], box) for kind, box in read_labels(path, (width, height)) if kind in devices]
+        found = [
+            (devices[kind], box)
+            for kind, box in read_labels(path, (width, height), is_pose)
+            if kind in devices
+        ]
         if len(boxes := dict(found)) < len(found):
             raise SurveyError(f"{path}: expected at most one box for each radio, found {len(found)} boxes")
-        kept = {end: box for end, box in capture.boxes.get(name, {}).items() if end not in devices.values()}
         if not boxes:  # the tools also write an empty file for a frame that nobody has looked at
             counts["frames without a box, left as they were"] += 1
         elif name in capture.boxes and not replace:
             counts["frames that keep their boxes; --replace changes them"] += 1
-        elif labels.setdefault((capture.name, name), kept | boxes) != kept | boxes:
+        elif labels.setdefault((capture.name, name), boxes) != boxes:
             raise SurveyError(
                 f"{path}: another file has other boxes for this frame; export without augmentation"
             )
@@ -95,8 +68,17 @@ def import_yolo(
             f"{source}: expected label files named like the frames of {survey.folder}, found none"
         )
     if labels:
-        save_boxes(survey.folder, labels)
+        save_boxes(survey.folder, labels, devices.values())
     return Counter({"frames boxed": len(labels), **counts})
+
+
+def _original_stems(path: Path) -> Iterator[str]:
+    """What a label's picture may have been called. Label Studio adds a prefix on upload, and on export."""
+    stem = ROBOFLOW_SUFFIX.sub("", re.split(r"[/\\]", unquote(path.stem))[-1])
+    yield _plain(stem)
+    while prefix := LABEL_STUDIO_PREFIX.match(stem):
+        stem = stem[prefix.end() :]
+        yield _plain(stem)
 
 
 def _plain(stem: str) -> str:
@@ -104,8 +86,7 @@ def _plain(stem: str) -> str:
     return re.sub(r"[\W_]+", "-", stem)
 
 
-def _devices(source: Path, classes: Mapping[End, str]) -> dict[int, End]:
-    names = _class_names(source)
+def _devices(source: Path, names: Mapping[int, str], classes: Mapping[End, str]) -> dict[int, End]:
     devices: dict[int, End] = {}
     for end in ENDS:
         wanted = classes.get(end, end).lower()
@@ -125,15 +106,15 @@ def _devices(source: Path, classes: Mapping[End, str]) -> dict[int, End]:
     return devices
 
 
-def _class_names(source: Path) -> dict[int, str]:
+def _describe_export(source: Path) -> tuple[dict[int, str], bool]:
+    """Its classes' names by their numbers, and whether it says that its labels have keypoints."""
     if not (path := next((path for name in NAME_FILES for path in sorted(source.rglob(name))), None)):
-        return {}
+        return {}, False
     text = read_text(path, SurveyError)
     try:
-        names = yaml.safe_load(text)["names"] if path.suffix == ".yaml" else text.strip().splitlines()
-        return {
-            int(n): str(name).strip()
-            for n, name in (names.items() if isinstance(names, dict) else enumerate(names))
-        }
+        description = yaml.safe_load(text) if path.suffix == ".yaml" else {"names": text.strip().splitlines()}
+        names = description["names"]
+        numbered = names.items() if isinstance(names, dict) else enumerate(names)
+        return {int(number): str(name).strip() for number, name in numbered}, "kpt_shape" in description
     except (KeyError, TypeError, ValueError, yaml.YAMLError):
         raise SurveyError(f"{path}: expected a list of class names") from None

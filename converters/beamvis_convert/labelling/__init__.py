@@ -53,7 +53,11 @@ def serve_labelling(
         return frames[number]
 
     async def listing(_: web.Request) -> web.Response:
-        rows = [{"capture": c.name, "camera": camera, "boxes": c.boxes.get(camera)} for c, camera in frames]
+        saved = survey.saved_boxes()  # another command may be labelling too
+        rows = [
+            {"capture": capture.name, "camera": camera, "boxes": saved.get(capture.name, {}).get(camera)}
+            for capture, camera in frames
+        ]
         return web.json_response({"devices": list(devices), "frames": rows})
 
     async def picture(request: web.Request) -> web.Response:
@@ -65,16 +69,16 @@ def serve_labelling(
     async def save(request: web.Request) -> web.Response:
         (capture, camera), answer = chosen(request), parse(Answer, await request.read(), "boxes", SurveyError)
         height, width = read_image(capture.images[camera]).shape[:2]
+        saved = survey.saved_boxes().get(capture.name, {}).get(camera, {})
         for device, (x0, y0, x1, y1) in answer.boxes.items():
             fits = (
                 0 <= x0 <= x1 - MIN_SIDE_PX and x1 <= width and 0 <= y0 <= y1 - MIN_SIDE_PX and y1 <= height
             )
-            if not fits and answer.boxes[device] != capture.boxes.get(camera, {}).get(device):
+            if not fits and answer.boxes[device] != saved.get(device):
                 raise SurveyError(
                     f"expected the {device} box inside the frame, {MIN_SIDE_PX} pixels or more across"
                 )
-        save_boxes(survey.folder, {(capture.name, camera): answer.boxes})
-        capture.boxes[camera] = answer.boxes
+        save_boxes(survey.folder, {(capture.name, camera): answer.boxes}, devices)
         return web.Response(status=204)
 
     frame = r"/frames/{number:\d{1,6}}"

@@ -5,6 +5,8 @@ That also passes over the settings of Keras 2 that Keras 3 refuses.
 """
 
 import json
+import shutil
+import tempfile
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -34,6 +36,7 @@ LAYERS = {
     "SpatialDropout2D": "rate",
 }
 ACTIVATIONS = ("elu", "leaky_relu", "linear", "relu", "relu6", "sigmoid", "silu", "softmax", "swish", "tanh")
+ZIP_SIGNATURE = b"PK\x03\x04"
 MAX_FILE_BYTES = 4 * MAX_BYTES  # a file may hold its optimiser's state too
 
 
@@ -51,7 +54,7 @@ def load_foreign(path: Path) -> keras.Model:
             if entry["class_name"] != "InputLayer"
         ]
         model = keras.Sequential([keras.Input(shape[1:]), *layers])
-        model.load_weights(path)
+        _load_weights(model, path)
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None
     except (AttributeError, LookupError, OSError, TypeError, ValueError, zipfile.BadZipFile) as failure:
@@ -65,8 +68,22 @@ def load_foreign(path: Path) -> keras.Model:
     return model
 
 
+def _is_hdf5(path: Path) -> bool:
+    """By its content, since Keras 2 wrote HDF5 under any name."""
+    with path.open("rb") as file:
+        return file.read(len(ZIP_SIGNATURE)) != ZIP_SIGNATURE
+
+
+def _load_weights(model: keras.Model, path: Path) -> None:
+    """Keras takes the format from the name, so it gets the file under the right one."""
+    with tempfile.TemporaryDirectory() as folder:
+        alias = Path(folder, "model.h5" if _is_hdf5(path) else "model.keras")
+        shutil.copyfile(path, alias)
+        model.load_weights(alias)
+
+
 def _read_config(path: Path) -> Any:
-    if path.suffix != ".keras":
+    if _is_hdf5(path):
         with h5py.File(path) as file:
             return json.loads(file.attrs["model_config"])
     with zipfile.ZipFile(path) as archive:

@@ -1,9 +1,10 @@
 """Training both stages of `paper`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from beamvis.errors import SurveyError
-from beamvis.paper.layout import DETECTOR, Grid
+from beamvis.paper.layout import DETECTOR, Grid, PaperLayout
 from beamvis.pipeline import PREDICTOR
 from beamvis_convert.fitting import as_network
 from beamvis_convert.job import MIN_CAPTURES, Job, Trained
@@ -17,12 +18,13 @@ GRID = Grid()
 
 
 def train_paper(job: Job) -> tuple[Trained, Trained]:
-    """Models that never saw the held-out captures, and the same with stage 2 trained on every capture."""
+    """Models that owe nothing to the held-out captures; and the same with thresholds and stage 2 from all."""
     sizes = {name: camera.size for name, camera in job.cameras.items() if camera}
     swept = [c for c in job.survey.captures if c.name in job.survey.sweeps.values and c.images.keys() & sizes]
     training = {capture.name for capture in job.training}
     trial = [at for at, capture in enumerate(swept) if capture.name in training]
-    if len(sizes) < len(job.cameras) or len(swept) < MIN_CAPTURES or not trial:
+    framed = {name for capture in job.training for name in capture.images}
+    if not framed >= job.cameras.keys() or len(swept) < MIN_CAPTURES or not trial:
         raise SurveyError(
             f"{job.survey.folder}: paper needs frames from every camera, and {MIN_CAPTURES} captures with "
             f"a frame and a sweep; found {len(swept)}. Train compact, which can learn from boxes"
@@ -33,12 +35,16 @@ def train_paper(job: Job) -> tuple[Trained, Trained]:
         job, [c for c in job.survey.captures if c.name not in training], GRID, classifier, whole
     )
     layout = plan_layout(job.survey, sizes, GRID, whole, needs_every_camera=False)
-    detector = fully_convolutional(as_logits(classifier, layout.floor), GRID)
     cells = bit_maps(job, swept, layout, classifier, whole)
 
-    def finish(rows: Sequence[int], title: str) -> Trained:
+    def finish(rows: Sequence[int], layout: PaperLayout, title: str) -> Trained:
+        detector = fully_convolutional(as_logits(classifier, layout.floor), GRID)
         predictor = train_predictor(job, [swept[at] for at in rows], cells[list(rows)], layout, title)
         return Trained(job.site(layout, figures), {DETECTOR: detector, PREDICTOR: predictor})
 
-    final = finish(range(len(swept)), "Stage 2")
-    return final if len(trial) == len(swept) else finish(trial, "Stage 2, to validate"), final
+    final = finish(range(len(swept)), layout, "Stage 2")
+    if len(trial) == len(swept):
+        return final, final
+    without_held_out = replace(job.survey, captures=job.training)
+    trial_layout = plan_layout(without_held_out, sizes, GRID, whole, needs_every_camera=False)
+    return finish(trial, trial_layout, "Stage 2, to validate"), final

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from beamvis.doubts import find_doubts
 from beamvis.drawing import draw
 from beamvis.images import Frame, as_jpeg
 from beamvis.prediction import Pair, describe
@@ -50,6 +51,8 @@ def render(
         survey=survey,
         score=score,
         seen=seen,
+        groups=len(set(groups)),
+        doubts=list(find_doubts(survey)),
         left_out=len(survey.captures) - len(verdicts),
         headline=headline,
         loss=_loss_counts(verdicts),

@@ -1,10 +1,9 @@
 """The report's arithmetic."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 Z_95 = 1.96
 
@@ -17,11 +16,10 @@ class Share(NamedTuple):
 
 
 def share(hits: Sequence[bool], groups: Sequence[str]) -> Share:
-    """A share with its 95% Wilson interval, widened as far as the captures of a group succeed together."""
-    value, count = sum(hits) / len(hits), float(len(hits))
-    surplus = np.bincount(np.unique(groups, return_inverse=True)[1], np.subtract(hits, value))
-    if len(surplus) > 1 and (variance := (surplus**2).sum() / count**2) > 0:
-        count = min(count, value * (1 - value) / variance)
+    """A share with its 95% Wilson interval, in which a group is one trial, since its captures are alike."""
+    value = sum(hits) / len(hits)
+    sizes = Counter(groups).values()
+    count = len(hits) ** 2 / sum(size**2 for size in sizes)  # Kish's effective number, for unequal groups
     pull = Z_95**2 / count
     centre = (value + pull / 2) / (1 + pull)
     reach = Z_95 * math.sqrt(value * (1 - value) / count + pull / (4 * count)) / (1 + pull)

@@ -1,0 +1,64 @@
+import errno
+import os
+
+import pytest
+
+from beamvis import BeamvisError
+from beamvis.files import check_writable, read_text, replacing
+
+
+def write_folder(target, text):
+    with replacing(target) as draft:
+        draft.mkdir()
+        for name in ("index", text):
+            (draft / name).write_text(text)
+
+
+def read_folder(folder):
+    return {path.name: path.read_text() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("after", [False, True])
+@pytest.mark.parametrize("at", range(4))
+def test_an_interrupt_at_any_rename_leaves_the_old_folder_whole(tmp_path, monkeypatch, at, after):
+    write_folder(target := tmp_path / "run", "old")
+    fates, rename = iter([False] * at + [True]), type(target).rename
+
+    def interrupted(source, destination):
+        struck = next(fates, False)
+        if after or not struck:
+            rename(source, destination)
+        if struck:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(type(target), "rename", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        write_folder(target, "new")
+    assert read_folder(target) == {"index": "old", "old": "old"} and list(tmp_path.iterdir()) == [target]
+
+
+def test_a_folder_that_may_be_a_mount_point_is_filled_and_never_moved(tmp_path):
+    (target := tmp_path / "disk").mkdir()
+    (target / "lost+found").write_text("")
+    identity, parent_changed_ns = target.stat().st_ino, tmp_path.stat().st_mtime_ns
+    for text in ("old", "new"):
+        write_folder(target, text)
+    assert read_folder(target) == {"index": "new", "new": "new", "lost+found": ""}
+    assert (target.stat().st_ino, tmp_path.stat().st_mtime_ns) == (identity, parent_changed_ns)
+
+
+def test_a_place_that_cannot_be_written_is_known_beforehand(tmp_path, monkeypatch):
+    def read_only(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    check_writable(tmp_path / "a/b")
+    assert not list(tmp_path.iterdir())
+    monkeypatch.setattr(os, "mkdir", read_only)
+    with pytest.raises(BeamvisError, match=r"cannot write .*a/b: Read-only"):
+        check_writable(tmp_path / "a/b")
+
+
+@pytest.mark.parametrize("content", [b"", b"\xef\xbb\xbf"])
+def test_an_empty_file_is_empty_text_without_a_warning(tmp_path, caplog, content):
+    (tmp_path / "a.txt").write_bytes(content)
+    assert read_text(tmp_path / "a.txt") == "" and not caplog.records
