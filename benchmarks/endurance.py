@@ -36,8 +36,8 @@ def is_good(pair: Pair, time_s: float) -> bool:
 
 
 class CountingAgent(Agent):
-    def __init__(self, link: str, end: End) -> None:
-        self.radio = ReplayRadio(ReplayRadio.Options(survey=CLIP), end)
+    def __init__(self, link: str, end: End, folder: Path) -> None:
+        self.radio = ReplayRadio(ReplayRadio.Options(survey=CLIP, air=folder / link), end)
         super().__init__(self.radio, link, ADDRESS)
         self.expired, self.expiry_s = 0, math.inf
         self.frames: dict[int, Pair | None] = {}
@@ -45,7 +45,7 @@ class CountingAgent(Agent):
     def _follow(self, decision: pb.Decision, pilot: Pilot) -> None:
         super()._follow(decision, pilot)
         now, lease = time.monotonic(), decision.lease
-        self.expired += now > self.expiry_s or decision.reason == pb.REASON_NO_FRAME
+        self.expired += now > self.expiry_s or decision.reason in (pb.REASON_NO_FRAME, pb.REASON_TOO_SLOW)
         self.expiry_s = (
             (lease.stamp_us + lease.valid_for_us) / 1e6 if decision.HasField("lease") else math.inf
         )
@@ -59,8 +59,8 @@ async def watch(link: str) -> None:
             pass
 
 
-async def measure(daemon: psutil.Process, seconds: float) -> None:
-    agents = [CountingAgent(link, end) for link in LINKS for end in ENDS]
+async def measure(daemon: psutil.Process, seconds: float, folder: Path) -> None:
+    agents = [CountingAgent(link, end, folder) for link in LINKS for end in ENDS]
     await asyncio.sleep(WARM_UP_S / 2)
     async with background(
         *(agent.run() for agent in agents), *(watch(LINKS[n % 4]) for n in range(WATCHERS))
@@ -105,7 +105,7 @@ def main(seconds: float) -> None:
         (settings := Path(folder, "daemon.toml")).write_text("\n".join([f"listen = '{ADDRESS}'", *tables]))
         daemon = subprocess.Popen([Path(sys.executable).with_name("beamvis-edge"), "serve", settings])
         try:
-            asyncio.run(measure(psutil.Process(daemon.pid), seconds))
+            asyncio.run(measure(psutil.Process(daemon.pid), seconds, Path(folder)))
         finally:
             asked_s = time.monotonic()
             daemon.terminate()

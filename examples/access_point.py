@@ -5,6 +5,7 @@ the settings as "module:Class", or list it under the entry points `beamvis.radio
 """
 
 import sys
+from functools import partial
 
 import numpy as np
 
@@ -30,4 +31,5 @@ class PhasedArray(Radio):
 
 if __name__ == "__main__":
     address = sys.argv[1] if sys.argv[1:] else "127.0.0.1:50051"
-    lifetime.run(Agent(PhasedArray(end="tx"), "demo", address).run())
+    # Guarded: a second process opens the radio and releases it, should this one be killed or frozen.
+    lifetime.run(Agent.guarded(partial(PhasedArray, end="tx"), "demo", address).run())

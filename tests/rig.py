@@ -12,19 +12,22 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from beamvis import sample
 from beamvis_edge.client import Client, DaemonError
 from beamvis_edge.demo import CLIP, VIDEO
 from outside import free_port, until
 
-EDGE = [sys.executable, "-c", "from beamvis_edge.cli import main; main()"]
+EDGE = [sys.executable, "-c", "from beamvis_edge.__main__ import main; main()"]
 LEASE_S = 0.4
 SLACK_S = 0.3  # for a busy machine to schedule a thread; every other time-out in the product is far longer
 
 
-def link(name="lab", camera=f"'{VIDEO}'", bundle=sample.BUNDLE, extra=""):
+def link(name="lab", camera=f"'{VIDEO}'", bundle=sample.BUNDLE, extra="", lease_s=LEASE_S):
     cameras = f"cameras.side = {camera}\n" if camera else ""
-    return f"[links.{name}]\nbundle = '{bundle}'\nlease_ms = {LEASE_S * 1000}\n{cameras}{extra}\n"
+    lease = f"lease_ms = {lease_s * 1000}\n" if lease_s else ""
+    return f"[links.{name}]\nbundle = '{bundle}'\n{lease}{cameras}{extra}\n"
 
 
 class Rig:
@@ -44,6 +47,9 @@ class Rig:
 
     def close(self):
         for process in self._processes:
+            with suppress(psutil.NoSuchProcess):  # an agent's guard would outlive it
+                for child in psutil.Process(process.pid).children() if process.poll() is None else ():
+                    child.kill()
             process.kill()
             process.wait()
 

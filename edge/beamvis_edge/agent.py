@@ -4,6 +4,7 @@ import asyncio
 import logging
 import socket
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from beamvis.prediction import End
 from beamvis_edge.backoff import Backoff
 from beamvis_edge.client import Client
 from beamvis_edge.config import Tls
+from beamvis_edge.guard import Guard
 from beamvis_edge.lifetime import background, reassure_systemd
 from beamvis_edge.messages import END_CODES, microseconds, pack_codebook, unpack_codebook
 from beamvis_edge.meter import Meter
@@ -38,9 +40,13 @@ def objection(radio: Radio, offered: Codebook) -> str | None:
 
 
 class Agent:
-    """Steers `radio`, which is the end `radio.end` of a link."""
+    """Steers `radio`, which is the end `radio.end` of a link.
+
+    By itself it cannot release the radio once its process is killed or frozen; `Agent.guarded` can.
+    """
 
     def __init__(self, radio: Radio, link: str, address: str, tls: Tls | None = None) -> None:
+        self._guard: Guard | None = None
         self._radio, self._link, self._address, self._tls = radio, link, address, tls
         self._end: End = radio.end
         self._codebook: Codebook | None = None
@@ -49,17 +55,28 @@ class Agent:
         self._interval_s = 1.0
         self._speak = asyncio.Event()
 
+    @classmethod
+    def guarded(
+        cls, open_radio: Callable[[], Radio], link: str, address: str, tls: Tls | None = None
+    ) -> "Agent":
+        """An agent with a `Guard`. That process imports the main module, as `multiprocessing` does."""
+        agent = cls(open_radio(), link, address, tls)
+        agent._guard = Guard(open_radio)
+        return agent
+
     async def run(self) -> None:
         """Runs until it is cancelled, and releases the radio on every way out."""
         soon = asyncio.get_running_loop().call_soon_threadsafe
         backoff, last_fault = Backoff(), None
+        guard = self._guard
+        on_deadline = guard.hear_deadline if guard else lambda *_: None
         with (
-            Pilot(self._radio, partial(soon, self._speak.set)) as pilot,
+            Pilot(self._radio, partial(soon, self._speak.set), on_deadline) as pilot,
             Meter(
                 self._radio, pilot, lambda answer: soon(self._post, pb.SteerRequest(measurement=answer))
             ) as meter,
         ):
-            async with background(reassure_systemd(pilot.is_responsive)):
+            async with background(reassure_systemd(pilot.is_responsive), *([guard.run()] if guard else [])):
                 while True:
                     try:
                         fault = await self._serve(pilot, meter)
@@ -134,6 +151,7 @@ class Agent:
             measures_choice="choice" in radio.measures,
             measures_sweep="sweep" in radio.measures,
             prefers_shadow=radio.prefers_shadow,
+            locks_receive_beam=radio.locks_receive_beam,
         )
         codebook = pack_codebook(radio.codebook) if radio.codebook else None
         end, name = END_CODES[self._end], socket.gethostname()

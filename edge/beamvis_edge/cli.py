@@ -15,7 +15,6 @@ from beamvis.prediction import ENDS, End
 from beamvis.record import explain
 from beamvis_edge import lifetime
 from beamvis_edge.config import DEFAULT_ADDRESS, SettingsError, Tls, load, split_address
-from beamvis_edge.radios import RadioError, safe_text
 
 config_argument = click.argument("config", type=PATH)
 
@@ -51,6 +50,7 @@ def demo(seconds: float | None, port: int | None, external: End | None) -> None:
 @click.option("--check", is_flag=True, help="Check the settings and the bundles, and open nothing.")
 def serve(config: Path, check: bool) -> None:
     """Run the daemon. SIGHUP reloads the bundles."""
+    lifetime.defer_hangups()
     from beamvis_edge.daemon import Daemon
     from beamvis_edge.settings import DaemonSettings
 
@@ -139,7 +139,7 @@ def agent(config: Path) -> None:
     from beamvis_edge.agent_settings import AgentSettings
 
     settings = load(AgentSettings, config)
-    lifetime.run(Agent(settings.open_radio(), settings.link, settings.daemon, settings.tls).run())
+    lifetime.run(Agent.guarded(settings.open_radio, settings.link, settings.daemon, settings.tls).run())
 
 
 @main.command()
@@ -147,12 +147,8 @@ def agent(config: Path) -> None:
 def release(config: Path) -> None:
     """Hand an agent's radio back to its own sweep, after a crash."""
     from beamvis_edge.agent_settings import RadioSettings
+    from beamvis_edge.pilot import release_now
 
     settings = load(RadioSettings, config)
-    radio = settings.open_radio()
-    try:
-        radio.release()
-    except Exception as failure:
-        logging.getLogger(__name__).debug("the driver's traceback", exc_info=True)
-        raise RadioError(f"releasing failed: {safe_text(failure)}") from None
+    release_now(settings.open_radio())
     click.echo(f"The {settings.end} radio sweeps by itself.")

@@ -3,8 +3,10 @@
 import asyncio
 import shlex
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import numpy as np
@@ -31,9 +33,14 @@ async def demo(seconds: float | None, port: int, external: End | None, say: Call
     link = {"bundle": sample.BUNDLE, "cameras": {"side": str(VIDEO)}}
     settings = {"listen": f"127.0.0.1:{port}", "view": "127.0.0.1:0", "links": {LINK: link}}
     daemon = Daemon.serving(DaemonSettings.model_validate(settings))
-    radios = [ReplayRadio(ReplayRadio.Options(survey=CLIP), end) for end in ENDS if end != external]
+    air = tempfile.TemporaryDirectory()
+    options = ReplayRadio.Options(survey=CLIP, air=Path(air.name))
+    radios = [ReplayRadio(options, end) for end in ENDS if end != external]
     replay, moments = radios[0].replay, list[tuple[float, float | None]]()
-    async with daemon.running(), background(*(Agent(r, LINK, daemon.address).run() for r in radios)):
+    async with AsyncExitStack() as stack:
+        stack.enter_context(air)
+        await stack.enter_async_context(daemon.running())
+        await stack.enter_async_context(background(*(Agent(r, LINK, daemon.address).run() for r in radios)))
         say(
             f"A synthetic, ray-traced room with replayed radios. Link {LINK!r} is served on {daemon.address}."
         )

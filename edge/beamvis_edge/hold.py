@@ -6,6 +6,8 @@ from dataclasses import dataclass
 RETRY_S = 1.0
 """After a failure to steer, the radio is left to itself for this long."""
 RELEASE_RETRY_S = 0.2
+LATE_LOCK_S, LATE_LOCK_CHECK_S = 60.0, 2.0
+"""A call to steer that timed out may yet take effect. For this long, the radio is released this often."""
 
 
 @dataclass
@@ -27,12 +29,15 @@ class Hold:
     """Due at the start, since an earlier agent may have left a lock."""
     steering: int | None = None
     releasing: bool = False
+    failed_s: float = -math.inf
+    """When a call to steer last failed."""
+    _check_at_s: float = math.inf
+    """When to release in case that call has landed since, whatever the lease says."""
     _overtaken: bool = False
     """A release began during the present call to steer, so the radio's state will be unknown."""
+    _release_failed: bool = False
     _error: str = ""
     _retry_s: float = -math.inf
-    _unsure_s: float = -math.inf
-    """Until when a call to steer that failed, as by a time-out, may yet take effect."""
 
     def want(self, beam: int | None, expiry_s: float) -> None:
         """A decision has come; `None` or a past expiry ends the lease."""
@@ -59,29 +64,46 @@ class Hold:
     def end_steer(self, error: str, now_s: float) -> None:
         beam, self.steering = self.steering, None
         if error:
-            self._error, self._retry_s, self._unsure_s = error, now_s + RETRY_S, now_s + RETRY_S
+            self._error, self._retry_s, self.failed_s = error, now_s + RETRY_S, now_s
         if error or self._overtaken:
-            self.applied, self.release_at_s = None, -math.inf
+            self.lose_track()
         else:
             self.applied = beam
             self.want(self.wanted, self.expiry_s)
 
+    def lose_track(self) -> None:
+        """The radio's state is unknown, so it is released before anything else."""
+        self.applied, self.release_at_s, self._overtaken = None, -math.inf, True
+
+    @property
+    def next_release_s(self) -> float:
+        """When to call `begin_release`."""
+        return min(self.release_at_s, self._check_at_s)
+
     def begin_release(self) -> None:
         self.releasing, self._overtaken = True, True
-        self.applied, self.release_at_s = None, math.inf
+        self.applied, self.release_at_s, self._check_at_s = None, math.inf, math.inf
 
     def end_release(self, error: str, now_s: float) -> None:
-        self.releasing = False
+        self.releasing, self._release_failed = False, bool(error)
         if error:
             self._error, self._retry_s = error, now_s + RETRY_S
             self.release_at_s = min(self.release_at_s, now_s + RELEASE_RETRY_S)
-        elif self._unsure_s > -math.inf:
-            self.release_at_s, self._unsure_s = min(self.release_at_s, self._unsure_s), -math.inf
+        elif self.may_lock_late(now_s):
+            self._check_at_s = now_s + LATE_LOCK_CHECK_S
+
+    def may_lock_late(self, now_s: float) -> bool:
+        return self.steering is not None or now_s < self.failed_s + LATE_LOCK_S
 
     def fault(self, now_s: float) -> str:
         if self.steering is not None and self._overtaken:
             return "steering has outlasted its lease"
-        return self._error if now_s < self._retry_s else ""
+        return self._error if now_s < self._retry_s or self._release_failed else ""
+
+    @property
+    def free_by_s(self) -> float:
+        """When the radio should have been released: long ago while a release is unfinished, or never."""
+        return -math.inf if self.releasing or self._release_failed else self.next_release_s
 
     @property
     def is_free(self) -> bool:

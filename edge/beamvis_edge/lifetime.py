@@ -38,6 +38,11 @@ async def background(*jobs: Job) -> AsyncIterator[None]:
                 raise result
 
 
+def defer_hangups() -> None:
+    """Keep any SIGHUP waiting until `run` can handle it. Its default is to kill the process."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+
+
 def run(main: Job, on_hangup: Callable[[], Job] | None = None) -> None:
     """Run `main` until it ends, or until a signal cancels it and it has cleaned up."""
 
@@ -58,6 +63,7 @@ def run(main: Job, on_hangup: Callable[[], Job] | None = None) -> None:
             loop.add_signal_handler(number, stop)
         if on_hangup:
             loop.add_signal_handler(signal.SIGHUP, hang_up, on_hangup)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
         with suppress(asyncio.CancelledError):
             await task
         # gRPC's calls end a moment after their server, and print tracebacks if the loop cancels them first.

@@ -12,6 +12,7 @@ from beamvis_edge.cameras.camera import Camera
 from beamvis_edge.messages import Packer, microseconds
 from beamvis_edge.model import Model
 from beamvis_edge.monitor import Monitor
+from beamvis_edge.pace import SHORTEST_LEASE_S
 from beamvis_edge.seat import Seat
 from beamvis_edge.settings import LinkSettings
 from beamvis_edge.v1 import beam_service_pb2 as pb
@@ -27,7 +28,10 @@ class Link:
         self, name: str, settings: LinkSettings, cameras: Mapping[str, Camera], packer: Packer | None = None
     ) -> None:
         self.name, self.settings, self.cameras = name, settings, cameras
-        self.packer, self.lease_s = packer or Packer(name, {}), settings.lease_ms / 1000
+        self.packer = packer or Packer(name, {})
+        self.set_lease_s = settings.lease_ms / 1000 if settings.lease_ms else None
+        self.lease_s = self.set_lease_s or SHORTEST_LEASE_S
+        """That of the latest decision."""
         self.seats: dict[End, Seat] = {}
         self.prediction: Prediction | None = None
         self.decision = self.packer.decision((), pb.REASON_NO_FRAME)

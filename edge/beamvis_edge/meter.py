@@ -55,7 +55,7 @@ class Meter:
                         signal_db,
                         time.monotonic(),
                     )
-            except Exception as failure:  # a driver's fault costs one reading
+            except BaseException as failure:  # whatever a driver raises costs one reading, and no more
                 if (error := safe_text(failure)) != self._last_error:
                     log.warning("measuring failed: %s", error, exc_info=log.isEnabledFor(logging.DEBUG))
                 self._last_error = error

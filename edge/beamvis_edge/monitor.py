@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict, deque
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 
 WINDOW, MAX_BAD = 6, 4
 """The bound: a link falls back when more than `MAX_BAD` of its last `WINDOW` audits were bad."""
@@ -12,6 +12,16 @@ RECHECK_S = 0.15
 RECOVERY_S = 0.5
 MEMORY_S = 1.0
 """How far back a signal is compared."""
+
+
+class Verdict(IntEnum):
+    """What an audit found, from worst to best."""
+
+    BAD = auto()
+    NEIGHBOUR = auto()
+    """The radios chose the next beam, for an unknown gain. It is bad, but so common with a true model that it
+    does not interrupt a recovery."""
+    GOOD = auto()
 
 
 class Trust(Enum):
@@ -40,9 +50,11 @@ class Monitor:
             self._doubt(now_s)
             self.audit_at_s = now_s
 
-    def hear_audit(self, good: bool, now_s: float) -> None:
+    def hear_audit(self, verdict: Verdict, now_s: float) -> None:
+        good = verdict is Verdict.GOOD
         self.events["good_audit" if good else "bad_audit"] += 1
-        self._audits.append(good)
+        if not (verdict is Verdict.NEIGHBOUR and self.trust is Trust.LOST):
+            self._audits.append(good)
         audits = list(self._audits)
         if self.trust is Trust.LOST:
             if audits[-GOOD_TO_RETURN:] == [True] * GOOD_TO_RETURN:

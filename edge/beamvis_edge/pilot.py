@@ -11,8 +11,15 @@ from beamvis.codebook import Weights
 from beamvis_edge.hold import Hold
 from beamvis_edge.radios import Radio, RadioError, safe_text
 
-STOP_TIMEOUT_S = 1.5
+RELEASE_TIMEOUT_S = 2.0
+"""Beyond the radio's own `release_s`. The call is then left to itself, and another is made beside it."""
+MAX_HUNG_RELEASES = 8
+LAST_CHECK_S = 7.0
+"""An agent stays this long after a failed call to steer, in case it lands. systemd's unit allows 15 s."""
 STUCK_S = 5.0
+
+Deadline = Callable[[float, bool], object]
+"""Is told when the radio should be free, and whether a call to steer may yet land."""
 
 log = logging.getLogger(__name__)
 
@@ -20,32 +27,48 @@ log = logging.getLogger(__name__)
 class Pilot:
     """Use in a `with` block, which releases the radio at its start and at its end."""
 
-    def __init__(self, radio: Radio, on_change: Callable[[], object] = lambda: None) -> None:
-        self._radio, self._on_change = radio, on_change
+    def __init__(
+        self,
+        radio: Radio,
+        on_change: Callable[[], object] = lambda: None,
+        on_deadline: Deadline = lambda *_: None,
+    ) -> None:
+        self._radio, self._on_change, self._on_deadline = radio, on_change, on_deadline
         # The limit also holds from the start, or an agent that keeps restarting would escape it.
         self._hold = Hold(radio.min_interval_s, allowed_s=time.monotonic() + radio.min_interval_s)
-        self._patience_s, self._stopped = STOP_TIMEOUT_S + radio.release_s, False
+        self._patience_s = RELEASE_TIMEOUT_S + radio.release_s
+        self._stopped = False
         self._weights: Weights | None = None
         self._lock = threading.Lock()
-        self._for_steerer, self._for_releaser, self._for_stop = (
-            threading.Condition(self._lock) for _ in range(3)
-        )
-        self._calls: dict[str, float] = {}
+        self._for_steerer = threading.Condition(self._lock)
+        self._for_releaser = threading.Condition(self._lock)
+        self._for_stop = threading.Condition(self._lock)
+        self._steering_since_s = math.inf
+        self._releases_in_progress = 0
         self._last_error = ""
 
     def __enter__(self) -> "Pilot":
-        for loop in (self._keep_steering, self._keep_releasing):
-            threading.Thread(target=loop, daemon=True).start()  # a stuck call must not hold up the exit
+        _in_background(self._keep_steering)
+        _in_background(self._keep_releasing)
         return self
 
     def __exit__(self, *_: object) -> None:
         self.want(None)
         with self._lock:
-            freed = self._for_stop.wait_for(lambda: self._hold.is_free, self._patience_s)
+            freed = self._wait_until_free()
+            if (linger_s := self._hold.failed_s + LAST_CHECK_S - time.monotonic()) > 0:
+                log.warning("a call to steer failed and may yet land; releasing again in %.0f s", linger_s)
+                self._for_stop.wait_for(lambda: False, linger_s)
+                self._hold.lose_track()
+                self._wake()
+                freed = self._wait_until_free()
             self._stopped = True
             self._wake()
         if not freed:
-            raise RadioError("the radio may still be locked; run `beamvis-edge release`")
+            raise RadioError(
+                f"the radio may still be locked ({self._last_error or 'steering does not return'}); "
+                "`beamvis-edge release` tries again"
+            )
 
     def want(self, beam: int | None, expiry_s: float = 0, weights: Weights | None = None) -> None:
         """Have the radio on `beam` until the monotonic time `expiry_s`; `None` releases it."""
@@ -56,33 +79,61 @@ class Pilot:
                 self._for_steerer.notify()
             if self._hold.release_at_s < before:
                 self._for_releaser.notify()
+            self._tell_deadline()
 
     def state(self) -> tuple[int | None, str]:
         """The beam to which the radio is locked, and any fault."""
         with self._lock:
-            now = time.monotonic()
-            slow = "releasing is slow" if now - self._calls.get("releasing", now) > self._patience_s else ""
-            return self._hold.applied, self._hold.fault(now) or slow
+            return self._hold.applied, self._hold.fault(time.monotonic())
 
     def is_responsive(self) -> bool:
-        return (
-            time.monotonic() - min(list(self._calls.values()), default=math.inf) < STUCK_S + self._patience_s
-        )
+        """False once only a new process can help."""
+        steering_s = time.monotonic() - self._steering_since_s
+        return steering_s < STUCK_S + self._patience_s and self._releases_in_progress < MAX_HUNG_RELEASES
+
+    def _wait_until_free(self) -> bool:
+        return self._for_stop.wait_for(lambda: self._hold.is_free, 2 * self._patience_s)  # one may hang
 
     def _keep_steering(self) -> None:
         with self._lock:
             while self._wait(self._for_steerer, self._hold.steer_at_s):
-                steer = partial(self._radio.steer, self._hold.begin_steer(time.monotonic()), self._weights)
+                self._steering_since_s = time.monotonic()
+                beam = self._hold.begin_steer(self._steering_since_s)
                 self._for_releaser.notify()
-                self._hold.end_steer(self._call("steering", steer), time.monotonic())
+                self._tell_deadline()
+                error = self._call("steering", partial(self._radio.steer, beam, self._weights))
+                self._steering_since_s = math.inf
+                self._hold.end_steer(error, time.monotonic())
                 self._wake()
 
     def _keep_releasing(self) -> None:
         with self._lock:
-            while self._wait(self._for_releaser, lambda _: self._hold.release_at_s):
+            while self._wait(self._for_releaser, lambda _: self._hold.next_release_s):
                 self._hold.begin_release()
-                self._hold.end_release(self._call("releasing", self._radio.release), time.monotonic())
+                self._tell_deadline()
+                self._hold.end_release(self._release_in_time(), time.monotonic())
                 self._wake()
+
+    def _release_in_time(self) -> str:
+        """Release on a thread of its own, so that a call that hangs can be left behind. Gives any error."""
+        errors: list[str] = []
+        left_behind = False
+
+        def release() -> None:
+            with self._lock:
+                errors.append(self._call("releasing", self._radio.release))
+                self._releases_in_progress -= 1
+                if left_behind:  # it may have undone a newer lock
+                    self._hold.lose_track()
+                self._wake()
+
+        if self._releases_in_progress < MAX_HUNG_RELEASES:
+            self._releases_in_progress += 1
+            _in_background(release)
+        if self._for_releaser.wait_for(lambda: bool(errors), self._patience_s):
+            return errors[0]
+        left_behind = True
+        return self._report("releasing does not return")
 
     def _wait(self, condition: threading.Condition, due_s: Callable[[float], float]) -> bool:
         while not self._stopped and (delay := due_s(now := time.monotonic()) - now) > 0:
@@ -91,22 +142,38 @@ class Pilot:
 
     def _call(self, action: str, call: Callable[[], None]) -> str:
         """Call the radio without the lock, and give the error, if any."""
-        self._calls[action], error = time.monotonic(), ""
         self._lock.release()
         try:
             call()
-        except Exception as failure:  # whatever a driver raises, the radio must still be released
-            error = f"{action} failed: {safe_text(failure)}"
-            if error != self._last_error:
-                log.warning("%s", error, exc_info=log.isEnabledFor(logging.DEBUG))
-            self._last_error = error
+        except BaseException as failure:  # even `SystemExit` or `CancelledError` must not end this thread
+            log.debug("the driver's traceback", exc_info=True)
+            return self._report(f"{action} failed: {safe_text(failure)}")
         finally:
             self._lock.acquire()
-            del self._calls[action]
+        return ""
+
+    def _report(self, error: str) -> str:
+        if error != self._last_error:
+            log.warning("%s", error)
+        self._last_error = error
         return error
+
+    def _tell_deadline(self) -> None:
+        self._on_deadline(self._hold.free_by_s, self._hold.may_lock_late(time.monotonic()))
 
     def _wake(self) -> None:
         for condition in (self._for_steerer, self._for_releaser, self._for_stop):
             condition.notify()
+        self._tell_deadline()
         if not self._stopped:
             self._on_change()
+
+
+def release_now(radio: Radio) -> None:
+    """Release a radio, past a call that fails or hangs, or raise `RadioError`."""
+    with Pilot(radio):
+        pass
+
+
+def _in_background(work: Callable[[], None]) -> None:
+    threading.Thread(target=work, daemon=True).start()  # a stuck call must not hold up the exit

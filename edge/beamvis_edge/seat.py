@@ -24,8 +24,9 @@ class Seat:
     end: End
     name: str
     hello: pb.Hello
-    locked_s: float
-    """When its radio was last locked to a new beam, or else when it came."""
+    joined_s: float
+    locked_s: float = field(init=False)
+    """When its radio was last locked to a new beam, or else when it joined."""
     offered: str | None = None
     """The identity of the codebook that was last offered."""
     confirmed: str | None = None
@@ -40,6 +41,9 @@ class Seat:
     answers: "dict[int, asyncio.Future[pb.Measurement]]" = field(default_factory=dict)
     wake: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when there is something to send."""
+
+    def __post_init__(self) -> None:
+        self.locked_s = self.joined_s
 
     def hear(self, report: pb.Report, now_s: float) -> None:
         self.stamp_us, self.heard_s, self.fault = report.stamp_us, now_s, printable(report.fault)

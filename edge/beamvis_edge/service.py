@@ -18,6 +18,7 @@ from beamvis_edge.lifetime import idle_worker
 from beamvis_edge.link import Link
 from beamvis_edge.messages import END_CODES, microseconds, pair_of
 from beamvis_edge.model import Model
+from beamvis_edge.pace import SHORTEST_LEASE_S
 from beamvis_edge.seat import Seat, printable
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
@@ -159,7 +160,9 @@ async def _speak_to_agent(link: Link, seat: Seat, context: Context) -> None:
         while (codebook := link.offers.get(seat.end)) is not None:
             seat.wake.clear()
             if seat.offered != codebook.id:
-                seat.offered, interval_us = codebook.id, microseconds(min(link.lease_s / 3, SILENCE_S / 4))
+                seat.offered = codebook.id
+                shortest_lease_s = link.set_lease_s or SHORTEST_LEASE_S
+                interval_us = microseconds(min(shortest_lease_s / 3, SILENCE_S / 4))
                 await context.write(
                     pb.SteerResponse(offer=pb.Offer(codebook=codebook, report_interval_us=interval_us))
                 )

@@ -13,8 +13,8 @@ class LinkSettings(Settings):
     """`record` needs none."""
     cameras: dict[str, CameraSettings] = Field(default_factory=dict)
     """By their names in the survey. A link with none only answers `Predict`."""
-    lease_ms: float = Field(150, ge=20, le=10_000)
-    """How long a decision holds after its frame."""
+    lease_ms: float | None = Field(None, ge=20, le=10_000)
+    """How long a decision holds after its frame. By default it is fitted to the cameras and the model."""
     max_skew_ms: float = Field(50, ge=0, le=1000)
     """How far apart in time two cameras' frames may be, and still be used together."""
     mode: Literal["active", "shadow"] | None = None

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 End = Literal["tx", "rx"]
 ENDS: tuple[End, End] = ("tx", "rx")
+PEER: dict[End, End] = {"tx": "rx", "rx": "tx"}
 
 Pair = tuple[int | None, int | None]
 """The tx and rx beam numbers; `None` for an end that does not steer."""

@@ -22,11 +22,6 @@ def load_runtime() -> ModuleType:
         package, remedy = "ai_edge_litert", "pip install --force-reinstall ai-edge-litert"
     elif find_spec("tflite_runtime"):
         package, remedy = "tflite_runtime", "pip install --force-reinstall tflite-runtime==2.14.0 'numpy<2'"
-        if not np.__version__.startswith("1."):  # it would import, and fail when a model is loaded
-            raise BeamvisError(
-                f"tflite-runtime needs NumPy 1, found {np.__version__}. "
-                "Run: pip install 'numpy<2' 'opencv-python-headless<4.12'"
-            )
     else:
         raise BeamvisError(
             "no TFLite runtime is installed. "
@@ -72,6 +67,11 @@ class LiteNetwork:
             )
             self._interpreter.allocate_tensors()
             (given,), (taken,) = self._interpreter.get_input_details(), self._interpreter.get_output_details()
+        except (ImportError, SystemError):  # a build for NumPy 1 imports under NumPy 2, and fails only here
+            raise BeamvisError(
+                f"the runtime was not built for NumPy {np.__version__}. "
+                "Run: pip install 'numpy<2' 'opencv-python-headless<4.12'"
+            ) from None
         except (RuntimeError, ValueError) as failure:
             culprit = f"the delegate {delegate}" if delegate else "the runtime"
             raise BundleError(f"{culprit} refused a network: {_one_line(failure)}") from None

@@ -11,7 +11,9 @@ import pytest
 from beamvis_edge.demo import CLIP
 from beamvis_edge.v1 import beam_service_pb2 as pb
 from outside import until
-from rig import EDGE, LEASE_S, Relay, strike
+from rig import EDGE, LEASE_S, Relay, link, strike
+
+FREE_WITHIN_S = 10
 
 
 def test_a_daemon_that_is_frozen_killed_and_restarted(rig):
@@ -75,9 +77,12 @@ def test_an_agent_that_is_signalled_releases_and_so_does_its_peer(rig, number):
     assert tx.process.wait(10) == 0 and not tx.locked and "Traceback" not in tx.process.output()
 
 
-def test_release_frees_the_radio_of_an_agent_that_was_killed(rig):
+def test_release_frees_the_radio_of_an_agent_that_was_killed_with_its_guard(rig):
     rig.serve()
     tx, _ = rig.steered()
+    strike(tx.process, signal.SIGSTOP)
+    for guard in psutil.Process(tx.process.pid).children():
+        guard.kill()
     killed_s = strike(tx.process)
     tx.settings.write_text("codebook = 'since removed.json'\n" + tx.settings.read_text())
     assert rig.start(*EDGE, "release", tx.settings).wait(20) == 0
@@ -107,6 +112,49 @@ def test_a_release_that_fails_is_tried_again(rig):
     until(lambda: len(tx.calls("release", killed_s)) > 2)
     strike(tx.process, signal.SIGTERM)
     assert tx.process.wait(10) == 1 and "may still be locked" in tx.process.output()
+
+
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
+def test_the_guard_releases_the_radio_of_an_agent_that_is_killed_or_frozen(rig, blow):
+    rig.serve()
+    tx, _ = rig.steered()
+    struck_s = strike(tx.process, blow)
+    assert until(lambda: tx.calls("release", struck_s))[0]["time_s"] < struck_s + FREE_WITHIN_S
+    until(lambda: "it now sweeps by itself" in tx.process.output())
+    if blow == signal.SIGSTOP:
+        strike(tx.process, signal.SIGCONT)
+        until(lambda: tx.locked)
+
+
+@pytest.mark.parametrize("fault", ["cancel", "exit", "hang"])
+def test_a_release_that_goes_wrong_once_is_made_again_by_the_agent(rig, fault):
+    daemon, (tx, _) = rig.serve(), rig.steered()
+    (switch := tx.log.with_suffix(f".{fault}-release")).touch()
+    struck_s = strike(daemon, signal.SIGSTOP)
+    assert until(lambda: tx.calls("release", struck_s))[0]["time_s"] < struck_s + FREE_WITHIN_S
+    strike(daemon, signal.SIGCONT)
+    assert until(lambda: tx.locked) and not switch.exists() and "guard" not in tx.process.output()
+
+
+@pytest.mark.parametrize("blow", [signal.SIGTERM, signal.SIGKILL])
+def test_a_call_to_steer_that_lands_after_the_agent_was_ended_is_undone(rig, blow):
+    rig.serve()
+    tx, _ = rig.steered()
+    tx.log.with_suffix(".late-steer").touch()
+    lands_s = until(lambda: tx.calls("late"))[0]["lands_s"]
+    strike(tx.process, blow)
+    assert until(lambda: tx.calls("release", lands_s))[0]["time_s"] < lands_s + FREE_WITHIN_S
+    assert tx.process.wait(10) == (0 if blow == signal.SIGTERM else -blow)
+
+
+def test_a_hangup_during_start_up_is_kept_as_a_reload(rig):
+    (path := rig.folder / "daemon.toml").write_text(f"listen = '{rig.address}'\n{link()}")
+    daemon = rig.start(*EDGE, "serve", path)
+    until(lambda: any("numpy" in region.path for region in psutil.Process(daemon.pid).memory_maps()))
+    assert "serving" not in daemon.output()
+    strike(daemon, signal.SIGHUP)
+    until(lambda: "serving bundle" in daemon.output() or daemon.poll() is not None)
+    assert daemon.poll() is None
 
 
 def test_a_second_daemon_on_the_port_fails_and_the_first_stops_cleanly(rig):

@@ -48,16 +48,16 @@ def test_renewals_do_not_call_the_radio_and_a_change_needs_no_release():
         assert (hold.applied, hold.steer_at_s(now), hold.release_at_s) == (beam, math.inf, now + 0.2)
 
 
-def test_a_call_to_steer_that_failed_is_released_twice_in_case_it_lands_late():
-    hold = Hold(release_at_s=math.inf)
+def test_after_a_failed_call_to_steer_the_radio_is_released_for_a_minute_in_case_it_lands():
+    hold, now, releases_s = Hold(release_at_s=math.inf), 0, []
     hold.want(4, 0.15)
-    hold.begin_steer(0)
-    hold.end_steer("timed out", 0.1)
-    for now, next_s in ((0.1, 1.1), (1.1, math.inf)):
-        assert not hold.is_free
+    hold.begin_steer(now)
+    hold.end_steer("timed out", now)
+    while (now := max(now, hold.next_release_s)) < math.inf:
         hold.begin_release()
         hold.end_release("", now)
-        assert hold.release_at_s == next_s
+        releases_s.append(now)
+    assert releases_s == list(range(0, 61, 2))
 
 
 def test_a_rate_limit_delays_locks_and_never_a_release():

@@ -48,12 +48,19 @@ def test_a_frame_older_than_the_lease_decides_nothing(show):
     assert show(("front", [("tx", (70, 160)), RX], 11))[0][0].reason == pb.REASON_NO_FRAME
 
 
-def test_the_beam_lags_through_a_tie_and_follows_a_real_change_at_once(show):
+def test_cameras_that_disagree_do_not_take_turns_to_steer(show):
+    here, elsewhere = [("tx", (150, 160)), RX], [("tx", (150, 160)), ("rx", (395, 90))]
+    turns = [(("front", here), ("back", elsewhere))[n % 2] + (9 - 1.5 * n,) for n in range(6)]
+    reasons = [decision.reason for decision, _, _ in show(*turns)]
+    assert reasons == [pb.REASON_UNSPECIFIED] + [pb.REASON_OUTSIDE_SURVEY] * 5
+
+
+def test_the_beam_stays_through_a_tie_and_follows_a_real_change_at_once(show):
     def beams(*places):
-        return [
-            d.candidates[0].tx.index
-            for d, _, _ in show(*(("front", [("tx", (x, 160)), RX], 0) for x in places))
-        ]
+        frames = [("front", [("tx", (x, 160)), RX], 0) for x in places]
+        return [decision.candidates[0].tx.index for decision, _, _ in show(*frames)]
 
     assert beams(120, 178, 62) == [7, 63, 3]
-    assert beams(*range(120, 151)).count(7) >= beams(*range(150, 119, -1)).count(7) > 0
+    places = range(120, 151)
+    rightward, leftward = beams(*places), beams(*reversed(places))
+    assert rightward.count(7) > leftward.count(7) > 0

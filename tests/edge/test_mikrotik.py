@@ -18,6 +18,12 @@ from rig import link
 class RouterOs(BaseHTTPRequestHandler):
     """One W60G interface behind REST: Basic authentication, every value a string, errors as JSON."""
 
+    protocol_version = "HTTP/1.1"
+
+    def setup(self):
+        super().setup()
+        self.server.connections += 1
+
     def do_GET(self):
         self._answer({})
 
@@ -48,7 +54,7 @@ class RouterOs(BaseHTTPRequestHandler):
         if path == "/monitor" and "once" in request:
             one = {
                 "remote-address": "02:00:00:00:00:01",
-                "rssi": "-61",
+                "rssi": "-61",  # its own sector changes only its peer's
                 "tx-sector": router.sector.replace("auto", "28"),
             }
             lists = {key: ",".join([value] * router.stations) for key, value in one.items()}
@@ -71,6 +77,7 @@ def router(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), RouterOs) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
         server.sector, server.stations, server.writes = "auto", 1, []
+        server.connections = 0
         host, authority = f"127.0.0.1:{server.server_port}", str(tmp_path / "authority.pem")
         server.options = {"host": host, "username": "admin", "password": "hünter2", "authority": authority}
         server.radio = lambda **changes: MikroTik(MikroTik.Options(**server.options | changes), "tx")
@@ -85,7 +92,7 @@ def test_it_locks_reads_and_releases_and_spares_the_flash(router):
     radio.steer(5, None)
     radio.release()
     radio.release()
-    assert router.writes == ["5", "auto"]
+    assert router.writes == ["5", "auto"] and router.connections == 1
 
 
 @pytest.mark.parametrize(("stations", "message"), [(2, "has 2 stations"), (0, "is not connected")])

@@ -1,4 +1,5 @@
 import asyncio
+import tempfile
 import time
 
 import cv2
@@ -10,26 +11,26 @@ from hypothesis import strategies as st
 
 from beamvis import Candidate, sample
 from beamvis_edge.agent import Agent
-from beamvis_edge.audit import judge
 from beamvis_edge.client import Client
 from beamvis_edge.daemon import Daemon
 from beamvis_edge.demo import CLIP, VIDEO
 from beamvis_edge.lifetime import background
-from beamvis_edge.monitor import Monitor, Trust
+from beamvis_edge.monitor import Monitor, Trust, Verdict
 from beamvis_edge.radios.replay import Replay, ReplayRadio
-from beamvis_edge.reading import ChoiceReading, SweepReading
 from beamvis_edge.settings import DaemonSettings
+from simulation import Simulation
 
 FPS = 30
+MOVED_PAIRS = 4 * 13 + 4  # by 40 degrees at each end, so that no beam stays good
 
 
-@given(st.lists(st.booleans() | st.none() | st.floats(0, 30), max_size=80))
+@given(st.lists(st.sampled_from(Verdict) | st.none() | st.floats(0, 30), max_size=80))
 def test_any_sequence_of_events_keeps_the_stated_rules(events):
     monitor, audits = Monitor(interval_s=1, collapse_db=10), []
     for step, event in enumerate(events):
         was, now = monitor.trust, step * 0.2
-        if isinstance(event, bool):
-            audits.append(event)
+        if isinstance(event, Verdict):
+            audits += [] if (event, was) == (Verdict.NEIGHBOUR, Trust.LOST) else [event is Verdict.GOOD]
             monitor.hear_audit(event, now)
         else:
             monitor.hear_nothing(now) if event is None else monitor.hear_signal("tx", event, now)
@@ -51,59 +52,71 @@ def test_a_collapse_is_doubted_at_once_and_a_fade_is_not():
     assert monitor.trust is Trust.HELD
 
 
-@pytest.mark.parametrize(
-    ("reading", "steered_db", "expected"),
-    [
-        (SweepReading({(1, None): 17, (2, None): 20}), {}, True),
-        (SweepReading({(1, None): 16, (2, None): 20}), {}, False),
-        (SweepReading({(1, None): None, (2, None): 20}), {}, False),
-        (SweepReading({(2, None): 20}), {}, None),
-        (ChoiceReading((9, None), {"tx": -50}), {"tx": -52}, True),
-        (ChoiceReading((2, None), {"tx": -50}), {"tx": -60}, False),
-        (ChoiceReading((3, None), {}), {}, True),
-        (ChoiceReading((4, None), {}), {}, False),
-    ],
-)
-def test_an_audit_is_judged_in_db_where_it_can_be(reading, steered_db, expected):
-    assert judge(reading, [Candidate(beam, None, 0.2) for beam in (1, 2, 3, 4)], steered_db, 3) is expected
-
-
 @pytest.fixture(scope="module")
-def answers(selector):
-    video = cv2.VideoCapture(str(VIDEO))
-    return [selector.predict(video.read()[1]).candidates for _ in range(120)]
+def on_clip(selector):
+    """A simulation of the shipped bundle on the demo's clip, whose channel may change."""
+    video, replay = cv2.VideoCapture(str(VIDEO)), Replay(CLIP)
+    answers = [selector.predict(video.read()[1]).candidates for _ in range(120)]
+
+    def simulation(measures, changed_s=np.inf):
+        def snr_db(time_s):
+            sweep = np.roll(replay.sweep(time_s), MOVED_PAIRS if time_s > changed_s else 0)
+            return dict(zip(replay.survey.sweeps.pairs, sweep.tolist(), strict=True))
+
+        return Simulation(lambda time_s: answers[int(time_s * FPS) % len(answers)], snr_db, measures)
+
+    return simulation
 
 
-def first_fallback_s(answers, sweeps, seconds, changed_s, seed):
-    """The policy on the clip, in simulated time."""
-    replay, monitor, rng, now = Replay(CLIP), Monitor(1, 10), np.random.default_rng(seed), 0
-    for _ in range(int(seconds * FPS)):
-        if changed_s <= (now := now + 1 / FPS) < changed_s + 1 / FPS:
-            replay.quality = replay.quality[:, ::-1]
-        ranked = answers[int(now * FPS) % len(answers)]
-        if monitor.trust is Trust.HELD:
-            monitor.hear_signal("tx", replay.settle(ranked[0].pair, now)[1], now)
-        if now >= monitor.audit_at_s:
-            sweep = SweepReading(dict(zip(replay.survey.sweeps.pairs, replay.sweep(now), strict=True)))
-            reading = sweep if sweeps else ChoiceReading(replay.settle((None, None), now)[0], {})
-            monitor.hear_audit(judge(reading, ranked, {}, 3), now + rng.uniform(0, 0.03))
-        if monitor.trust is Trust.LOST:
-            return now
-    return None
+@pytest.mark.parametrize("measures", [["sweep"], ["choice"], ["choice", "signal"]], ids="+".join)
+def test_ten_unchanged_minutes_pass_and_a_changed_channel_is_noticed_within_two_seconds(on_clip, measures):
+    events = on_clip(measures).run(600).link.monitor.events
+    assert events["good_audit"] > 500 and not events["fallback"]
+    for changed_s in np.linspace(5, 9, 9):
+        assert on_clip(measures, changed_s).run(changed_s + 2).link.monitor.events["fallback"] == 1
 
 
-@pytest.mark.parametrize("sweeps", [True, False])
-def test_ten_unchanged_minutes_pass_and_a_changed_channel_is_noticed_within_two_seconds(answers, sweeps):
-    assert first_fallback_s(answers, sweeps, 600, np.inf, seed=0) is None
-    for seed, changed_s in enumerate(np.linspace(5, 9, 9)):
-        assert 0 < first_fallback_s(answers, sweeps, 12, changed_s, seed) - changed_s <= 2
+FIRST, SECOND = (18, 6), (18, 4)
+
+
+def second_is_better_by(gain_db, odds=0.01, pairs=(FIRST, SECOND), **options):
+    candidates = [Candidate(*pairs[0], 0.5), Candidate(*pairs[1], 0.5 * odds)]
+    return Simulation(lambda _: candidates, lambda _: {pairs[0]: 2, pairs[1]: 2 + gain_db}, **options).run(10)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"measures": ["choice", "signal"]},
+        {"measures": ["choice", "signal"], "odds": 0.9},
+        {"measures": ["choice", "signal"], "mode": "shadow"},
+        {"measures": ["choice"]},
+        {"measures": ["choice"], "odds": 0.9, "pairs": [FIRST, (10, 12)]},
+        {"measures": ["choice", "signal"], "ends": ["tx"], "pairs": [(0, None), (24, None)]},
+    ],
+    ids=["signals", "a tie that is none", "shadow", "choices", "two paths", "one steering end"],
+)
+def test_a_model_whose_second_candidate_is_far_better_is_given_up(options):
+    simulation = second_is_better_by(18, **options)
+    assert simulation.link.monitor.trust is Trust.LOST and not simulation.link.monitor.events["good_audit"]
+    assert not any(simulation.history["locks"][len(simulation.history["locks"]) // 4 :])
+
+
+@pytest.mark.parametrize(
+    "options", [{"measures": ["choice", "signal"]}, {"measures": ["choice"], "odds": 0.9}]
+)
+def test_a_neighbour_that_is_hardly_better_is_no_reason_to_fall_back(options):
+    events = second_is_better_by(0.5, **options).link.monitor.events
+    assert events["good_audit"] >= 8 and not events["bad_audit"]
 
 
 def run_link(scenario, measures, **settings):
     """`scenario(link, radios, wait, health)` against the real daemon and agents, on loopback."""
     link = {"bundle": sample.BUNDLE, "cameras": {"side": str(VIDEO)}, "lease_ms": 500, **settings}
     daemon = Daemon.serving(DaemonSettings.model_validate({"listen": "127.0.0.1:0", "links": {"lab": link}}))
-    radios = [ReplayRadio(ReplayRadio.Options(survey=CLIP, measures=measures), end) for end in ("tx", "rx")]
+    air = tempfile.TemporaryDirectory()
+    options = ReplayRadio.Options(survey=CLIP, measures=measures, air=air.name)
+    radios = [ReplayRadio(options, end) for end in ("tx", "rx")]
 
     async def wait(condition):
         deadline = time.monotonic() + 30
@@ -122,7 +135,8 @@ def run_link(scenario, measures, **settings):
         async with daemon.running(), background(*(Agent(r, "lab", daemon.address).run() for r in radios)):
             await scenario(daemon.links["lab"], radios, wait, health)
 
-    asyncio.run(main())
+    with air:
+        asyncio.run(main())
 
 
 def locked(radios):
@@ -176,3 +190,15 @@ def test_shadow_mode_compares_and_never_steers():
     steers = []
     run_link(scenario, ["sweep"], mode="shadow", audit_interval_s=0.1)
     assert not steers
+
+
+def test_a_replayed_radios_signal_follows_its_peers_lock_and_not_its_own(tmp_path):
+    tx, rx = (
+        ReplayRadio(ReplayRadio.Options(survey=CLIP, fps=1e-12, air=tmp_path), end) for end in ("tx", "rx")
+    )
+    free_db = tx.signal()
+    tx.steer(0, None)
+    assert tx.signal() == free_db and rx.signal() < free_db - 10
+    tx.release()
+    assert rx.signal() == free_db
+    assert "signal" not in ReplayRadio(ReplayRadio.Options(survey=CLIP), "tx").measures

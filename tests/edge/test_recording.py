@@ -26,7 +26,9 @@ SWEEP = {(1, None): 3.25, (2, None): None, (3, None): -1.5}
 
 
 @pytest.mark.parametrize(
-    "agents", [(), ("fake_kernel:OnReplay", f"interface = 'lo'\npeer = '{PEER}'")], ids=["sweeps", "choices"]
+    "agents",
+    [(), ("fake_kernel:OnReplay", f"interface = 'wlan0'\npeer = '{PEER}'")],
+    ids=["sweeps", "choices"],
 )
 def test_record_box_train_export_and_serve(rig, selector, agents):
     folder, settings = rig.folder / "survey", link(bundle="site.beamvis")

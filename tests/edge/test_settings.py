@@ -40,7 +40,10 @@ def test_check_accepts_the_default_on_loopback(tmp_path, encoding):
         (link(bundle="absent"), "absent: No such file"),
         (link(camera=None, extra=f"cameras.roof = '{URL}'"), "found 'roof'"),
         (link(camera=f"'x{URL}'"), "links.lab.cameras.side.source: expected rtsp://"),
-        (link(camera=f"{{ source = '{URL}', focus = 3 }}"), "focus cannot be set for a stream"),
+        (
+            link(camera=f"{{ source = '{URL}', focus = 3 }}"),
+            "focus cannot be set for this kind of source (rtsp)",
+        ),
         (link(camera="{ source = '0', width = 640 }"), "both width and height"),
         (link(camera="{ source.env = 'NO_SUCH' }"), "NO_SUCH is not set"),
         (link(camera="'0'") + link("b", "{ source = '/dev/video0', fps = 5 }"), "with other settings"),

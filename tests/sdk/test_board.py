@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from beamvis import BeamvisError, runtime, sample
+from beamvis import BeamSelector, BeamvisError, runtime, sample
 from outside import need
 
 
@@ -54,16 +54,24 @@ def test_the_graphs_are_only_convolutions(selector):
 
 
 @pytest.mark.parametrize(
-    ("present", "numpy", "remedy"),
-    [
-        ("", "2.1", "pip install ai-edge-litert"),
-        ("tflite_runtime", "2.1", "pip install 'numpy<2'"),
-        ("ai_edge_litert", "2.1", "pip install --force-reinstall ai-edge-litert"),
-    ],
+    ("present", "remedy"),
+    [("", "pip install ai-edge-litert"), ("ai_edge_litert", "pip install --force-reinstall ai-edge-litert")],
 )
-def test_a_missing_or_broken_runtime_gives_the_command_that_mends_it(monkeypatch, present, numpy, remedy):
+def test_a_missing_or_broken_runtime_gives_the_command_that_mends_it(monkeypatch, present, remedy):
     monkeypatch.setattr(runtime, "find_spec", lambda name: name == present)
-    monkeypatch.setattr(runtime.np, "__version__", numpy)
     monkeypatch.setitem(sys.modules, "ai_edge_litert.interpreter", None)
     with pytest.raises(BeamvisError, match=remedy):
         runtime.load_runtime()
+
+
+def test_tflite_runtime_is_refused_under_numpy_2_only_if_it_fails(monkeypatch):
+    def built_for_numpy_1(**_):
+        raise SystemError("CreateWrapperFromBuffer returned a result with an exception set")
+
+    monkeypatch.setitem(sys.modules, "tflite_runtime.interpreter", vendors_build := runtime.load_runtime())
+    monkeypatch.setattr(runtime, "find_spec", lambda name: name == "tflite_runtime")
+    monkeypatch.setattr(runtime.np, "__version__", "2.1")
+    assert BeamSelector(sample.BUNDLE).cameras == ("side",)
+    monkeypatch.setattr(vendors_build, "Interpreter", built_for_numpy_1)
+    with pytest.raises(BeamvisError, match="pip install 'numpy<2'"):
+        BeamSelector(sample.BUNDLE)

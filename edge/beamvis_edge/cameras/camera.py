@@ -5,6 +5,7 @@ import json
 import logging
 import mmap
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -23,7 +24,6 @@ from beamvis_edge.cameras.settings import CameraSettings
 
 OPEN_TIMEOUT_S, STALL_TIMEOUT_S = 15.0, 3.0
 FFMPEG_OPTIONS = "rtsp_transport;tcp|flags;low_delay|analyzeduration;500000"
-SHARED_MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class Camera:
     async def _capture(self) -> str:
         """Run one capture process until it fails, and say how."""
         ours, theirs = socket.socketpair()
-        with ours, theirs, tempfile.TemporaryFile(dir=SHARED_MEMORY) as memory:
+        with ours, theirs, _shared_memory() as memory:
             descriptors = memory.fileno(), theirs.fileno()
             process = subprocess.Popen(
                 [sys.executable, "-m", "beamvis_edge.cameras.capture", *map(str, descriptors)],
@@ -67,23 +67,24 @@ class Camera:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 pass_fds=descriptors,
-                env={"OPENCV_FFMPEG_CAPTURE_OPTIONS": FFMPEG_OPTIONS, **os.environ},
+                env=_environment(),
                 start_new_session=True,  # Ctrl-C and SIGHUP are for the daemon
             )
             try:
                 theirs.close()
                 reader, writer = await asyncio.open_connection(sock=ours)
                 # Not as an argument, which any user of this machine could read.
-                settings = self._settings.model_dump(exclude={"username", "password"})
+                settings = self._settings.model_dump(mode="json", exclude={"username", "password"})
                 writer.write(json.dumps({**settings, "source": self._settings.location}).encode() + b"\n")
                 try:
-                    return await self._receive(reader, ours, memory.fileno())
+                    return await self._receive(reader, ours, memory.fileno()) or await _cause_of_end(process)
                 finally:
                     writer.close()
             finally:
                 process.kill()  # and `subprocess` reaps it later, without blocking the loop
 
-    async def _receive(self, reader: asyncio.StreamReader, line: socket.socket, memory: int) -> str:
+    async def _receive(self, reader: asyncio.StreamReader, line: socket.socket, memory: int) -> str | None:
+        """Pass frames on until there is a fault, or else until the process ends."""
         loop, slots = asyncio.get_running_loop(), None
         timer = loop.call_later(OPEN_TIMEOUT_S, reader.set_exception, TimeoutError())
         try:
@@ -102,11 +103,35 @@ class Camera:
                 del previous  # only now, so that freeing its slot does not delay the listeners
                 timer.cancel()
                 timer = loop.call_later(STALL_TIMEOUT_S, reader.set_exception, TimeoutError())
-            return "its process ended"
+            return None
+        except ConnectionResetError:
+            return None
         except TimeoutError:
             return "it sends no new frames"
         finally:
             timer.cancel()
+
+
+def _shared_memory() -> IO[bytes]:
+    if sys.platform == "linux":  # not in /dev/shm, which a container limits to 64 MB
+        return os.fdopen(os.memfd_create("beamvis-frames"), "rb+")
+    return tempfile.TemporaryFile()
+
+
+def _environment() -> dict[str, str]:
+    """Without any proxy, to which FFmpeg would send a camera's login."""
+    kept = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+    return {"OPENCV_FFMPEG_CAPTURE_OPTIONS": FFMPEG_OPTIONS, **kept}
+
+
+async def _cause_of_end(process: "subprocess.Popen[bytes]") -> str:
+    with suppress(subprocess.TimeoutExpired):
+        await asyncio.to_thread(process.wait, 1)
+    status = process.returncode or 0
+    if status >= 0:
+        return "its process ended; `pip check` shows whether a package is missing"
+    likely = "; is memory short?" if -status in (signal.SIGKILL, signal.SIGBUS) else ""
+    return f"its process ended by a signal ({signal.strsignal(-status)}){likely}"
 
 
 def _free(line: socket.socket, slot: int) -> None:

@@ -18,12 +18,14 @@ from typing import Any
 import cv2
 import numpy as np
 
+from beamvis.errors import FrameError
 from beamvis.images import Frame
-from beamvis_edge.cameras.settings import CameraSettings
-from beamvis_edge.cameras.sources import CameraError, open_source
+from beamvis_edge.cameras.settings import CameraError, CameraSettings
+from beamvis_edge.cameras.sources import MAX_PIXELS, open_source
 
 SLOTS = 6
-MAX_PIXELS = 50_000_000
+MAX_DECODING_S = 0.8  # a frame that took longer, as when this process was paused, is too old to use
+MAX_DAMAGED = 10  # pictures in a row. One now and then is passed over
 
 
 def main(memory: int, line: socket.socket) -> None:
@@ -42,19 +44,30 @@ def main(memory: int, line: socket.socket) -> None:
         line.sendall(json.dumps(message).encode() + b"\n")
 
     threading.Thread(target=collect_slots, daemon=True).start()
-    slots = None
+    slots, damaged = None, 0
     try:
         for grabbed in open_source(settings):
-            if slots is None:
-                slots = _share(memory, grabbed(None), settings)
             if not free:
                 continue
-            into = slots[slot := free.pop()]
-            if (frame := grabbed(into)) is not into:
-                if frame.shape != into.shape:
-                    raise CameraError("its resolution changed")
-                into[:] = frame
-            send(slot=slot, shape=slots.shape, time_s=time.monotonic())
+            grabbed_s, slot = time.monotonic(), free.pop()
+            into = None if slots is None else slots[slot]
+            try:
+                frame, damaged = grabbed(into), 0
+            except FrameError as error:
+                free.append(slot)
+                if (damaged := damaged + 1) > MAX_DAMAGED:
+                    raise CameraError(str(error)) from None
+                continue
+            if slots is None:
+                slots = _share(memory, frame, settings)
+            if frame.shape != slots.shape[1:]:
+                raise CameraError("its resolution changed")
+            if frame is not into:
+                slots[slot] = frame
+            if (now_s := time.monotonic()) - grabbed_s > MAX_DECODING_S:
+                free.append(slot)
+            else:
+                send(slot=slot, shape=slots.shape, time_s=now_s)
         send(error="its stream ended")
     except CameraError as error:
         send(error=str(error))

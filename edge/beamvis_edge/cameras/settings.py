@@ -7,15 +7,30 @@ from urllib.parse import quote
 
 from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 
-from beamvis_edge.config import Secret, Settings, beside_settings
+from beamvis.errors import BeamvisError
+from beamvis_edge.config import Existing, Secret, Settings, beside_settings
 
-Kind = Literal["device", "picamera2", "stream", "file"]
-CONTROLS = ("width", "height", "fps", "pixel_format", "exposure_us", "focus")
+Kind = Literal["device", "picamera2", "rtsp", "http", "file"]
+CONTROLS = ("width", "height", "fps", "exposure_us", "focus")
+LOGIN = ("username", "password")
+ALLOWED: dict[Kind, tuple[str, ...]] = {
+    "device": (*CONTROLS, "pixel_format"),
+    "picamera2": (*CONTROLS, "sensor_mode"),
+    "rtsp": LOGIN,
+    "http": (*LOGIN, "authority", "reconnect_s"),
+    "file": ("fps",),
+}
+
+
+class CameraError(BeamvisError):
+    """Its message is shown, so it never quotes the source."""
 
 
 def _kind(source: str) -> Kind:
-    if re.match(r"(rtsps?|https?)://", source):
-        return "stream"
+    if re.match(r"rtsps?://", source):
+        return "rtsp"
+    if re.match(r"https?://", source):
+        return "http"
     if re.fullmatch(r"picamera2(:\d+)?", source):
         return "picamera2"
     return "device" if re.match(r"\d+$|/dev/(video|v4l/)", source) else "file"
@@ -33,6 +48,12 @@ class CameraSettings(Settings):
     exposure_us: float | None = Field(None, gt=0)
     focus: float | None = Field(None, ge=0)
     """In the device's own units for V4L2, and in dioptres for Picamera2."""
+    sensor_mode: str | None = Field(None, pattern=r"^\d+x\d+$")
+    """The size of one of Picamera2's modes, such as "1640x1232". By default, one that sees the most."""
+    authority: Existing | None = None
+    """The PEM file of the authority that signed an HTTPS camera's certificate, unless it is public."""
+    reconnect_s: float | None = Field(None, ge=1)
+    """How often a motion JPEG stream is asked for again, to shed any backlog."""
 
     @model_validator(mode="before")
     @classmethod
@@ -52,17 +73,10 @@ class CameraSettings(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> "CameraSettings":
-        login = ("username", "password")
-        allowed = {
-            "device": CONTROLS,
-            "picamera2": {*CONTROLS} - {"pixel_format"},
-            "stream": login,
-            "file": ["fps"],
-        }
-        for name in (*CONTROLS, *login):
-            if getattr(self, name) is not None and name not in allowed[self.kind]:
-                raise ValueError(f"{name} cannot be set for a {self.kind} source")
-        for a, b in (("width", "height"), login):
+        for name, value in self:
+            if value is not None and name not in ("source", *ALLOWED[self.kind]):
+                raise ValueError(f"{name} cannot be set for this kind of source ({self.kind})")
+        for a, b in (("width", "height"), LOGIN):
             if (getattr(self, a) is None) != (getattr(self, b) is None):
                 raise ValueError(f"expected both {a} and {b}, or neither")
         return self

@@ -4,67 +4,62 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 import cv2
 
-from beamvis.errors import BeamvisError
-from beamvis.images import Frame
+from beamvis.images import Frame, decode_image
+from beamvis_edge.cameras import motion_jpeg, picamera, rtsp, v4l2
 from beamvis_edge.cameras.freshness import Freshness
-from beamvis_edge.cameras.settings import CameraSettings
+from beamvis_edge.cameras.settings import CameraError, CameraSettings
 
 Grabbed = Callable[[Frame | None], Frame]
 """Gives the frame as BGR, in the array that it is passed if it can."""
 
-
-class CameraError(BeamvisError):
-    """Its message is shown, so it never quotes the source."""
+MAX_PIXELS = 50_000_000
+ONE_THREAD = [cv2.CAP_PROP_N_THREADS, 1]  # each further decoding thread holds a frame back
 
 
 def open_source(settings: CameraSettings) -> Iterator[Grabbed]:
-    return {"device": _device, "picamera2": _picamera2, "stream": _stream, "file": _file}[settings.kind](
-        settings
-    )
+    openers = {"device": _device, "picamera2": _picamera2, "rtsp": _rtsp, "http": _http, "file": _file}
+    return openers[settings.kind](settings)
 
 
-def _stream(settings: CameraSettings) -> Iterator[Grabbed]:
-    one_thread = [cv2.CAP_PROP_N_THREADS, 1]  # each further decoding thread holds a frame back
-    capture = _opened(cv2.VideoCapture(settings.location, cv2.CAP_FFMPEG, one_thread))
-    # MJPEG over HTTP has no timestamps, and FFmpeg invents some.
-    return _live(capture, stamped=settings.location.startswith("rtsp"))
+def _rtsp(settings: CameraSettings) -> Iterator[Grabbed]:
+    capture = cv2.VideoCapture(settings.location, cv2.CAP_FFMPEG, ONE_THREAD)
+    if not capture.isOpened() and (algorithm := rtsp.unsupported_digest(settings.location)):
+        raise CameraError(
+            f"it asks for a {algorithm} digest login, which FFmpeg lacks; set its RTSP digest to MD5 alone"
+        )
+    return _live(_opened(capture))
+
+
+def _http(settings: CameraSettings) -> Iterator[Grabbed]:
+    for picture in motion_jpeg.pictures(settings):
+        yield partial(_decode, picture)
+
+
+def _decode(picture: bytes, _: Frame | None) -> Frame:
+    return decode_image(picture, MAX_PIXELS)
 
 
 def _device(settings: CameraSettings) -> Iterator[Grabbed]:
     capture = _opened(cv2.VideoCapture(settings.key, cv2.CAP_V4L2))
-    exposure, code = settings.exposure_us, settings.pixel_format
-    controls: list[tuple[str, int, float | None]] = [  # the format limits the sizes, and the size the rates
-        ("pixel_format", cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*code) if code else None),
-        ("width", cv2.CAP_PROP_FRAME_WIDTH, settings.width),
-        ("height", cv2.CAP_PROP_FRAME_HEIGHT, settings.height),
-        ("fps", cv2.CAP_PROP_FPS, settings.fps),
-        ("exposure_us", cv2.CAP_PROP_AUTO_EXPOSURE, exposure and 1),  # V4L2_EXPOSURE_MANUAL
-        ("exposure_us", cv2.CAP_PROP_EXPOSURE, exposure and exposure / 100),  # V4L2 counts in 100 us
-        ("focus", cv2.CAP_PROP_FOCUS, settings.focus),
-    ]
-    if settings.focus is not None:
-        capture.set(cv2.CAP_PROP_AUTOFOCUS, 0)  # a lens with manual focus alone refuses this
-    for name, control, value in controls:
-        if value is not None and not capture.set(control, value):
-            raise CameraError(f"it refused its {name}; `v4l2-ctl --all` lists what it takes")
-    return _live(capture, stamped=True)
+    v4l2.configure(capture, settings)
+    return _live(capture)
 
 
-def _live(capture: cv2.VideoCapture, stamped: bool) -> Iterator[Grabbed]:
+def _live(capture: cv2.VideoCapture) -> Iterator[Grabbed]:
     """Grabs every frame, wanted or not, so that none waits in a buffer."""
     freshness = Freshness()
     while capture.grab():
-        if not stamped or freshness.admits(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, time.monotonic()):
+        if freshness.admits(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, time.monotonic()):
             yield partial(_retrieve, capture)
 
 
 def _file(settings: CameraSettings) -> Iterator[Grabbed]:
     """Loops in step with the monotonic clock, as do other files and the replay radio."""
-    capture = _opened(cv2.VideoCapture(settings.location, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1]))
+    capture = _opened(cv2.VideoCapture(settings.location, cv2.CAP_FFMPEG, ONE_THREAD))
     count, fps = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), settings.fps or capture.get(cv2.CAP_PROP_FPS)
     if count < 1 or not fps > 0:
         raise CameraError("the file states no length or frame rate")
@@ -85,23 +80,7 @@ def _file(settings: CameraSettings) -> Iterator[Grabbed]:
 
 
 def _picamera2(settings: CameraSettings) -> Iterator[Grabbed]:
-    try:
-        from picamera2 import Picamera2
-    except ImportError:
-        raise CameraError("Picamera2 is not installed. Run: sudo apt install python3-picamera2") from None
-    main: dict[str, Any] = {"format": "RGB888"}  # which is BGR in memory
-    controls: dict[str, Any] = {}
-    if settings.width:
-        main["size"] = settings.width, settings.height
-    if settings.fps:
-        controls["FrameRate"] = settings.fps
-    if settings.exposure_us:
-        controls["ExposureTime"] = round(settings.exposure_us)
-    if settings.focus is not None:
-        controls.update(AfMode=0, LensPosition=settings.focus)  # manual
-    camera = Picamera2(int(settings.key.partition(":")[2]))
-    camera.configure(camera.create_video_configuration(main=main, controls=controls, queue=False))
-    camera.start()
+    camera = picamera.start(settings)
     while True:
         request = camera.capture_request()
         yield partial(lambda request, _: cast(Frame, request.make_array("main")), request)

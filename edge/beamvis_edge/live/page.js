@@ -8,6 +8,8 @@ const REASONS = {
   VIEW_CHANGED: "No beam: the camera has moved since the survey.",
   NO_FRAME: "No beam: no camera delivers frames.",
   BAD_FRAME: "No beam: the frames have another aspect ratio than the survey's.",
+  TOO_SLOW: "No beam: the model or the camera is too slow for the lease. The log says which.",
+  MODEL_FAILED: "No beam: the model failed. The log has the error.",
 };
 const views = new Map();
 const clone = (id) => document.getElementById(id).content.firstElementChild.cloneNode(true);

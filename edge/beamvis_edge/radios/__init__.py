@@ -14,7 +14,7 @@ class RadioError(BeamvisError):
     """A call that the radio refused. Its text is logged and sent to the daemon, so keep passwords out."""
 
 
-def safe_text(failure: Exception) -> str:
+def safe_text(failure: BaseException) -> str:
     """What may be shown of a driver's error. Any other library's may quote a password."""
     return str(failure) if isinstance(failure, RadioError) else type(failure).__name__
 
@@ -22,7 +22,7 @@ def safe_text(failure: Exception) -> str:
 class Radio(ABC):
     """One end's radio, toward one peer.
 
-    Its methods may block, and are called from several threads: `release` may come while `steer` is stuck.
+    Its methods may block, and are called from several threads: `release` may come while either is stuck.
     A driver must reach its radio without the link that it steers.
     """
 
@@ -41,6 +41,8 @@ class Radio(ABC):
     """How long after the start of `release` it has found its own beam."""
     poll_s = 0.05
     """How often to read `signal` while it is locked."""
+    locks_receive_beam = False
+    """Whether a lock changes its own signal. A lock on a transmit beam changes only its peer's."""
     prefers_shadow = False
     """Whether its link only predicts and compares, unless the daemon's settings say otherwise."""
 

@@ -42,6 +42,11 @@ class MikroTik(Radio):
     def __init__(self, options: Options, end: End) -> None:
         super().__init__(options, end)
         self.min_interval_s = options.min_interval_s
+        # Connections are kept, since a TLS handshake is slow on these radios. Overlapping calls get one each.
+        self._session = session = requests.Session()
+        session.trust_env = False  # no proxy from the environment may see or delay a request
+        session.auth = HTTPBasicAuth(options.username.encode(), options.password.get_secret_value().encode())
+        session.verify = str(options.authority) if options.authority else True
 
     def steer(self, beam: int, weights: Weights | None) -> None:
         if not self._monitor():
@@ -76,19 +81,13 @@ class MikroTik(Radio):
     def _request(self, method: str, path: str, **content: Any) -> Any:
         options = self.options
         try:
-            with requests.Session() as session:
-                session.trust_env = False  # no proxy from the environment may see or delay this
-                response = session.request(
-                    method,
-                    f"https://{options.host}/rest/interface/w60g{path}",
-                    auth=HTTPBasicAuth(
-                        options.username.encode(), options.password.get_secret_value().encode()
-                    ),
-                    verify=str(options.authority) if options.authority else True,
-                    timeout=TIMEOUT_S,
-                    allow_redirects=False,
-                    **content,
-                )
+            response = self._session.request(
+                method,
+                f"https://{options.host}/rest/interface/w60g{path}",
+                timeout=TIMEOUT_S,
+                allow_redirects=False,
+                **content,
+            )
             if response.status_code == 401:
                 raise RadioError(f"{options.host} refused the login")
             body = response.json() if response.content else []

@@ -1,6 +1,7 @@
 """A radio that answers from a survey's sweeps, for demonstrations and tests."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -10,9 +11,9 @@ from pydantic import Field
 
 from beamvis.codebook import Weights
 from beamvis.errors import SurveyError
-from beamvis.prediction import ENDS, End, Pair
+from beamvis.prediction import ENDS, PEER, End, Pair
 from beamvis.survey import Survey
-from beamvis_edge.config import Existing, Settings
+from beamvis_edge.config import Existing, Relative, Settings
 from beamvis_edge.radios import Radio, RadioError
 
 DEFAULT_FPS = 30.0
@@ -26,10 +27,9 @@ class Replay:
         sweeps = self.survey.sweeps
         if not (sweeps.values and sweeps.has_snr):
             raise SurveyError(f"{folder}: expected sweeps with snr_db to replay")
-        captures = sorted(
-            (c for c in self.survey.captures if c.name in sweeps.values), key=lambda c: c.time_s or 0
-        )
-        self.quality = np.nan_to_num([sweeps.values[capture.name] for capture in captures], nan=-np.inf)
+        rows = sweeps.values | dict.fromkeys(sweeps.lost, np.full(len(sweeps.pairs), np.nan))
+        captures = sorted((c for c in self.survey.captures if c.name in rows), key=lambda c: c.time_s or 0)
+        self.quality = np.nan_to_num([rows[capture.name] for capture in captures], nan=-np.inf)
         self._beams = np.array(sweeps.pairs, float)
 
     def sweep(self, time_s: float) -> NDArray[np.float64]:
@@ -45,12 +45,16 @@ class Replay:
 
 
 class ReplayRadio(Radio):
-    """It does not know its peer's lock, so its signal is that of the peer's best beam."""
+    """Like the hardware it locks a transmit beam, so its signal follows its peer's lock and not its own."""
 
     class Options(Settings):
         survey: Existing
         fps: float = Field(DEFAULT_FPS, gt=0)
         measures: list[Literal["signal", "choice", "sweep"]] = Field(["signal", "choice", "sweep"])
+        air: Relative | None = None
+        """A folder in which the two ends note their locks for each other."""
+
+    options: Options
 
     def __init__(self, options: Options, end: End) -> None:
         super().__init__(options, end)
@@ -59,25 +63,42 @@ class ReplayRadio(Radio):
             raise RadioError(f"{end} does not steer in {options.survey}")
         self.codebook = self.replay.survey.codebooks[end]
         self.beams = self.codebook.weights.keys()
-        self.measures = options.measures
+        cannot_hear_peer = PEER[end] in self.replay.survey.codebooks and not options.air
+        self.measures = [kind for kind in options.measures if not (kind == "signal" and cannot_hear_peer)]
         self.locked: int | None = None
+        if options.air:
+            options.air.mkdir(parents=True, exist_ok=True)
 
     def steer(self, beam: int, weights: Weights | None) -> None:
-        self.locked = beam
+        self._lock_to(beam)
 
     def release(self) -> None:
-        self.locked = None
+        self._lock_to(None)
 
     def signal(self) -> float:
-        return self._settle()[1]
+        return self._settle(own=None)[1]
 
     def choice(self) -> int | None:
-        return self._settle()[0][ENDS.index(self.end)]
+        return self._settle(own=self.locked)[0][ENDS.index(self.end)]
 
     def sweep(self) -> dict[Pair, float]:
         snrs = zip(self.replay.survey.sweeps.pairs, self.replay.sweep(time.monotonic()).tolist(), strict=True)
         return {pair: snr for pair, snr in snrs if snr > -np.inf}
 
-    def _settle(self) -> tuple[Pair, float]:
-        locks = (self.locked, None) if self.end == "tx" else (None, self.locked)
-        return self.replay.settle(locks, time.monotonic())
+    def _lock_to(self, beam: int | None) -> None:
+        self.locked = beam
+        if air := self.options.air:
+            (air / self.end).touch()
+            with (air / self.end).open(
+                "r+"
+            ) as note:  # in place and of one length, so never seen half-written
+                note.write(f"{'' if beam is None else beam:<10}")
+
+    def _peers_lock(self) -> int | None:
+        with suppress(FileNotFoundError, ValueError):  # it has not started, or is free
+            return int((self.options.air / PEER[self.end]).read_text()) if self.options.air else None
+        return None
+
+    def _settle(self, own: int | None) -> tuple[Pair, float]:
+        locks = {self.end: own, PEER[self.end]: self._peers_lock()}
+        return self.replay.settle((locks["tx"], locks["rx"]), time.monotonic())

@@ -21,6 +21,8 @@ class Reason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REASON_VIEW_CHANGED: _ClassVar[Reason]
     REASON_NO_FRAME: _ClassVar[Reason]
     REASON_BAD_FRAME: _ClassVar[Reason]
+    REASON_TOO_SLOW: _ClassVar[Reason]
+    REASON_MODEL_FAILED: _ClassVar[Reason]
 
 class Control(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -50,6 +52,8 @@ REASON_OUTSIDE_SURVEY: Reason
 REASON_VIEW_CHANGED: Reason
 REASON_NO_FRAME: Reason
 REASON_BAD_FRAME: Reason
+REASON_TOO_SLOW: Reason
+REASON_MODEL_FAILED: Reason
 CONTROL_UNSPECIFIED: Control
 CONTROL_STEERING: Control
 CONTROL_WAITING_FOR_AGENTS: Control
@@ -237,18 +241,20 @@ class Hello(_message.Message):
     def __init__(self, link: _Optional[str] = ..., end: _Optional[_Union[End, str]] = ..., name: _Optional[str] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., codebook: _Optional[_Union[Codebook, _Mapping]] = ...) -> None: ...
 
 class Capabilities(_message.Message):
-    __slots__ = ("min_interval_us", "release_us", "measures_choice", "measures_sweep", "prefers_shadow")
+    __slots__ = ("min_interval_us", "release_us", "measures_choice", "measures_sweep", "prefers_shadow", "locks_receive_beam")
     MIN_INTERVAL_US_FIELD_NUMBER: _ClassVar[int]
     RELEASE_US_FIELD_NUMBER: _ClassVar[int]
     MEASURES_CHOICE_FIELD_NUMBER: _ClassVar[int]
     MEASURES_SWEEP_FIELD_NUMBER: _ClassVar[int]
     PREFERS_SHADOW_FIELD_NUMBER: _ClassVar[int]
+    LOCKS_RECEIVE_BEAM_FIELD_NUMBER: _ClassVar[int]
     min_interval_us: int
     release_us: int
     measures_choice: bool
     measures_sweep: bool
     prefers_shadow: bool
-    def __init__(self, min_interval_us: _Optional[int] = ..., release_us: _Optional[int] = ..., measures_choice: bool = ..., measures_sweep: bool = ..., prefers_shadow: bool = ...) -> None: ...
+    locks_receive_beam: bool
+    def __init__(self, min_interval_us: _Optional[int] = ..., release_us: _Optional[int] = ..., measures_choice: bool = ..., measures_sweep: bool = ..., prefers_shadow: bool = ..., locks_receive_beam: bool = ...) -> None: ...
 
 class Measure(_message.Message):
     __slots__ = ("id", "kind")

@@ -1,0 +1,15 @@
+"""Starts the `beamvis-edge` command."""
+
+import signal
+
+
+def main() -> None:
+    # As `lifetime.defer_hangups` does, but before the imports, which take a second on a board.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+    from beamvis_edge import cli
+
+    cli.main(prog_name="beamvis-edge")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,196 @@
+"""Motion JPEG over HTTP. It has no timestamps, so a picture's age is bounded in other ways.
+
+A new connection starts with the present picture, and one that falls idle between pictures has no backlog.
+A connection that has been neither of late is replaced. So is any other, now and then, since a proxy that
+passes a backlog on evenly looks like a slower camera.
+"""
+
+import math
+import queue
+import threading
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+import requests
+from requests.auth import AuthBase, HTTPBasicAuth, HTTPDigestAuth
+from urllib3.exceptions import HTTPError
+
+from beamvis_edge.cameras.jpeg_stream import JpegStream
+from beamvis_edge.cameras.settings import CameraError, CameraSettings
+
+MAX_BACKLOG_S = 0.8
+"""No picture is taken from a connection that has been busy for longer. Its successor opens half-way."""
+MIN_IDLE_S, MIN_IDLE_SHARE = 0.002, 0.25
+"""A gap counts as idle if longer than those between packets, and than this share of a picture's time."""
+STALL_GAPS = 3  # a gap of this many usual ones is a stall of the network, and a backlog follows it
+RECONNECT_S = 2.0  # at 60% of the stream, the backlog is then 0.8 s
+REFUSED_RETRY_S = 30.0  # for a camera that serves one client at a time
+FIRST_PICTURE_S, NEXT_PICTURE_S = 12.0, 2.5  # within the daemon's own time-outs, so that the cause is told
+TIMEOUT_S, POLL_S = 5.0, 0.05
+CHUNK_BYTES = 2**18
+
+
+class Timed(NamedTuple):
+    picture: bytes
+    idle_s: float
+    """How long nothing came before it."""
+    begun_s: float
+    ended_s: float
+
+
+class Arrival(NamedTuple):
+    connection: "Connection"
+    picture: bytes
+
+
+def pictures(settings: CameraSettings) -> Iterator[bytes]:
+    """The newest picture whenever one is wanted, and only those that are whole, new and recent."""
+    camera, arrivals = HttpCamera(settings), queue.SimpleQueue[Arrival]()
+    renewal_s = settings.reconnect_s or RECONNECT_S
+    current, successor = Connection(camera, arrivals), None
+    awake_s = time.monotonic()
+    given_up_s, may_overlap_s = awake_s + FIRST_PICTURE_S, -math.inf
+    try:
+        while True:
+            arrived = _drain(arrivals)
+            now_s = time.monotonic()
+            was_paused, awake_s = now_s - awake_s > MAX_BACKLOG_S, now_s
+            if was_paused:  # what the kernel kept meanwhile is as old as the pause
+                for connection in filter(None, (current, successor)):
+                    connection.close()
+                current, successor = Connection(camera, arrivals), None
+                given_up_s = now_s + NEXT_PICTURE_S
+
+            if successor and successor.error:
+                successor, may_overlap_s = None, now_s + REFUSED_RETRY_S
+            is_stale = current.busy_s > MAX_BACKLOG_S
+            if is_stale or (successor and (successor in arrived or current.error)):
+                current.close()
+                current, successor = successor or Connection(camera, arrivals), None
+            is_due = current.busy_s > MAX_BACKLOG_S / 2 or now_s > current.opened_s + renewal_s
+            if is_due and not successor and now_s > may_overlap_s:
+                successor = Connection(camera, arrivals)
+
+            if current in arrived:
+                given_up_s = now_s + NEXT_PICTURE_S
+                yield arrived[current]
+            elif current.error or now_s > given_up_s:
+                raise CameraError(current.error or camera.trouble)
+    finally:
+        for connection in filter(None, (current, successor)):
+            connection.close()
+
+
+def _drain(arrivals: "queue.SimpleQueue[Arrival]") -> dict["Connection", bytes]:
+    """Each connection's newest picture, after a short wait if there is none."""
+    try:
+        waiting = [arrivals.get(timeout=POLL_S)]
+    except queue.Empty:
+        return {}
+    waiting += [arrivals.get() for _ in range(arrivals.qsize())]
+    return dict(waiting)
+
+
+class HttpCamera:
+    """Where the stream is, and how to log in."""
+
+    def __init__(self, settings: CameraSettings) -> None:
+        parts = urlsplit(settings.location)
+        self._url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        self._login = unquote(parts.username or ""), unquote(parts.password or "")
+        self._verify: str | bool = str(settings.authority) if settings.authority else True
+        self._auth: AuthBase | None = None
+        self.trouble = "it sends no motion JPEG"
+        """The likeliest reason why no picture comes."""
+        self.usual_gap_s = math.inf
+
+    def request(self, session: requests.Session) -> requests.Response:
+        session.trust_env = False  # no proxy from the environment may see the login, or delay the pictures
+        response = self._get(session)
+        if response.status_code == 401 and not self._auth and any(self._login):
+            response.close()
+            if "digest" in response.headers.get("WWW-Authenticate", "").lower():
+                self._auth = HTTPDigestAuth(*self._login)
+            else:
+                self._auth = HTTPBasicAuth(*(part.encode() for part in self._login))
+            response = self._get(session)
+        if response.status_code == 401:
+            raise CameraError(
+                "it refused the login" if any(self._login) else "it needs a username and password"
+            )
+        if response.status_code != 200:
+            raise CameraError(f"it answered with HTTP status {response.status_code}")
+        return response
+
+    def _get(self, session: requests.Session) -> requests.Response:
+        plain = {"Accept-Encoding": "identity"}
+        return session.get(
+            self._url, headers=plain, auth=self._auth, verify=self._verify, stream=True, timeout=TIMEOUT_S
+        )
+
+
+class Connection:
+    """One request for the stream. Its own thread reads it, so that decoding never makes a backlog."""
+
+    def __init__(self, camera: HttpCamera, arrivals: "queue.SimpleQueue[Arrival]") -> None:
+        self._camera, self._arrivals = camera, arrivals
+        self.opened_s = math.inf
+        """When the camera answered."""
+        self.error = ""
+        self.busy_s = 0.0
+        """How long a backlog may have grown when its last picture came, which bounds that one's age."""
+        self._closed = False
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def close(self) -> None:
+        self._closed = True
+
+    def _run(self) -> None:
+        try:
+            with requests.Session() as session, self._camera.request(session) as response:
+                self.opened_s = time.monotonic()
+                self._pass_on(self._read(response))
+        except CameraError as error:
+            self.error = str(error)
+        except requests.exceptions.SSLError:
+            self.error = "it has no certificate for that name from a known `authority`"
+        except (OSError, ValueError, HTTPError) as failure:  # its text may quote the source
+            self.error = f"it gave no usable answer ({type(failure).__name__}); check its source"
+
+    def _read(self, response: requests.Response) -> Iterator[Timed]:
+        stream, idle_s, begun_s = JpegStream(), 0.0, self.opened_s
+        while not self._closed:
+            was_between, asked_s = stream.is_between_pictures, time.monotonic()
+            if not (data := response.raw.read1(CHUNK_BYTES)):
+                raise CameraError("its stream ended")
+            now_s = time.monotonic()
+            if was_between:
+                idle_s, begun_s = idle_s + now_s - asked_s, now_s
+            for picture in stream.feed(data):
+                yield Timed(picture, idle_s, begun_s, now_s)
+                idle_s, begun_s = 0.0, now_s
+            if stream.cut_short:
+                self._camera.trouble = "its pictures are cut short"
+
+    def _pass_on(self, pictures: Iterator[Timed]) -> None:
+        """Until there may be a backlog."""
+        camera, clear_s, previous = self._camera, self.opened_s, None
+        for number, (picture, idle_s, begun_s, ended_s) in enumerate(pictures):
+            was_stalled = idle_s > max(MAX_BACKLOG_S, STALL_GAPS * camera.usual_gap_s)
+            if number > 1:  # the first gaps depend on when we asked
+                camera.usual_gap_s = max(idle_s, MIN_IDLE_S)
+            if not was_stalled and idle_s > max(MIN_IDLE_S, MIN_IDLE_SHARE * (ended_s - begun_s)):
+                clear_s = begun_s
+            self.busy_s = ended_s - clear_s
+            if self.busy_s > MAX_BACKLOG_S:
+                camera.trouble = "the network does not carry its stream; lower its size or frame rate"
+                return
+            # A connection's first picture may have been kept for it, so only a change shows life.
+            if picture == previous:
+                camera.trouble = "it repeats one picture"
+            elif previous:
+                camera.trouble = "it sends no new frames"
+                self._arrivals.put(Arrival(self, picture))
+            previous = picture
