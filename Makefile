@@ -18,6 +18,7 @@ lint: .venv/ready .venv-proto/ready
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
 	.venv-proto/bin/buf lint proto
+	.venv-proto/bin/buf breaking proto --against tests/released/0.1.0/proto
 	rm -rf build/proto && $(MAKE) --no-print-directory proto GENERATED=build/proto
 	diff -r -x __init__.py -x __pycache__ build/proto/beamvis_edge/v1 edge/beamvis_edge/v1
 
@@ -28,10 +29,11 @@ proto: .venv-proto/ready
 		--python_out=$(GENERATED) --pyi_out=$(GENERATED) --grpc_python_out=$(GENERATED) \
 		beamvis_edge/v1/beam_service.proto
 
-# Rebuilds the bundle that the package ships.
+# Rebuilds the bundle that the package ships, and the manual's picture of it.
 sample: .venv/ready
 	.venv/bin/beamvis-convert train examples/room -o build/room
 	.venv/bin/beamvis-convert export build/room -o sdk/beamvis/sample/room.beamvis
+	.venv/bin/python docs/draw_frame.py
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

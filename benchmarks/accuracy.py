@@ -12,10 +12,10 @@ import numpy as np
 
 from beamvis import BeamSelector
 from beamvis.console import PATH
-from beamvis.scoring import predict_captures, score
+from beamvis.evaluation.scoring import predict_captures, score
 from beamvis.survey import Survey
-from beamvis_convert.export import export
-from beamvis_convert.train import train
+from beamvis_convert.export.bundling import export
+from beamvis_convert.training.train import train
 
 
 def few_boxes(survey: Survey) -> Survey:

@@ -11,8 +11,8 @@ import cv2
 
 from beamvis import BeamSelector
 from beamvis.console import PATH
+from beamvis.evaluation.scoring import MARGIN_DB, Outcome, losses
 from beamvis.images import Frame, read_image
-from beamvis.scoring import MARGIN_DB, Outcome, losses
 from beamvis.survey import Survey
 from disturbances import FOREIGN, HARMLESS, MOVED, WAYS, Disturbance, add_marker, move
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from beamvis.images import Frame
 from beamvis.prediction import Box
-from beamvis_convert.augment import blur, compress
+from beamvis_convert.training.augment import blur, compress
 
 Disturbance = Callable[[Frame], Frame]
 

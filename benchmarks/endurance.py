@@ -15,14 +15,14 @@ import numpy as np
 import psutil
 
 from beamvis import sample
+from beamvis.evaluation.scoring import MARGIN_DB
 from beamvis.prediction import ENDS, End, Pair
-from beamvis.scoring import MARGIN_DB
 from beamvis_edge.agent import Agent
+from beamvis_edge.agent.steering import Steering
 from beamvis_edge.client import Client
 from beamvis_edge.demo import CLIP, VIDEO
 from beamvis_edge.lifetime import background
 from beamvis_edge.messages import pair_of
-from beamvis_edge.pilot import Pilot
 from beamvis_edge.radios.replay import Replay, ReplayRadio
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
@@ -42,8 +42,8 @@ class CountingAgent(Agent):
         self.expired, self.expiry_s = 0, math.inf
         self.frames: dict[int, Pair | None] = {}
 
-    def _follow(self, decision: pb.Decision, pilot: Pilot) -> None:
-        super()._follow(decision, pilot)
+    def _follow(self, decision: pb.Decision, steering: Steering) -> None:
+        super()._follow(decision, steering)
         now, lease = time.monotonic(), decision.lease
         self.expired += now > self.expiry_s or decision.reason in (pb.REASON_NO_FRAME, pb.REASON_TOO_SLOW)
         self.expiry_s = (

@@ -19,11 +19,11 @@ from beamvis import BeamSelector, sample
 from beamvis.codebook import Weights
 from beamvis.prediction import ENDS, End
 from beamvis_edge.agent import Agent
-from beamvis_edge.daemon import Daemon
+from beamvis_edge.daemon.serving import Daemon
+from beamvis_edge.daemon.settings import DaemonSettings
 from beamvis_edge.demo import CLIP, VIDEO
 from beamvis_edge.lifetime import background
 from beamvis_edge.radios.replay import ReplayRadio
-from beamvis_edge.settings import DaemonSettings
 
 FPS = 30
 WARM_UP = 60
@@ -76,7 +76,7 @@ def be_access_point(
 
 async def measure(video: Path, seconds: float) -> None:
     link = {"bundle": sample.BUNDLE, "cameras": {"side": str(video)}}
-    daemon = Daemon.serving(DaemonSettings.model_validate({"listen": "127.0.0.1:0", "links": {"lab": link}}))
+    daemon = Daemon(DaemonSettings.model_validate({"listen": "127.0.0.1:0", "links": {"lab": link}}))
     decoded_s: list[float] = []
     camera = daemon.links["lab"].cameras["side"]
     camera.listeners.append(lambda: decoded_s.append(camera.shot.time_s if camera.shot else 0))
@@ -88,7 +88,10 @@ async def measure(video: Path, seconds: float) -> None:
     await bare.start()
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         async with daemon.running():
-            jobs = (pool.submit(be_access_point, end, daemon.address, bare_address, seconds) for end in ENDS)
+            jobs = (
+                pool.submit(be_access_point, end, daemon.server.address, bare_address, seconds)
+                for end in ENDS
+            )
             results = await asyncio.gather(*map(asyncio.wrap_future, jobs))
     await bare.stop(None)
     calls_s, bare_s = (np.concatenate(part) for part in zip(*results, strict=True))

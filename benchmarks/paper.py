@@ -8,16 +8,16 @@ import numpy as np
 
 from beamvis import BeamSelector, BeamvisError
 from beamvis.console import PATH
-from beamvis.paper.layout import Grid
-from beamvis.scoring import Outcome, predict_captures, score
+from beamvis.evaluation.scoring import Outcome, predict_captures, score
 from beamvis.selector import Selector
 from beamvis.survey import Survey
-from beamvis_convert.export import export
-from beamvis_convert.fitting import as_network
-from beamvis_convert.paper.convolutional import fully_convolutional
-from beamvis_convert.paper.crops import classifying, crop_by_crop, crops_of
-from beamvis_convert.paper.networks import LIGHTS, lit, network
-from beamvis_convert.train import float_selector, train
+from beamvis.vision.paper.layout import Grid
+from beamvis_convert.export.bundling import export
+from beamvis_convert.training.fitting import as_network
+from beamvis_convert.training.paper.convolutional import fully_convolutional
+from beamvis_convert.training.paper.crops import classifying, crop_by_crop, crops_of
+from beamvis_convert.training.paper.networks import LIGHTS, lit, network
+from beamvis_convert.training.train import float_selector, train
 
 TRIALS = {
     "side": ("grid", ["side"]),

@@ -17,22 +17,22 @@ import numpy as np
 import tensorflow as tf
 
 from beamvis import BeamSelector
-from beamvis.bundle import Precision
+from beamvis.bundle.manifest import Precision
+from beamvis.bundle.runtime import LiteNetwork
 from beamvis.codebook import Codebook
 from beamvis.console import PATH
+from beamvis.evaluation.scoring import Outcome, score
 from beamvis.images import Frame
-from beamvis.paper.layout import Grid
-from beamvis.pipeline import PREDICTOR
-from beamvis.runtime import LiteNetwork
-from beamvis.scoring import Outcome, score
 from beamvis.selector import Selector
 from beamvis.survey import Survey
-from beamvis_convert.export import export
-from beamvis_convert.paper.convolutional import fully_convolutional
-from beamvis_convert.paper.networks import network
-from beamvis_convert.quantise import quantise
-from beamvis_convert.run import Run
-from beamvis_convert.train import float_selector
+from beamvis.vision.network import PREDICTOR
+from beamvis.vision.paper.layout import Grid
+from beamvis_convert.export.bundling import export
+from beamvis_convert.export.quantise import quantise
+from beamvis_convert.training.paper.convolutional import fully_convolutional
+from beamvis_convert.training.paper.networks import network
+from beamvis_convert.training.run import Run
+from beamvis_convert.training.train import float_selector
 
 ROUNDS = 10
 COLD_START = """

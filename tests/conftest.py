@@ -18,7 +18,7 @@ IN_PARALLEL = "PYTEST_XDIST_WORKER" in os.environ
 
 
 def trains(test):
-    return test.path.parent.name == "converters" or "drawn_run" in test.fixturenames
+    return "converters" in test.path.parts[-3:-1] or bool({"drawn_run", "few_inputs"} & {*test.fixturenames})
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -58,24 +58,24 @@ def drawn_survey(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def drawn_run(drawn_survey):
-    from beamvis_convert.train import train
+    from beamvis_convert.training.train import train
 
     return train(drawn_survey, ["front", "back"], effort=0.3)
 
 
 @pytest.fixture(scope="session")
 def drawn_bundle(drawn_run, drawn_survey, tmp_path_factory):
-    from beamvis_convert.export import export
+    from beamvis_convert.export.bundling import export
 
     export(drawn_run, drawn_survey).save(path := tmp_path_factory.mktemp("bundle") / "drawn.beamvis")
     return path
 
 
 @pytest.fixture
-def few_cases(monkeypatch):
+def few_inputs(monkeypatch):
     """A quicker export, for tests that are not about its figures."""
-    monkeypatch.setattr("beamvis_convert.export.CALIBRATION_CASES", 60)
-    monkeypatch.setattr("beamvis_convert.export.PARITY_CASES", 100)
+    monkeypatch.setattr("beamvis_convert.export.bundling.CALIBRATION_INPUTS", 60)
+    monkeypatch.setattr("beamvis_convert.export.bundling.PARITY_INPUTS", 100)
 
 
 @pytest.fixture

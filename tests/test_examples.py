@@ -9,10 +9,10 @@ import cv2
 import pytest
 
 from beamvis import sample
-from beamvis_edge.agent_settings import AgentSettings
+from beamvis_edge.agent.settings import AgentSettings
 from beamvis_edge.config import load
+from beamvis_edge.daemon.settings import DaemonSettings
 from beamvis_edge.demo import VIDEO
-from beamvis_edge.settings import DaemonSettings
 from drawn_site import draw
 from outside import need, until
 from rig import EDGE, strike

@@ -1,7 +1,7 @@
 """The `beamvis-convert` command. TensorFlow is imported late, so that help and mistakes are quick."""
 
-import asyncio
 import threading
+import time
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
@@ -10,18 +10,18 @@ from typing import Any, get_args
 import click
 import numpy as np
 
-from beamvis.bundle import Precision
+from beamvis.bundle.manifest import Precision
 from beamvis.console import PATH, Commands, suggest
-from beamvis.doubts import require_no_doubt
 from beamvis.errors import BeamvisError, SurveyError
 from beamvis.files import check_writable
 from beamvis.prediction import ENDS, End
 from beamvis.survey import Survey
+from beamvis.survey.doubts import require_no_doubt
+from beamvis.survey.writer import SurveyWriter
 from beamvis_convert.importers import cli as importers
 from beamvis_convert.options import size
 from beamvis_convert.quiet import quiet
-from beamvis_convert.split import hold_out
-from beamvis_convert.writing import copy_captures, new_folder
+from beamvis_convert.training.split import hold_out
 
 seed_option = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Repeats a result.")
 
@@ -49,7 +49,7 @@ def train(folder: Path, output: Path, cameras: tuple[str, ...], arch: str, seed:
     """Learn to find the radios and choose their beams."""
     survey = Survey.load(folder)
     _start_tensorflow()
-    from beamvis_convert import run, train
+    from beamvis_convert.training import run, train
 
     run.check_target(output)
     trained = train.train(survey, cameras, seed, arch)
@@ -97,10 +97,10 @@ def export(
         raise BeamvisError(f"{output} exists, and only a .beamvis file is replaced; choose another name")
     check_writable(output)
     _start_tensorflow()
-    from beamvis_convert.export import export
-    from beamvis_convert.paper.adopt import Conventions, adopt
-    from beamvis_convert.run import Run
-    from beamvis_convert.train import score_run
+    from beamvis_convert.export.bundling import export
+    from beamvis_convert.importers.own_models import Conventions, adopt
+    from beamvis_convert.training.run import Run
+    from beamvis_convert.training.train import score_run
 
     if folder:
         run, originals = Run.load(folder), None
@@ -121,7 +121,7 @@ def export(
     for end, codebook in bundle.manifest.site.codebooks.items():
         if codebook != run.site.codebooks[end]:
             click.echo(f"The survey's {end} codebook has changed since training; the bundle has the new one.")
-    names = run.site.seeing
+    names = run.site.cameras_with_frames
     if names and (capture := next((c for c in survey.captures if c.images.keys() >= set(names)), None)):
         images = [
             f"{name}={capture.images[name]}" if len(run.site.cameras) > 1 else capture.images[name]
@@ -144,9 +144,9 @@ def split(folder: Path, output: Path, test_share: float, seed: int) -> None:
     parts = hold_out(survey.captures, test_share, np.random.default_rng(seed), counts=lambda _: True)
     if not all(parts):
         raise SurveyError(f"{folder}: expected several groups; give each pass its own in captures.csv")
-    with new_folder(output) as draft:
+    with SurveyWriter.creating(output) as draft:
         for name, captures in zip(("train", "test"), parts, strict=True):
-            copy_captures(survey, captures, draft / name)
+            SurveyWriter(draft.folder / name).copy(survey, captures)
             click.echo(
                 f"{output / name}: {len(captures)} captures; groups: {len({c.group for c in captures})}"
             )
@@ -163,19 +163,15 @@ def split(folder: Path, output: Path, test_share: float, seed: int) -> None:
 @click.option("--browser/--no-browser", default=True, help="Open the page.")
 def label(folder: Path, count: int, devices: tuple[End, ...], port: int, browser: bool) -> None:
     """Box the radios in a few captures, on a local page. It saves as you go; Ctrl-C ends it."""
-    from beamvis_convert.labelling import serve_labelling
+    from beamvis_convert.labelling.server import serve_labelling
 
     survey = Survey.load(folder)
-
-    async def serve() -> None:
-        async with serve_labelling(survey, count, devices, port) as url:
-            click.echo(f"Box the radios at {url} and press Ctrl-C when you have finished.")
-            if browser:
-                threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-            await asyncio.Event().wait()
-
-    with suppress(KeyboardInterrupt):
-        asyncio.run(serve())
+    with suppress(KeyboardInterrupt), serve_labelling(survey, count, devices, port) as url:
+        click.echo(f"Box the radios at {url} and press Ctrl-C when you have finished.")
+        if browser:
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        while True:
+            time.sleep(60)
     labelled = survey.saved_boxes()
     click.echo(f"{len(labelled)} of {len(survey.captures)} captures are labelled.")
     suggest("beamvis-convert", "train", folder, "-o", f"{folder.resolve()}-run")

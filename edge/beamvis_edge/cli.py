@@ -12,9 +12,10 @@ from pydantic import ValidationError
 
 from beamvis.console import PATH, Commands, suggest
 from beamvis.prediction import ENDS, End
-from beamvis.record import explain
+from beamvis.schema import explain
 from beamvis_edge import lifetime
-from beamvis_edge.config import DEFAULT_ADDRESS, SettingsError, Tls, load, split_address
+from beamvis_edge.address import DEFAULT_ADDRESS, split_address
+from beamvis_edge.config import SettingsError, Tls, load
 
 config_argument = click.argument("config", type=PATH)
 
@@ -51,17 +52,17 @@ def demo(seconds: float | None, port: int | None, external: End | None) -> None:
 def serve(config: Path, check: bool) -> None:
     """Run the daemon. SIGHUP reloads the bundles."""
     lifetime.defer_hangups()
-    from beamvis_edge.daemon import Daemon
-    from beamvis_edge.settings import DaemonSettings
+    from beamvis_edge.daemon.serving import Daemon
+    from beamvis_edge.daemon.settings import DaemonSettings
 
-    daemon = Daemon.serving(load(DaemonSettings, config))
+    daemon = Daemon(load(DaemonSettings, config))
 
     async def serve() -> None:
         async with daemon.running():
             await lifetime.reassure_systemd()
 
     if check:
-        click.echo(f"{config} is in order: {', '.join(daemon.links)} on {daemon.address}")
+        click.echo(f"{config} is in order: {', '.join(daemon.links)} on {daemon.server.address}")
         for name in (name for name, link in daemon.links.items() if not link.cameras):
             click.echo(f"Link {name} has no cameras, so it answers Predict and steers nothing.")
     else:
@@ -83,8 +84,8 @@ def serve(config: Path, check: bool) -> None:
 @click.option("--group-seconds", type=click.FloatRange(0.1), default=10.0, help="How long a group lasts.")
 def record(config: Path, output: Path, link: str | None, **plan: Any) -> None:
     """Record a survey with the daemon's cameras and agents. It needs no bundle; Ctrl-C ends it."""
-    from beamvis_edge.recording import Plan, record
-    from beamvis_edge.settings import DaemonSettings
+    from beamvis_edge.daemon.settings import DaemonSettings
+    from beamvis_edge.recording.recorder import Plan, record
 
     lifetime.run(record(load(DaemonSettings, config), link, output, Plan(**plan)))
     if (output / "frames.csv").exists():
@@ -136,7 +137,7 @@ def watch(address: str, links: tuple[str, ...], as_json: bool, tls: tuple[Path, 
 def agent(config: Path) -> None:
     """Steer one radio by the daemon's decisions."""
     from beamvis_edge.agent import Agent
-    from beamvis_edge.agent_settings import AgentSettings
+    from beamvis_edge.agent.settings import AgentSettings
 
     settings = load(AgentSettings, config)
     lifetime.run(Agent.guarded(settings.open_radio, settings.link, settings.daemon, settings.tls).run())
@@ -146,8 +147,8 @@ def agent(config: Path) -> None:
 @config_argument
 def release(config: Path) -> None:
     """Hand an agent's radio back to its own sweep, after a crash."""
-    from beamvis_edge.agent_settings import RadioSettings
-    from beamvis_edge.pilot import release_now
+    from beamvis_edge.agent.settings import RadioSettings
+    from beamvis_edge.agent.steering import release_now
 
     settings = load(RadioSettings, config)
     release_now(settings.open_radio())

@@ -9,7 +9,8 @@ import grpc
 from beamvis.codebook import Codebook
 from beamvis.errors import BeamvisError
 from beamvis.prediction import End
-from beamvis_edge.config import DEFAULT_ADDRESS, Tls
+from beamvis_edge.address import DEFAULT_ADDRESS
+from beamvis_edge.config import Tls
 from beamvis_edge.messages import END_CODES, MAX_MESSAGE_BYTES, unpack_codebook
 from beamvis_edge.v1 import beam_service_pb2 as pb
 from beamvis_edge.v1.beam_service_pb2_grpc import BeamServiceStub

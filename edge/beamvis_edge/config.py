@@ -1,4 +1,7 @@
-"""Strict TOML settings: what the daemon's and the agent's have in common."""
+"""Reading a settings file strictly, and the kinds of value in one: paths, secrets and certificates.
+
+The keys themselves are in the `settings` module of the daemon, the agent and the cameras.
+"""
 
 import os
 import ssl
@@ -19,15 +22,13 @@ from pydantic import (
 
 from beamvis.errors import BeamvisError
 from beamvis.files import read_text
-from beamvis.loopback import is_loopback_host
-from beamvis.record import explain
+from beamvis.schema import explain
+from beamvis_edge.address import is_loopback, split_address
 
 if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
-
-DEFAULT_ADDRESS = "127.0.0.1:50051"
 
 
 class SettingsError(BeamvisError):
@@ -86,21 +87,9 @@ def reveal(value: Any, info: ValidationInfo) -> Any:
     return value
 
 
-def split_address(address: str) -> tuple[str, int]:
-    host, _, port = address.rpartition(":")
-    bare = host.removeprefix("[").removesuffix("]")
-    if not (bare and port.isdecimal() and int(port) < 2**16) or set(host) & set("/@ ") or ":" in bare == host:
-        raise ValueError(f"expected HOST:PORT, such as {DEFAULT_ADDRESS} or [::1]:50051")
-    return bare, int(port)
-
-
 def _address(address: Any) -> Any:
     split_address(str(address))
     return address
-
-
-def is_loopback(address: str) -> bool:
-    return is_loopback_host(split_address(address)[0])
 
 
 Relative = Annotated[Path, BeforeValidator(_relative)]

@@ -12,15 +12,15 @@ from pathlib import Path
 import numpy as np
 
 from beamvis import sample
+from beamvis.evaluation.scoring import MARGIN_DB
 from beamvis.prediction import ENDS, End, describe
-from beamvis.scoring import MARGIN_DB
 from beamvis_edge.agent import Agent
-from beamvis_edge.daemon import Daemon
+from beamvis_edge.daemon.serving import Daemon
+from beamvis_edge.daemon.serving_link import ServingLink
+from beamvis_edge.daemon.settings import DaemonSettings
 from beamvis_edge.lifetime import background
-from beamvis_edge.link import Link
 from beamvis_edge.messages import summarise
 from beamvis_edge.radios.replay import Replay, ReplayRadio
-from beamvis_edge.settings import DaemonSettings
 
 CLIP = Path(__file__).with_name("clip")
 """A survey's sweeps, and its frames from the camera `side` as a video."""
@@ -32,7 +32,7 @@ LINES_PER_S = 3
 async def demo(seconds: float | None, port: int, external: End | None, say: Callable[[str], None]) -> None:
     link = {"bundle": sample.BUNDLE, "cameras": {"side": str(VIDEO)}}
     settings = {"listen": f"127.0.0.1:{port}", "view": "127.0.0.1:0", "links": {LINK: link}}
-    daemon = Daemon.serving(DaemonSettings.model_validate(settings))
+    daemon = Daemon(DaemonSettings.model_validate(settings))
     air = tempfile.TemporaryDirectory()
     options = ReplayRadio.Options(survey=CLIP, air=Path(air.name))
     radios = [ReplayRadio(options, end) for end in ENDS if end != external]
@@ -40,11 +40,10 @@ async def demo(seconds: float | None, port: int, external: End | None, say: Call
     async with AsyncExitStack() as stack:
         stack.enter_context(air)
         await stack.enter_async_context(daemon.running())
-        await stack.enter_async_context(background(*(Agent(r, LINK, daemon.address).run() for r in radios)))
-        say(
-            f"A synthetic, ray-traced room with replayed radios. Link {LINK!r} is served on {daemon.address}."
-        )
-        say(f"See what it sees at {daemon.view_url}")
+        address = daemon.server.address
+        await stack.enter_async_context(background(*(Agent(r, LINK, address).run() for r in radios)))
+        say(f"A synthetic, ray-traced room with replayed radios. Link {LINK!r} is served on {address}.")
+        say(f"See what it sees at {daemon.server.view_url}")
         if external:
             say(f"The {external} end is free for your own agent.")
         try:
@@ -56,21 +55,23 @@ async def demo(seconds: float | None, port: int, external: End | None, say: Call
 
 
 async def _observe(
-    link: Link,
+    link: ServingLink,
     replay: Replay,
     seconds: float | None,
     moments: list[tuple[float, float | None]],
     say: Callable[[str], None],
 ) -> None:
     """Once in each frame, note the SNR of the beams that the agents say they have applied."""
-    while link.frame_s is None:
+    while link.decider.frame_s is None:
         await asyncio.sleep(0.01)
     started = time.monotonic()
     while not seconds or time.monotonic() < started + seconds:
-        await asyncio.sleep((1.5 - time.monotonic() * replay.fps % 1) % 1 / replay.fps + 1e-4)
-        tx, rx = (link.seats[end].applied_beam if end in link.seats else None for end in ENDS)
-        now, steered = time.monotonic(), tx is not None and rx is not None
-        moments.append((now, snr := replay.settle((tx, rx), now)[1] if steered else None))
+        until_mid_frame = (0.5 - time.monotonic() * replay.fps) % 1  # in frames
+        await asyncio.sleep(until_mid_frame / replay.fps + 1e-4)
+        now = time.monotonic()
+        tx, rx = (link.agents[end].applied_beam if end in link.agents else None for end in ENDS)
+        snr = None if tx is None or rx is None else replay.settle((tx, rx), now)[1]
+        moments.append((now, snr))
         if len(moments) % round(replay.fps / LINES_PER_S) == 0:
             reached = (
                 "" if snr is None else f"{snr:5.1f} dB; a full sweep finds {replay.sweep(now).max():.1f}"

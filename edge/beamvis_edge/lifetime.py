@@ -19,7 +19,8 @@ LINGER_S = 0.25
 @asynccontextmanager
 async def background(*jobs: Job) -> AsyncIterator[None]:
     """Run the jobs during the block. One that fails ends the block with its error."""
-    block, tasks = asyncio.current_task(), [asyncio.create_task(job) for job in jobs]
+    block = asyncio.current_task()
+    tasks = [asyncio.create_task(job) for job in jobs]
 
     def interrupt(task: asyncio.Task[None]) -> None:
         if block and not task.cancelled() and task.exception():
@@ -47,7 +48,9 @@ def run(main: Job, on_hangup: Callable[[], Job] | None = None) -> None:
     """Run `main` until it ends, or until a signal cancels it and it has cleaned up."""
 
     async def supervise() -> None:
-        loop, task, hangups = asyncio.get_running_loop(), asyncio.create_task(main), set()
+        loop = asyncio.get_running_loop()
+        task = asyncio.create_task(main)
+        hangups = set()  # the loop keeps only weak references to its tasks
 
         def stop() -> None:
             for number in stoppers:
@@ -55,7 +58,8 @@ def run(main: Job, on_hangup: Callable[[], Job] | None = None) -> None:
             task.cancel()
 
         def hang_up(handler: Callable[[], Job]) -> None:
-            hangups.add(job := asyncio.create_task(handler()))
+            job = asyncio.create_task(handler())
+            hangups.add(job)
             job.add_done_callback(hangups.discard)
 
         stoppers = [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, *([] if on_hangup else [signal.SIGHUP])]

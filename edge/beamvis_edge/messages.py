@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from beamvis.codebook import Beam, Codebook
-from beamvis.prediction import ENDS, Candidate, End, Pair, Prediction, describe
+from beamvis.prediction import ENDS, Candidate, End, Pair, Reason, describe
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 MAX_MESSAGE_BYTES = 16 * 2**20
+MAX_TEXT = 200
 END_CODES: dict[End, pb.End] = {"tx": pb.END_TX, "rx": pb.END_RX}
 
 
@@ -51,6 +52,16 @@ def pair_of(candidate: pb.Candidate) -> Pair:
     return tx, rx
 
 
+def printable(text: str) -> str:
+    """An agent's text, made fit for a log."""
+    return "".join(letter if letter.isprintable() else " " for letter in text[:MAX_TEXT])
+
+
+def reason_code(reason: Reason | None) -> pb.Reason:
+    code: pb.Reason = getattr(pb, f"REASON_{reason or 'UNSPECIFIED'}")
+    return code
+
+
 def reason_name(reason: pb.Reason) -> str:
     return pb.Reason.Name(reason).removeprefix("REASON_")
 
@@ -77,10 +88,6 @@ class Packer:
         self._tx, self._rx = (self.codebooks.get(end, pb.Codebook()) for end in ENDS)
         self._tx_beams: dict[int | None, pb.Beam] = {beam.index: beam for beam in self._tx.beams}
         self._rx_beams: dict[int | None, pb.Beam] = {beam.index: beam for beam in self._rx.beams}
-
-    def pack(self, prediction: Prediction) -> pb.Decision:
-        reason = getattr(pb, f"REASON_{prediction.reason or 'UNSPECIFIED'}")
-        return self.decision(prediction.candidates, reason)
 
     def decision(self, candidates: Iterable[Candidate], reason: pb.Reason) -> pb.Decision:
         decision = pb.Decision(

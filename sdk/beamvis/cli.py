@@ -7,19 +7,19 @@ from pathlib import Path
 
 import click
 
-from beamvis import board
-from beamvis.bundle import Bundle
+from beamvis.bundle.archive import Bundle
+from beamvis.bundle.runtime import LiteNetwork
 from beamvis.console import PATH, Commands
-from beamvis.doubts import find_doubts
-from beamvis.drawing import draw
 from beamvis.errors import BeamvisError, FrameError, SurveyError
+from beamvis.evaluation import board
+from beamvis.evaluation.drawing import draw
+from beamvis.evaluation.scoring import predict_captures, score
 from beamvis.files import replacing
 from beamvis.images import read_image, write_image
 from beamvis.prediction import Prediction, describe
-from beamvis.runtime import LiteNetwork
-from beamvis.scoring import predict_captures, score
 from beamvis.selector import BeamSelector
-from beamvis.survey import Survey, fingerprint
+from beamvis.survey.doubts import find_doubts
+from beamvis.survey.reader import Survey, fingerprint
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -135,7 +135,7 @@ def evaluate(
     seen = sum(fingerprint(outcome.capture, selector.cameras) in known for outcome in outcomes)
     figures = score(outcomes, survey.sweeps)
     if report:
-        from beamvis.report import render  # the template engine is slow to import
+        from beamvis.evaluation.report import render  # the template engine is slow to import
 
         if not figures:
             raise SurveyError(f"{folder}: expected captures with a sweep to report on, found none")
@@ -173,9 +173,11 @@ def inspect(path: Path, as_json: bool) -> None:
     manifest, site = bundle.manifest, bundle.manifest.site
     operators = {name: LiteNetwork(model).operators().kinds for name, model in bundle.models.items()}
     if as_json:
-        click.echo(json.dumps({"identity": bundle.identity, "operators": operators, **manifest.model_dump()}))
+        click.echo(
+            json.dumps({**manifest.model_dump(), "format": bundle.stored_format, "operators": operators})
+        )
         return
-    rows = [("bundle", f"{bundle.identity[:16]}, format {manifest.format}")]
+    rows = [("bundle", f"{bundle.identity[:16]}, format {bundle.stored_format}")]
     rows.append(("pipeline", f"{site.layout.arch}, {manifest.precision}, {len(site.pairs)} beam pairs"))
     for name, camera in site.cameras.items():
         rows.append(("camera", f"{name}, {'{} x {}'.format(*camera.size) if camera else 'boxes only'}"))

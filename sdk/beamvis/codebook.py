@@ -14,35 +14,21 @@ from pydantic import Field, model_validator
 
 from beamvis.errors import SurveyError
 from beamvis.files import read_text, replacing
-from beamvis.record import Record, parse
+from beamvis.schema import Schema, read_json, validate
 
 Weights = NDArray[np.complex64]
 
 MAX_BEAM_NUMBER = 2**31 - 1
 
 
-class Beam(Record):
+class Beam(Schema):
     index: int = Field(ge=0, le=MAX_BEAM_NUMBER)
     azimuth_deg: float | None = None
     weights: list[tuple[float, float]] | None = None
     """Real and imaginary part for each antenna element."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _respell(cls, given: Any) -> Any:
-        """Keys may be in any letter case, and a list of parts under `weight` is the weights."""
-        if not isinstance(given, dict):
-            return given
-        respelt = {str(key).strip().lower(): value for key, value in given.items()}
-        weights = [respelt.pop(key, None) for key in ("weights", "weight")]
-        return {**respelt, "weights": next(filter(_is_list_of_parts, weights), None), **given}
 
-
-def _is_list_of_parts(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(parts, list) and len(parts) == 2 for parts in value)
-
-
-class Codebook(Record):
+class Codebook(Schema):
     beams: list[Beam] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -59,7 +45,9 @@ class Codebook(Record):
 
     @classmethod
     def load(cls, path: Path) -> "Codebook":
-        return parse(cls, read_text(path, SurveyError), path, SurveyError)
+        """From a user's file, which may have other keys too."""
+        beams = [_known_keys(entry) for entry in beam_entries(path)]
+        return validate(cls, {"beams": beams}, path, SurveyError)
 
     def save(self, path: Path) -> None:
         lines = ",\n".join(beam.model_dump_json(exclude_none=True) for beam in self.beams)
@@ -91,3 +79,32 @@ class Codebook(Record):
             packed = b"" if weights is None else weights.astype("<c8").tobytes()
             digest.update(struct.pack("<II", index, len(packed) // 8) + packed)
         return digest.hexdigest()
+
+
+def beam_entries(path: Path) -> list[dict[str, Any]]:
+    """The beams of a user's file, as they are written."""
+    whole = read_json(read_text(path, SurveyError), path, SurveyError)
+    entries = (_in_lower_case(whole) | whole).get("beams")
+    if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
+        raise SurveyError(f'{path}: expected "beams": a list with an object for each beam')
+    return entries
+
+
+def _known_keys(entry: dict[str, Any]) -> dict[str, Any]:
+    """A key in another letter case, or `weight` for `weights`, counts if its value is of the right kind."""
+    lowered = _in_lower_case(entry)
+    azimuth = lowered.get("azimuth_deg")
+    respelt = {
+        "index": lowered.get("index"),
+        "azimuth_deg": azimuth if isinstance(azimuth, int | float) else None,
+        "weights": next(filter(_is_list_of_parts, map(lowered.get, ["weights", "weight"])), None),
+    }
+    return {key: entry.get(key, value) for key, value in respelt.items()}
+
+
+def _in_lower_case(entry: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in entry.items()}
+
+
+def _is_list_of_parts(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(parts, list) and len(parts) == 2 for parts in value)

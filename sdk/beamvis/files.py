@@ -1,5 +1,6 @@
 """Reading users' text files, and writing files that appear whole or not at all."""
 
+import codecs
 import os
 import shutil
 import tempfile
@@ -12,8 +13,12 @@ from beamvis.errors import BeamvisError
 
 MAX_TEXT_BYTES = 512 * 2**20
 SCRATCH_PREFIX = ".beamvis-"
-ENCODINGS = ["utf-8", "cp1252", "latin-1"]
-"""For a file with no byte order mark. The last takes any bytes, so every code page is written back intact."""
+MARKED_ENCODINGS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+"""For writing after a byte order mark, without a second one."""
 
 
 class TextFile(NamedTuple):
@@ -24,8 +29,8 @@ class TextFile(NamedTuple):
 
 
 def read_text_file(path: Path, error: type[BeamvisError] = BeamvisError) -> TextFile:
-    """A file as editors and spreadsheets save it."""
-    from bs4.dammit import EncodingDetector, UnicodeDammit  # slow to import, and the selector reads no text
+    """A file in UTF-8, in UTF-16, or else in Windows-1252, as which any code page is written back intact."""
+    from ftfy import guess_bytes  # slow to import, and the selector reads no text
 
     try:
         if (size := path.stat().st_size) > MAX_TEXT_BYTES:
@@ -33,12 +38,12 @@ def read_text_file(path: Path, error: type[BeamvisError] = BeamvisError) -> Text
         content = path.read_bytes()
     except OSError as failure:
         raise error(f"{path}: {failure.strerror}") from None
-    body, _ = EncodingDetector.strip_byte_order_mark(content)
-    if not body:
-        return TextFile("", "utf-8", b"")
-    decoded = UnicodeDammit(content, user_encodings=ENCODINGS)
-    mark = content[: len(content) - len(body)]
-    return TextFile(decoded.unicode_markup or "", decoded.original_encoding or "utf-8", mark)
+    try:
+        text, encoding = guess_bytes(content)
+    except UnicodeDecodeError as failure:
+        raise error(f"{path}: its {failure.encoding} text is damaged ({failure.reason})") from None
+    mark = next((mark for mark in MARKED_ENCODINGS if content.startswith(mark)), b"")
+    return TextFile(text.removeprefix("\ufeff"), MARKED_ENCODINGS.get(mark, encoding), mark)
 
 
 def read_text(path: Path, error: type[BeamvisError] = BeamvisError) -> str:

@@ -1,11 +1,16 @@
-"""Serving a page on loopback that no other site's page can read or write through. It needs aiohttp."""
+"""Serving a page on loopback that no other site's page can read or write through."""
 
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+import json
+import re
+import socket
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-
-from aiohttp import web
-from aiohttp.typedefs import Handler
+from typing import NamedTuple
+from urllib.parse import parse_qsl, urlsplit
 
 from beamvis.errors import BeamvisError
 from beamvis.loopback import is_loopback_host
@@ -16,44 +21,110 @@ HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+MAX_BODY_BYTES = 2**20
+IDLE_TIMEOUT_S = 30
+STOP_POLL_S = 0.1
 
 
-@web.middleware
-async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-    own, headers = f"http://{request.host}", request.headers
-    # Another site's name can be made to resolve to loopback, and its pages would then count as this origin.
-    named_rightly = is_loopback_host(request.url.host or "")
-    from_here = headers.get("Origin", own) == own and headers.get("Sec-Fetch-Site", "none") in (
-        "none",
-        "same-origin",
-    )
-    if not (named_rightly and (from_here or (request.method, request.path) == ("GET", "/"))):
-        raise web.HTTPForbidden(text="This page answers only itself, on loopback.")
-    try:
-        response = await handler(request)
-    except (BeamvisError, OSError) as error:
-        response = web.Response(status=400, text=str(error))
-    response.headers.update(HEADERS)
-    return response
+class Request(NamedTuple):
+    values: Mapping[str, str]
+    """Its query, and the named groups of its route."""
+    body: bytes
 
 
-@asynccontextmanager
-async def serve_page(
-    folder: Path, routes: Iterable[web.RouteDef], host: str, port: int
-) -> AsyncIterator[str]:
+class Reply(NamedTuple):
+    body: bytes = b""
+    content_type: str = "text/plain; charset=utf-8"
+    status: HTTPStatus = HTTPStatus.OK
+
+
+NOT_FOUND = Reply(b"Not found.", status=HTTPStatus.NOT_FOUND)
+
+
+class Route(NamedTuple):
+    method: str
+    path: str
+    """A regular expression."""
+    answer: Callable[[Request], Reply]
+    """Runs on the connection's own thread."""
+
+
+def json_reply(value: object) -> Reply:
+    return Reply(json.dumps(value).encode(), "application/json")
+
+
+@contextmanager
+def serve_page(folder: Path, routes: Sequence[Route], host: str, port: int) -> Iterator[str]:
     """Serves `page.html` and `page.js` from `folder` beside the routes, and gives the page's URL."""
-
-    async def file(request: web.Request) -> web.FileResponse:
-        return web.FileResponse(folder / (request.path[1:] or "page.html"))
-
-    app = web.Application(middlewares=[_guard])
-    app.add_routes([web.get("/", file), web.get("/page.js", file), *routes])
-    await (runner := web.AppRunner(app, access_log=None, shutdown_timeout=0.2)).setup()
+    html = Reply((folder / "page.html").read_bytes(), "text/html; charset=utf-8")
+    script = Reply((folder / "page.js").read_bytes(), "text/javascript; charset=utf-8")
+    files = [Route("GET", "/", lambda _: html), Route("GET", r"/page\.js", lambda _: script)]
     try:
+        server = _Server(host, port, [*files, *routes])
+    except OSError as failure:
+        raise BeamvisError(f"cannot serve a page on port {port}: {failure.strerror}") from None
+    with server:
+        threading.Thread(target=server.serve_forever, args=[STOP_POLL_S], daemon=True).start()
         try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as failure:
-            raise BeamvisError(f"cannot serve a page on port {port}: {failure.strerror}") from None
-        yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}/"
-    finally:
-        await runner.cleanup()
+            yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_port}/"
+        finally:
+            server.shutdown()
+
+
+class _Server(ThreadingHTTPServer):
+    def __init__(self, host: str, port: int, routes: Sequence[Route]) -> None:
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self.routes = routes
+        super().__init__((host, port), _Handler)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = IDLE_TIMEOUT_S
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # the page has gone
+            super().handle()
+
+    def do_GET(self) -> None:
+        try:
+            reply = self._answer()
+        except (BeamvisError, OSError, ValueError) as error:
+            reply = Reply(str(error).encode(errors="replace"), status=HTTPStatus.BAD_REQUEST)
+        self.send_response(reply.status)
+        for name, value in HEADERS.items():
+            self.send_header(name, value)
+        self.send_header("Content-Type", reply.content_type)
+        self.send_header("Content-Length", str(len(reply.body)))
+        self.end_headers()
+        self.wfile.write(reply.body)
+
+    def do_PUT(self) -> None:
+        self.do_GET()
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+    def _answer(self) -> Reply:
+        url = urlsplit(self.path)
+        length = int(self.headers.get("Content-Length", 0))
+        if not 0 <= length <= MAX_BODY_BYTES:
+            return Reply(b"Too large.", status=HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+        body = self.rfile.read(length)
+        if not self._is_welcome(url.path):
+            return Reply(b"This page answers only itself, on loopback.", status=HTTPStatus.FORBIDDEN)
+        for route in self.server.routes:
+            match = re.fullmatch(route.path, url.path)
+            if match and route.method == self.command:
+                return route.answer(Request(dict(parse_qsl(url.query)) | match.groupdict(), body))
+        return NOT_FOUND
+
+    def _is_welcome(self, path: str) -> bool:
+        own_origin = f"http://{self.headers.get('Host', '')}"
+        # In DNS rebinding, another site's name resolves to loopback, and its pages count as this origin.
+        if not is_loopback_host(urlsplit(own_origin).hostname or ""):
+            return False
+        if (self.command, path) == ("GET", "/"):
+            return True  # any page may link to this one
+        same_origin = self.headers.get("Origin", own_origin) == own_origin
+        return same_origin and self.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")

@@ -1,6 +1,5 @@
 """From frames to beams."""
 
-import math
 import os
 import threading
 from collections.abc import Mapping, Sequence
@@ -9,14 +8,14 @@ from typing import Literal
 
 import numpy as np
 
-from beamvis.bundle import SAMPLE_TOLERANCE, Bundle
-from beamvis.errors import BeamvisError, BundleError, FrameError
-from beamvis.images import Frame, check_frame
-from beamvis.pipeline import PREDICTOR, Scene
-from beamvis.prediction import ENDS, NEAR_TIE, Box, Candidate, End, Prediction, Reason
-from beamvis.runtime import Floats, LiteNetwork, Network
-from beamvis.site import Site
-from beamvis.view import ViewCheck
+from beamvis.bundle.archive import SAMPLE_TOLERANCE, Bundle
+from beamvis.bundle.runtime import LiteNetwork
+from beamvis.bundle.site import Site
+from beamvis.errors import BeamvisError, BundleError
+from beamvis.prediction import Candidate, End, Prediction, Reason
+from beamvis.ranking import Ranker
+from beamvis.vision.network import PREDICTOR, Network
+from beamvis.vision.observer import Frames, Observation, Observer
 
 Color = Literal["bgr", "rgb"]
 
@@ -33,36 +32,19 @@ class Selector:
         self.site = site
         self.cameras = tuple(site.cameras)
         """The names of the cameras that the site was surveyed with."""
-        self.seeing = tuple(site.seeing)
-        """Those of them that `predict` takes. The others are known by their boxes alone."""
-        self._top_k, self._rgb = top_k, color == "rgb"
-        self._pipeline, self._predictor = site.pipeline(networks), networks[PREDICTOR]
-        self._views = {name: (c.size, ViewCheck(c.view)) for name, c in site.cameras.items() if c}
-        self._outputs = {pair: output for output, pair in enumerate(site.pairs)}
-        self._weights = [
-            [
-                None if beam is None else site.codebooks[end].weights[beam]
-                for end, beam in zip(ENDS, pair, strict=True)
-            ]
-            for pair in site.pairs
-        ]
-        self._lock = threading.Lock()
+        self._pipeline = site.pipeline(networks)
+        self._observer = Observer(site.cameras, self._pipeline, rgb=color == "rgb")
+        self._predictor = networks[PREDICTOR]
+        self._ranker = Ranker(site.pairs, site.codebooks, top_k)
+        self._lock = threading.Lock()  # an interpreter serves one thread at a time
 
-    def predict(self, frame: Frame | Mapping[str, Frame], *, current: Candidate | None = None) -> Prediction:
+    def predict(self, frame: Frames, *, current: Candidate | None = None) -> Prediction:
         """Choose beams from a uint8 (height, width, 3) frame, or from one or more by camera name.
 
         Frames may have any resolution with the survey's aspect ratio; a fourth channel is ignored.
         `current`, the candidate in use, stays first through a near tie, so that the beam does not flap.
         """
-        started = perf_counter()
-        frames = self._check_frames(frame)
-        trusted = {name: frame for name, frame in frames.items() if self._views[name][1].holds(frame)}
-        with self._lock:
-            checked = perf_counter()
-            scene = self._pipeline.look(trusted, self._rgb)
-            if len(trusted) < len(frames) and scene.features is Reason.NOT_SEEN:
-                scene = Scene(scene.detections, Reason.VIEW_CHANGED)
-            return self._choose(scene, current, started, checked)
+        return self.choose(self.observe(frame), current=current)
 
     def predict_from_boxes(
         self, boxes: Mapping[str, Mapping[End, Sequence[float]]], *, current: Candidate | None = None
@@ -71,68 +53,30 @@ class Selector:
 
         Boxes are in the pixels of the survey's frames. Without a frame, a moved camera goes unnoticed.
         """
-        started = perf_counter()
-        if not isinstance(boxes, Mapping) or not all(isinstance(b, Mapping) for b in boxes.values()):
-            raise FrameError(f"expected boxes as {{camera: {{device: (x0, y0, x1, y1)}}}}, found {boxes!r}")
-        valid = {
-            self._check_camera(camera): {device: _check_box(device, box) for device, box in seen.items()}
-            for camera, seen in boxes.items()
-        }
-        with self._lock:
-            checked = perf_counter()
-            return self._choose(self._pipeline.place(valid), current, started, checked)
+        return self.choose(self._observer.observe_boxes(boxes), current=current)
 
-    def _check_camera(self, name: str) -> str:
-        if name not in self.site.cameras:
-            raise FrameError(f"expected a camera among {list(self.cameras)}, found {name!r}")
-        return name
+    def observe(self, frame: Frames) -> Observation:
+        """The first half of `predict`, and nearly all of its time: find the radios."""
+        return self._observer.observe(frame)
 
-    def _check_frames(self, given: Frame | Mapping[str, Frame]) -> dict[str, Frame]:
-        if isinstance(given, np.ndarray) or not isinstance(given, Mapping):
-            if len(self.cameras) > 1:
-                raise FrameError(
-                    f"expected frames by camera name, as in {{{self.cameras[0]!r}: frame}}, since the bundle "
-                    f"has the cameras {list(self.cameras)}; found {type(given).__name__}"
-                )
-            given = {self.cameras[0]: given}
-        if not given:
-            raise FrameError(f"expected a frame from at least one of {list(self.cameras)}, found none")
-        for name in given:
-            if self._check_camera(name) not in self._views:
-                raise FrameError(f"camera {name!r} was surveyed without frames; use predict_from_boxes")
-        return {name: check_frame(frame, name, self._views[name][0]) for name, frame in given.items()}
-
-    def _choose(self, scene: Scene, current: Candidate | None, started: float, checked: float) -> Prediction:
-        found = perf_counter()
-        features = scene.features
-        reason = features if isinstance(features, Reason) else None
-        candidates = () if isinstance(features, Reason) else self._rank(self._predictor(features), current)
-        done = perf_counter()
-        timing_ms = {
-            "checks": (checked - started) * 1e3,
-            "stage1": (found - checked) * 1e3,
-            "stage2": (done - found) * 1e3,
-            "total": (done - started) * 1e3,
-        }
-        return Prediction(candidates, reason, scene.detections, timing_ms)
-
-    def _rank(self, logits: Floats, current: Candidate | None) -> tuple[Candidate, ...]:
-        logits, best = logits.ravel(), []
-        odds = np.exp(logits - logits[logits.argmax()])
-        total, remaining = float(odds.sum()), min(self._top_k, len(odds))
-        if current is not None:
-            if not isinstance(current, Candidate):
-                raise BeamvisError(f"expected a Candidate or None for current, found {current!r}")
-            kept = self._outputs.get(current.pair)
-            if kept is not None and odds[kept] >= NEAR_TIE:
-                best.append(self._take(odds, kept, total))
-        while len(best) < remaining:  # for a few of many, this beats sorting
-            best.append(self._take(odds, int(odds.argmax()), total))
-        return tuple(best)
-
-    def _take(self, odds: Floats, output: int, total: float) -> Candidate:
-        probability, odds[output] = odds.item(output) / total, -1
-        return Candidate(*self.site.pairs[output], probability, *self._weights[output])
+    def choose(self, observation: Observation, *, current: Candidate | None = None) -> Prediction:
+        """The second half of `predict`: rank the beams for one of this bundle's observations, or decline."""
+        if not (current is None or isinstance(current, Candidate)):
+            raise BeamvisError(f"expected a Candidate or None for current, found {current!r}")
+        started_s = perf_counter()
+        reason = self._pipeline.reason_to_decline(observation.findings)
+        if reason is Reason.NOT_SEEN and observation.moved_cameras:
+            reason = Reason.VIEW_CHANGED
+        candidates: tuple[Candidate, ...] = ()
+        if not reason:
+            inputs = self._pipeline.encode(observation.findings)
+            with self._lock:
+                logits = self._predictor(inputs)
+            candidates = self._ranker.rank(logits, current.pair if current else None)
+        stage2_ms = (perf_counter() - started_s) * 1e3
+        timing_ms = {"checks": observation.checks_ms, "stage1": observation.stage1_ms, "stage2": stage2_ms}
+        timing_ms["total"] = sum(timing_ms.values())
+        return Prediction(candidates, reason, observation.detections, timing_ms)
 
 
 class BeamSelector(Selector):
@@ -161,7 +105,7 @@ class BeamSelector(Selector):
             for name, model in self.bundle.models.items()
         }
         self.sample_errors = {name: self.bundle.samples[name].error(net) for name, net in networks.items()}
-        """How far each network was from its known answers, as a share of their range."""
+        """How far each network was from its known answers, as a fraction of their range."""
         for name, error in self.sample_errors.items():
             if not error <= SAMPLE_TOLERANCE:
                 raise BundleError(
@@ -174,15 +118,3 @@ class BeamSelector(Selector):
 def _check_count(name: str, count: object) -> None:
     if not isinstance(count, int | np.integer) or count < 1:
         raise BeamvisError(f"expected a whole number from 1 for {name}, found {count!r}")
-
-
-def _check_box(device: End, box: Sequence[float]) -> Box:
-    if device not in ENDS:
-        raise FrameError(f"expected 'tx' or 'rx' for a device, found {device!r}")
-    try:
-        x0, y0, x1, y1 = map(float, box)
-        if x0 < x1 and y0 < y1 and math.isfinite(x0 + y0 + x1 + y1):
-            return x0, y0, x1, y1
-    except (TypeError, ValueError):
-        pass
-    raise FrameError(f"expected (x0, y0, x1, y1) with x0 < x1 and y0 < y1 for {device}, found {box!r}")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from beamvis.bundle import Bundle
+from beamvis.bundle.archive import Bundle
 from beamvis.codebook import Codebook
 from beamvis_convert.cli import main
 from drawn_site import write_survey
@@ -31,7 +31,7 @@ def test_each_command_ends_with_the_next(tmp_path):
     assert "best fixed beam" in trained and "cases agree" in exported and "front, boxes only" in inspected
 
 
-@pytest.mark.usefixtures("few_cases")
+@pytest.mark.usefixtures("few_inputs")
 def test_a_run_is_saved_replaced_and_exported_from_a_moved_survey(tmp_path, drawn_run):
     drawn_run.save(tmp_path / "run")
     drawn_run.save(tmp_path / "run")
@@ -41,7 +41,7 @@ def test_a_run_is_saved_replaced_and_exported_from_a_moved_survey(tmp_path, draw
     assert "front=" in run(*arguments, "--survey", drawn_run.survey).stdout
 
 
-@pytest.mark.usefixtures("few_cases")
+@pytest.mark.usefixtures("few_inputs")
 def test_export_ships_the_codebook_that_the_survey_has_now(tmp_path, drawn_run):
     drawn_run.save(tmp_path / "run")
     survey = shutil.copytree(drawn_run.survey, tmp_path / "survey")

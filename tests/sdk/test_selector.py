@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -172,3 +173,14 @@ def test_the_sdk_loads_nothing_that_only_a_workstation_needs():
     script = "import sys, beamvis.sample as s, beamvis; beamvis.BeamSelector(s.BUNDLE); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "cv2" in loaded.split() and not {"tensorflow", "keras", "grpc", "PIL"} & set(loaded.split())
+
+
+def test_a_prediction_is_a_choice_from_an_observation_whose_positions_may_be_changed(selector, frame, room):
+    observation = selector.observe(frame)
+    assert selector.choose(observation) == selector.predict(frame)
+    boxes = room.captures[0].boxes
+    moved = {
+        ("side", end): [((x0 + x1) / 2, (y0 + y1) / 2)] for end, (x0, y0, x1, y1) in boxes["side"].items()
+    }
+    candidates = selector.choose(replace(observation, findings=moved)).candidates
+    assert candidates == selector.predict_from_boxes(boxes).candidates != selector.predict(frame).candidates

@@ -1,1 +1,1 @@
-"""Other people's formats, turned into surveys."""
+"""What was made elsewhere: data sets, boxes and codebooks for a survey, and trained models for a run."""

@@ -11,6 +11,7 @@ from beamvis.errors import SurveyError
 from beamvis.images import Size
 from beamvis.prediction import ENDS, End
 from beamvis.survey import Survey
+from beamvis.survey.writer import SurveyWriter
 from beamvis_convert.options import beam_numbers, series, size
 
 if TYPE_CHECKING:
@@ -36,8 +37,10 @@ def deepsense(source: Path, output: Path, frame_size: Size) -> None:
     """Make a survey from a DeepSense 6G scenario's folder."""
     from beamvis_convert.importers.deepsense import find_index, import_deepsense
 
-    click.echo(f"Reading {(index := find_index(source))}")
-    _print(counts := import_deepsense(index, output, frame_size))
+    index = find_index(source)
+    click.echo(f"Reading {index}")
+    counts = import_deepsense(index, output, frame_size)
+    _print(counts)
     if counts["boxed"]:
         suggest("beamvis-convert", "split", output, "-o", f"{output}-split")
     elif counts["with a frame"]:
@@ -105,5 +108,5 @@ def codebook(
     made = codebook.make_codebook(
         weights, beams_in, numbers or (), codebook.swept_beams(output, end), azimuths or ()
     )
-    made.save(path)
+    SurveyWriter(output).set_codebook(end, made)
     click.echo(f"Wrote {path}: {len(made.beams)} beams of {weights.size // len(made.beams)} elements")

@@ -14,12 +14,13 @@ from beamvis.codebook import Beam, Codebook
 from beamvis.errors import SurveyError
 from beamvis.files import read_text
 from beamvis.prediction import ENDS, End
-from beamvis.sweeps import read_sweeps
-from beamvis.table import Names
+from beamvis.survey.sweeps import read_sweeps
+from beamvis.survey.table import Names
 
 Matrix = NDArray[np.complex128]
 Axis = Literal["rows", "columns"]
 MAX_WEIGHTS = 2**20
+MAX_TAPER = 4  # no element at an array's edge has this many times the amplitude of all the others
 
 
 def read_weights(path: Path, variable: str | None = None) -> Matrix:
@@ -44,9 +45,9 @@ def read_weights(path: Path, variable: str | None = None) -> Matrix:
         )
     edges = {"first column": array[:, 0], "last column": array[:, -1], "first row": array[0]}
     for place, line in edges.items():
-        if _is_numbering(line):
+        if _is_numbering(line) or _dwarfs_the_weights(line, array):
             raise SurveyError(
-                f"{path}: its {place} counts from {line[0].real:g} to {line[-1].real:g}, like row numbers or "
+                f"{path}: its {place} runs from {line[0].real:g} to {line[-1].real:g}, like row numbers or "
                 "angles and unlike weights; remove it, and give those with --numbers or --azimuths"
             )
     return np.asarray(array, np.complex128)
@@ -56,6 +57,14 @@ def _is_numbering(line: NDArray[Any]) -> bool:
     """Whether these are rising whole numbers. Weights of -1 and 1 are common, so they alone are not."""
     whole = len(line) > 1 and bool((line == line.real.round()).all())
     return whole and bool((np.diff(line.real) > 0).all()) and line.real.tolist() != [-1, 1]
+
+
+def _dwarfs_the_weights(line: NDArray[Any], array: NDArray[Any]) -> bool:
+    """Whether these are real, and far larger than any weight with an imaginary part, as angles would be."""
+    truly_complex = np.abs(array[array.imag != 0])
+    return bool(
+        truly_complex.size and not line.imag.any() and np.abs(line).max() > MAX_TAPER * truly_complex.max()
+    )
 
 
 def _read_mat(path: Path, variable: str | None) -> NDArray[Any]:

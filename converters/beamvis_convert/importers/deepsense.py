@@ -7,12 +7,11 @@ from pathlib import Path
 from beamvis.errors import SurveyError
 from beamvis.files import read_text
 from beamvis.images import Size, read_image
-from beamvis.prediction import Box, End
-from beamvis.survey import FRAME_COLUMNS
-from beamvis.table import Row, Table, write_table
+from beamvis.prediction import Box, End, Pair
+from beamvis.survey.table import Row, Table
+from beamvis.survey.writer import NewCapture, SurveyWriter, picture_from
 from beamvis_convert.importers.yolo_labels import read_labels
 from beamvis_convert.progress import progress
-from beamvis_convert.writing import copy_image, new_folder, save_boxes
 
 CAMERA = "street"
 TRANSMITTER = 0  # the other classes are other vehicles
@@ -26,55 +25,41 @@ def import_deepsense(index: Path, folder: Path, frame_size: Size) -> Counter[str
     table = Table(index, ["index"])
     if not table.columns.keys() & {*POWER, *BEAM}:
         raise SurveyError(f"{table.path}: expected a column among {', '.join(POWER + BEAM)}")
-    root, counts = table.path.parent.resolve(), Counter[str]()
-    groups, frames, winners, powers = {}, list[tuple[str, str, str]](), [], {}
-    labels: dict[tuple[str, str], dict[End, Box]] = {}
-    with new_folder(folder) as draft:
-        for row in progress(list(table), "Importing"):
-            if (name := f"{row.integer('index'):06d}") in groups:
-                raise row.error(f"the index {row.text('index')} appears twice")
-            groups[name] = f"pass-{row.integer('seq_index')}" if row.text("seq_index") else ""
-            image, size = _path(row, IMAGE, root), frame_size
-            if image and image.is_file():
-                frames.append((name, CAMERA, copy_image(image, root, draft, len(frames))))
-            marked = _path(row, ("unit1_bbox",), root) or (
-                image and root / f"resources/annotations/bbox/{image.stem}.txt"
-            )
-            if marked and marked.is_file():
-                if image and image.is_file():
-                    size = read_image(image).shape[1::-1]
-                found = [box for kind, box in read_labels(marked, size) if kind == TRANSMITTER]
-                if len(found) > 1:
-                    counts["left without a box, since several are of class 0"] += 1
-                else:
-                    labels[name, CAMERA] = {"tx": found[0]} if found else {}
-            if (power := _path(row, POWER, root)) and power.is_file():
-                powers[name] = _read_power(power)
-            if column := next((c for c in BEAM if row.text(c) and not math.isnan(row.number(c))), None):
-                winners.append((name, row.integer(column)))
-
+    root = table.path.parent.resolve()
+    rows = _by_capture_name(table)
+    with SurveyWriter.creating(folder) as writer:
+        sweeps = {
+            name: sweep
+            for name, row in progress(rows.items(), "Reading powers")
+            if (sweep := _sweep(row, root))
+        }
         # The labels are used only without powers: beside a `nan`, they name its place and not the best beam.
-        powers = {name: sweep for name, sweep in powers.items() if any(snr is not None for snr in sweep)}
-        if powers:
-            samples = (
-                (name, beam, snr) for name, sweep in powers.items() for beam, snr in enumerate(sweep, 1)
-            )
-            write_table(draft / "sweeps.csv", ["capture", "rx_beam", "snr_db"], samples)
-        else:
-            write_table(draft / "sweeps.csv", ["capture", "rx_beam"], winners)
-        write_table(draft / "captures.csv", ["capture", "group"], groups.items())
-        if frames:
-            write_table(draft / "frames.csv", FRAME_COLUMNS, frames)
+        winners = {} if sweeps else {name: pair for name, row in rows.items() if (pair := _winner(row))}
+        captures = []
+        labels: dict[tuple[str, str], dict[End, Box]] = {}
+        crowded = 0
+        for name, row in progress(rows.items(), "Reading boxes"):
+            image = _path(row, IMAGE, root)
+            pictures = {CAMERA: picture_from(image, root, row.line)} if image and image.is_file() else {}
+            group = f"pass-{row.integer('seq_index')}" if row.text("seq_index") else ""
+            captures.append(NewCapture(name, group, None, pictures, sweeps.get(name) or winners.get(name)))
+            vehicles = _transmitter_boxes(row, root, image, frame_size)
+            if vehicles is not None and len(vehicles) > 1:
+                crowded += 1
+            elif vehicles is not None:
+                labels[name, CAMERA] = {"tx": vehicles[0]} if vehicles else {}
+        writer.add(captures)
         if labels:
-            save_boxes(draft, labels)
-    swept = (
-        {"with a sweep": len(powers)}
-        if powers
-        else {"with the best beam alone, as no power file was found": len(winners)}
-    )
-    return Counter(
-        {"captures": len(groups), **swept, "with a frame": len(frames), "boxed": len(labels), **counts}
-    )
+            writer.set_boxes(labels)
+
+    counts = Counter(captures=len(captures))
+    measured = "with a sweep" if sweeps else "with the best beam alone, as no power file was found"
+    counts[measured] = len(sweeps or winners)
+    counts["with a frame"] = sum(bool(capture.pictures) for capture in captures)
+    counts["boxed"] = len(labels)
+    if crowded:
+        counts["left without a box, since several are of class 0"] = crowded
+    return counts
 
 
 def find_index(source: Path) -> Path:
@@ -95,10 +80,41 @@ def _path(row: Row, columns: tuple[str, ...], root: Path) -> Path | None:
     return root / path
 
 
-def _read_power(path: Path) -> list[float | None]:
-    """Each beam's power in dB, of which only differences mean anything; `None` where it was lost."""
+def _by_capture_name(table: Table) -> dict[str, Row]:
+    rows: dict[str, Row] = {}
+    for row in table:
+        if rows.setdefault(f"{row.integer('index'):06d}", row) is not row:
+            raise row.error(f"the index {row.text('index')} appears twice")
+    return rows
+
+
+def _transmitter_boxes(row: Row, root: Path, image: Path | None, frame_size: Size) -> list[Box] | None:
+    """`None` if the row has no file of boxes."""
+    path = _path(row, ("unit1_bbox",), root)
+    if image and not path:
+        path = root / f"resources/annotations/bbox/{image.stem}.txt"
+    if not (path and path.is_file()):
+        return None
+    if image and image.is_file():
+        height, width = read_image(image).shape[:2]
+        frame_size = width, height
+    return [box for kind, box in read_labels(path, frame_size) if kind == TRANSMITTER]
+
+
+def _winner(row: Row) -> Pair | None:
+    return next(((None, row.integer(column)) for column in BEAM if not math.isnan(row.number(column))), None)
+
+
+def _sweep(row: Row, root: Path) -> dict[Pair, float | None]:
+    """Each beam's power in dB, of which only differences mean anything. Empty if there is none."""
+    path = _path(row, POWER, root)
+    if not (path and path.is_file()):
+        return {}
     try:
         powers = [float(word) for word in read_text(path, SurveyError).split()]
     except ValueError as failure:
         raise SurveyError(f"{path}: expected one power on each line ({failure})") from None
-    return [round(10 * math.log10(power), 4) if 0 < power < math.inf else None for power in powers]
+    levels_db = [round(10 * math.log10(power), 4) if 0 < power < math.inf else None for power in powers]
+    if all(level is None for level in levels_db):
+        return {}
+    return {(None, beam): level for beam, level in enumerate(levels_db, 1)}

@@ -12,8 +12,8 @@ from beamvis.errors import SurveyError
 from beamvis.files import read_text
 from beamvis.prediction import ENDS, Box, End
 from beamvis.survey import Capture, Survey
-from beamvis_convert.importers.yolo_labels import read_labels
-from beamvis_convert.writing import save_boxes
+from beamvis.survey.writer import SurveyWriter
+from beamvis_convert.importers.yolo_labels import read_labels, refuse_undeclared_poses
 
 NAME_FILES = ("data.yaml", "obj.names", "classes.txt", "_darknet.labels")
 LABEL_STUDIO_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")
@@ -33,6 +33,7 @@ def import_yolo(
         for name, image in capture.images.items():
             frames[_plain(image.stem)].append((capture, name))
     labels: dict[tuple[str, str], dict[End, Box]] = {}
+    label_files = []
     for path in sorted(source.rglob("*.txt")):
         matches = next((frames[stem] for stem in _original_stems(path) if stem in frames), [])
         matches = [
@@ -47,6 +48,7 @@ def import_yolo(
             counts["text files of no frame"] += 1
             continue
         capture, name = matches[0]
+        label_files.append(path)
         height, width = survey.frame(capture, name).shape[:2]
         found = [
             (devices[kind], box)
@@ -67,8 +69,10 @@ def import_yolo(
         raise SurveyError(
             f"{source}: expected label files named like the frames of {survey.folder}, found none"
         )
+    if not is_pose:
+        refuse_undeclared_poses(label_files)
     if labels:
-        save_boxes(survey.folder, labels, devices.values())
+        SurveyWriter(survey.folder).set_boxes(labels, devices.values())
     return Counter({"frames boxed": len(labels), **counts})
 
 

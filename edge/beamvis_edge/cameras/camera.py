@@ -13,27 +13,18 @@ import tempfile
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
 
-from beamvis.images import Frame
 from beamvis_edge.backoff import Backoff
 from beamvis_edge.cameras.settings import CameraSettings
+from beamvis_edge.cameras.shot import Shot
 
 OPEN_TIMEOUT_S, STALL_TIMEOUT_S = 15.0, 3.0
 FFMPEG_OPTIONS = "rtsp_transport;tcp|flags;low_delay|analyzeduration;500000"
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, eq=False)
-class Shot:
-    """A frame, and the monotonic time at which it was decoded. Keep the shot for as long as its pixels."""
-
-    pixels: Frame
-    time_s: float
 
 
 class Camera:

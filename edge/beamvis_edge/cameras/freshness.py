@@ -2,8 +2,8 @@
 
 import math
 
-MAX_LAG_S = 0.1
-CATCHING_UP_S = 0.005
+MAX_LAG_S = 0.1  # three frames at the usual rate: more than a network's jitter, and less than a lease
+CATCHING_UP_S = 0.005  # a frame that is this much quicker than any before is part of a backlog
 MAX_DRIFT = 0.001  # between the camera's clock and this machine's
 
 
@@ -20,6 +20,6 @@ class Freshness:
             self._offset_s = math.inf
         quickest = self._offset_s + MAX_DRIFT * (arrival_s - self._arrival_s)
         offset = arrival_s - stamp_s
-        self._stamp_s, self._arrival_s, self._offset_s = stamp_s, arrival_s, min(offset, quickest)
-        # A frame that sets a new record is part of a backlog, as when a stream opens.
+        self._stamp_s, self._arrival_s = stamp_s, arrival_s
+        self._offset_s = min(offset, quickest)
         return -CATCHING_UP_S < offset - quickest < MAX_LAG_S

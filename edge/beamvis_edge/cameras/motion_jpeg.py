@@ -63,15 +63,17 @@ def pictures(settings: CameraSettings) -> Iterator[bytes]:
                 current, successor = Connection(camera, arrivals), None
                 given_up_s = now_s + NEXT_PICTURE_S
 
-            if successor and successor.error:
-                successor, may_overlap_s = None, now_s + REFUSED_RETRY_S
+            if successor and successor.has_ended and successor not in arrived:
+                may_overlap_s = now_s + REFUSED_RETRY_S if successor.error else now_s
+                successor = None
             is_stale = current.busy_s > MAX_BACKLOG_S
             if is_stale or (successor and (successor in arrived or current.error)):
                 current.close()
                 current, successor = successor or Connection(camera, arrivals), None
-            is_due = current.busy_s > MAX_BACKLOG_S / 2 or now_s > current.opened_s + renewal_s
-            if is_due and not successor and now_s > may_overlap_s:
-                successor = Connection(camera, arrivals)
+            is_busy = current.busy_s > MAX_BACKLOG_S / 2
+            is_old = now_s > current.opened_s + renewal_s
+            if (is_busy or is_old) and not successor and now_s > may_overlap_s:
+                successor = Connection(camera, arrivals, is_needed=is_busy)
 
             if current in arrived:
                 given_up_s = now_s + NEXT_PICTURE_S
@@ -105,6 +107,7 @@ class HttpCamera:
         self.trouble = "it sends no motion JPEG"
         """The likeliest reason why no picture comes."""
         self.usual_gap_s = math.inf
+        self.last_picture: bytes | None = None
 
     def request(self, session: requests.Session) -> requests.Response:
         session.trust_env = False  # no proxy from the environment may see the login, or delay the pictures
@@ -134,8 +137,14 @@ class HttpCamera:
 class Connection:
     """One request for the stream. Its own thread reads it, so that decoding never makes a backlog."""
 
-    def __init__(self, camera: HttpCamera, arrivals: "queue.SimpleQueue[Arrival]") -> None:
-        self._camera, self._arrivals = camera, arrivals
+    def __init__(
+        self, camera: HttpCamera, arrivals: "queue.SimpleQueue[Arrival]", is_needed: bool = True
+    ) -> None:
+        """Unless it `is_needed` at once, its first picture is dropped: a camera may greet with an old one."""
+        self._camera = camera
+        self._arrivals = arrivals
+        self._is_needed = is_needed
+        self.has_ended = False
         self.opened_s = math.inf
         """When the camera answered."""
         self.error = ""
@@ -158,6 +167,8 @@ class Connection:
             self.error = "it has no certificate for that name from a known `authority`"
         except (OSError, ValueError, HTTPError) as failure:  # its text may quote the source
             self.error = f"it gave no usable answer ({type(failure).__name__}); check its source"
+        finally:
+            self.has_ended = True
 
     def _read(self, response: requests.Response) -> Iterator[Timed]:
         stream, idle_s, begun_s = JpegStream(), 0.0, self.opened_s
@@ -176,21 +187,23 @@ class Connection:
 
     def _pass_on(self, pictures: Iterator[Timed]) -> None:
         """Until there may be a backlog."""
-        camera, clear_s, previous = self._camera, self.opened_s, None
+        camera = self._camera
+        clear_s = math.inf  # when there was last no backlog
+        previous = camera.last_picture if self._is_needed else None
         for number, (picture, idle_s, begun_s, ended_s) in enumerate(pictures):
             was_stalled = idle_s > max(MAX_BACKLOG_S, STALL_GAPS * camera.usual_gap_s)
+            was_idle = idle_s > max(MIN_IDLE_S, MIN_IDLE_SHARE * (ended_s - begun_s))
+            if number == 0 or (was_idle and not was_stalled):
+                clear_s = begun_s
             if number > 1:  # the first gaps depend on when we asked
                 camera.usual_gap_s = max(idle_s, MIN_IDLE_S)
-            if not was_stalled and idle_s > max(MIN_IDLE_S, MIN_IDLE_SHARE * (ended_s - begun_s)):
-                clear_s = begun_s
             self.busy_s = ended_s - clear_s
             if self.busy_s > MAX_BACKLOG_S:
                 camera.trouble = "the network does not carry its stream; lower its size or frame rate"
                 return
-            # A connection's first picture may have been kept for it, so only a change shows life.
             if picture == previous:
                 camera.trouble = "it repeats one picture"
-            elif previous:
+            elif previous:  # only a change shows life
                 camera.trouble = "it sends no new frames"
                 self._arrivals.put(Arrival(self, picture))
-            previous = picture
+            previous = camera.last_picture = picture

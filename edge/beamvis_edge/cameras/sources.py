@@ -60,22 +60,26 @@ def _live(capture: cv2.VideoCapture) -> Iterator[Grabbed]:
 def _file(settings: CameraSettings) -> Iterator[Grabbed]:
     """Loops in step with the monotonic clock, as do other files and the replay radio."""
     capture = _opened(cv2.VideoCapture(settings.location, cv2.CAP_FFMPEG, ONE_THREAD))
-    count, fps = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), settings.fps or capture.get(cv2.CAP_PROP_FPS)
+    count = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
+    fps = settings.fps or capture.get(cv2.CAP_PROP_FPS)
     if count < 1 or not fps > 0:
         raise CameraError("the file states no length or frame rate")
-    position = 0
+    position = 0  # the frame that the next grab gives
     while True:
         tick = math.floor(time.monotonic() * fps) + 1
-        if not position <= (due := tick % count) <= position + fps:
-            capture.set(cv2.CAP_PROP_POS_FRAMES, position := due)
+        due = tick % count
+        if not position <= due <= position + fps:  # for up to a second's frames, decoding beats seeking
+            capture.set(cv2.CAP_PROP_POS_FRAMES, due)
+            position = due
         caught_up = all(capture.grab() for _ in range(position, due))
-        time.sleep(max(wait := tick / fps - time.monotonic(), 0))  # decode when due, as for a camera
+        early_s = tick / fps - time.monotonic()
+        time.sleep(max(early_s, 0))  # decode when due, as for a camera
         position = due + 1
         if not (caught_up and capture.grab()):
             if not due:
                 return
             count = due  # the header promised more frames than there are
-        elif wait > -1 / fps:
+        elif early_s > -1 / fps:  # or the next is due already
             yield partial(_retrieve, capture)
 
 

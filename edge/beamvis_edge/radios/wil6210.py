@@ -30,6 +30,7 @@ CAN_SELECT_SECTORS, REPORTS_RSSI = 1 << 2, 1 << 12  # among the firmware's capab
 READ_BACK_S, READ_BACK_PAUSE_S = 0.5, 0.01  # the kernel's own wait for this command's answer
 
 STATION = re.compile(r"^\[(?P<cid>\d+)\] (?P<mac>\S+) connected(?:.* MID (?P<mid>\d+))?", re.MULTILINE)
+UNUSED = re.compile(r"^\[(\d+)\] \S+ unused", re.MULTILINE)
 BEAMS = re.compile(
     r"^CID (?P<cid>\d+) \{[^}]*RSSI = +(?P<rssi>-?\d+)[^}]*my +(?P<rx>\d+): *(?P<tx>\d+)", re.MULTILINE
 )
@@ -86,7 +87,9 @@ class Wil6210(Radio):
     def release(self) -> None:
         """Nothing shows whether a sector is locked. So this is sent again once the firmware has answered."""
         present = self._connection()
-        connections = self._locked | (set() if present is None else {present})
+        # A peer that has gone may have left our lock on any unused connection. Unlocking those is harmless.
+        unused = map(int, UNUSED.findall(self._read("stations")))
+        connections = self._locked | (set(unused) if present is None else {present})
         for connection in connections:
             self._select(connection, UNLOCK)
         if present is not None and not self._status(present):

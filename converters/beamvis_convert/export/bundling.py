@@ -1,0 +1,140 @@
+"""From a run to a bundle."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.bundle.archive import Bundle, Samples
+from beamvis.bundle.manifest import Example, Manifest, Precision, new_identity
+from beamvis.bundle.runtime import LiteNetwork
+from beamvis.bundle.site import Site
+from beamvis.codebook import Codebook
+from beamvis.errors import BundleError, SurveyError
+from beamvis.images import as_jpeg, decode_image
+from beamvis.prediction import ENDS, End
+from beamvis.selector import Selector
+from beamvis.survey import Survey
+from beamvis.vision.network import PREDICTOR, Floats, Network
+from beamvis_convert.export.inputs import SelectorInput, make_inputs
+from beamvis_convert.export.parity import ParityError, blame, check_parity
+from beamvis_convert.export.quantise import quantise
+from beamvis_convert.progress import progress
+from beamvis_convert.quiet import quiet
+from beamvis_convert.training.fitting import as_network
+from beamvis_convert.training.run import Run
+from beamvis_convert.training.sampling import evenly_spaced
+
+CALIBRATION_INPUTS, PARITY_INPUTS = 200, 500
+MAX_CALIBRATION_BYTES = 128 * 2**20  # for each network
+SAMPLES, MAX_SAMPLE_BYTES = 3, 100_000  # for each network, which always gets one
+EXAMPLES_TRIED, EXAMPLE_WIDTH_PX = 30, 1280
+DECLINED = (
+    "the full-precision models decline the survey's captures, so nothing was written. "
+    "Export with the survey that they were trained on, or box more captures and train again"
+)
+
+
+def export(
+    run: Run, survey: Survey, precision: Precision = "int8", originals: Mapping[str, Network] | None = None
+) -> Bundle:
+    """A bundle that has passed the parity check; raises `ParityError` for one that has not.
+
+    It is held to the run's models, or to the `originals` that those were made from.
+    """
+    networks = {name: as_network(model) for name, model in run.models.items()}
+    reference = Selector(run.site, networks)
+    inputs, total = make_inputs(survey, reference, CALIBRATION_INPUTS, seed=0)
+    site = run.site.model_copy(
+        update={"codebooks": run.site.codebooks | _changed_codebooks(run.site, survey)}
+    )
+    examples = _record_network_inputs(run.site, networks, progress(inputs, "Calibrating", total))
+    models, samples = {}, {}
+    for name, model in progress(run.models.items(), f"Converting to {precision}"):
+        models[name] = quantise(model, precision, examples[name])
+        try:
+            samples[name] = _known_answers(models[name], examples[name])
+        except BundleError as error:
+            stage = 2 if name == PREDICTOR else 1
+            raise ParityError(f"{error}, so nothing was written. {blame(precision, stage)}") from None
+    example, pictures = _example(survey, reference)
+    manifest = Manifest(
+        identity=new_identity(site, models),
+        precision=precision,
+        networks=list(models),
+        parity=None,
+        example=example,
+        site=site,
+    )
+    bundle = Bundle(manifest, models, samples, pictures)
+    inputs, total = make_inputs(survey, reference, PARITY_INPUTS, seed=1)
+    parity = check_parity(bundle, originals or networks, progress(inputs, "Checking parity", total))
+    return replace(bundle, manifest=manifest.model_copy(update={"parity": parity}))
+
+
+def _changed_codebooks(site: Site, survey: Survey) -> dict[End, Codebook]:
+    """The survey's codebook files that differ from those at training. The networks know only beam numbers."""
+    changed = {}
+    for end in site.codebooks:
+        path = survey.folder / f"{end}_codebook.json"
+        if not path.exists() or (codebook := Codebook.load(path)) == site.codebooks[end]:
+            continue
+        trained = {pair[ENDS.index(end)] for pair in site.pairs}
+        if lacking := sorted(beam for beam in trained if beam is not None and beam not in codebook.weights):
+            raise SurveyError(f"{path} lacks beam {lacking[0]}, which the run was trained on; train again")
+        changed[end] = codebook
+    return changed
+
+
+def _record_network_inputs(
+    site: Site, networks: Mapping[str, Network], inputs: Iterable[SelectorInput]
+) -> dict[str, list[NDArray[Any]]]:
+    """What the selector itself feeds to each network, so that calibration cannot differ from service."""
+    examples: dict[str, list[NDArray[Any]]] = {name: [] for name in networks}
+
+    def tapped(name: str) -> Network:
+        def network(example: NDArray[Any]) -> Floats:
+            if len(examples[name]) * example.nbytes < MAX_CALIBRATION_BYTES:
+                examples[name].append(example.copy())
+            return networks[name](example)
+
+        return network
+
+    selector = Selector(site, {name: tapped(name) for name in networks})
+    for given in inputs:
+        given.predict_with(selector)
+    if not all(examples.values()):
+        raise ParityError(DECLINED)
+    return examples
+
+
+def _known_answers(model: bytes, examples: Sequence[NDArray[Any]]) -> Samples:
+    count = max(min(SAMPLES, MAX_SAMPLE_BYTES // examples[0].nbytes), 1)
+    with quiet():
+        network = LiteNetwork(model)
+    return Samples(np.stack(examples[:count]), np.stack([network(example) for example in examples[:count]]))
+
+
+def _example(survey: Survey, reference: Selector) -> tuple[Example, list[bytes]]:
+    """Of a few captures, the one with the most cameras and an answer that rounding will not change."""
+    found = []
+    usable = [
+        c
+        for c in survey.captures
+        if c.images.keys() & reference.site.cameras_with_frames or not reference.site.cameras_with_frames
+    ]
+    for capture in evenly_spaced(usable, EXAMPLES_TRIED):
+        pictures = {
+            name: as_jpeg(frame, EXAMPLE_WIDTH_PX, quality=75)
+            for name, frame in survey.frames(capture, reference.site.cameras_with_frames).items()
+        }
+        boxes = {name: capture.boxes[name] for name in reference.cameras if name in capture.boxes}
+        given = SelectorInput({name: decode_image(picture) for name, picture in pictures.items()}, boxes)
+        if best := given.predict_with(reference).best:
+            example = Example(cameras=list(pictures), boxes={} if pictures else boxes, pair=best.pair)
+            found.append(((len(pictures), best.probability), example, list(pictures.values())))
+    if not found:
+        raise ParityError(DECLINED)
+    return max(found, key=lambda entry: entry[0])[1:]

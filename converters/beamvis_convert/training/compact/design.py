@@ -1,0 +1,38 @@
+"""The values that `compact` is trained with and must be run with. Each bundle's manifest carries its own."""
+
+from beamvis.vision.compact.layout import CompactLayout, Region
+from beamvis.vision.compact.votes import Voting
+from beamvis.vision.compact.window import Window
+
+LAYERS = ((16, 2), (32, 2), (32, 1), (32, 1))
+"""Filters and stride of the detector's unpadded 3 x 3 convolutions. They give the stride and field below."""
+VOTING = Voting(
+    radio_px=10,
+    stride_px=4,
+    field_px=23,  # a radio, and half as much again on each side
+    zero_level=3.0,  # the middle of a ReLU6
+    logit_unit=2.0,  # so scores run from 0.002 to 0.998
+    offset_unit_px=3.0,  # so a cell can point 9 pixels away
+    log_size_unit=0.5,  # so a radio may be 4.5 times as large or as small as usual
+    vote_score=0.3,
+    found_score=0.5,
+    merge_distance=0.6,  # two radios cannot be nearer without overlapping
+    max_sightings=4,
+)
+THERMOMETER_STEPS = 8
+MAX_PLAIN_STEP = 4
+"""Bilinear sampling reads two pixels in each step. Past this it skips too many, so a window samples twice."""
+
+
+def make_window(left: float, top: float, step_x: float, step_y: float, columns: int, rows: int) -> Window:
+    return Window(left, top, step_x, step_y, columns, rows, 2 if max(step_x, step_y) > MAX_PLAIN_STEP else 1)
+
+
+def make_layout(regions: list[Region], surveyed: list[list[float | None]], tolerance: float) -> CompactLayout:
+    return CompactLayout(
+        regions=regions,
+        voting=VOTING,
+        surveyed=surveyed,
+        tolerance=tolerance,
+        thermometer_steps=THERMOMETER_STEPS,
+    )

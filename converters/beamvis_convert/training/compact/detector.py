@@ -1,0 +1,113 @@
+"""Training stage 1: a small fully convolutional network that finds a radio in its window."""
+
+from collections.abc import Iterator, Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from beamvis.vision.compact.layout import Region
+from beamvis.vision.compact.window import Window
+from beamvis.vision.network import Floats
+from beamvis_convert.training.compact.design import LAYERS, VOTING
+from beamvis_convert.training.compact.patches import CELLS, PATCH_PX, Patches, cut_sources
+from beamvis_convert.training.fitting import Batch, annealed, fit
+from beamvis_convert.training.plan import TrainingPlan
+
+CHANNELS = 5  # for each head: a logit, the offset in x and y, and the logarithms of width and height
+STEPS, BATCH = 3000, 48
+LEARNING_RATE, WEIGHT_DECAY = 8e-3, 0.05
+PIXEL_SCALE, PIXEL_OFFSET = 1 / 64, -1.5  # brings an indoor frame's levels to about zero mean
+
+MAX_RADIOS = 2  # in one patch: the frame's own, and a pasted one
+NO_RADIO = [-99.0, -99, -90, -90]  # a box that no cell is near
+
+# By a cell's distance from a radio's centre. Between the first two, it may vote or not.
+VOTES_WITHIN_PX = 2.6  # just over half a stride, so that every radio has a voter
+SILENT_BEYOND_PX = 6.0
+POINTS_WITHIN_PX = 7.5  # it learns where to point, in case it votes
+VOTER_WEIGHT = 2  # voters are few among the silent
+POINTING_WEIGHT, VOTER_POINTING_WEIGHT = 0.1, 0.3  # for each pixel of error
+
+
+def train_detector(plan: TrainingPlan, regions: Sequence[Region]) -> keras.Model:
+    """One network for a camera's regions, whose last layer has a head for each of them in turn."""
+    patches = [Patches(cut_sources(plan.survey, plan.training, region), plan.rng) for region in regions]
+    model = keras.Sequential([keras.Input((PATCH_PX, PATCH_PX, 3))])
+    model.add(keras.layers.Rescaling(PIXEL_SCALE, PIXEL_OFFSET))
+    for filters, stride in LAYERS:
+        model.add(keras.layers.Conv2D(filters, 3, stride, use_bias=False))
+        model.add(keras.layers.BatchNormalization(momentum=0.95))
+        model.add(keras.layers.ReLU())
+    near_zero = keras.initializers.RandomNormal(stddev=0.02)
+    model.add(keras.layers.Conv2D(CHANNELS * len(regions), 1, kernel_initializer=near_zero))
+    steps = plan.steps(STEPS)
+    optimizer = annealed(LEARNING_RATE, steps, WEIGHT_DECAY)
+    fit(model, _loss, optimizer, _batches(patches), steps, f"Stage 1, {regions[0].camera}")
+    return model
+
+
+def _batches(patches: list[Patches]) -> Iterator[Batch]:
+    """Pixels (batch, side, side, 3); the head that each patch is for (batch,); and `_targets`."""
+    heads = np.arange(BATCH, dtype=np.int32) % len(patches)
+    while True:
+        pixels = np.empty((BATCH, PATCH_PX, PATCH_PX, 3), np.uint8)
+        boxes = np.tile(NO_RADIO, (BATCH, MAX_RADIOS, 1))
+        for example, head in enumerate(heads):
+            pixels[example], radios = patches[head].draw()
+            boxes[example, : len(radios)] = np.reshape(radios, (-1, 4))
+        yield pixels, heads, _targets(boxes)
+
+
+def _targets(boxes: NDArray[np.float64]) -> Floats:
+    """From boxes (batch, radios, 4), each cell's offset and log size: (batch, rows, columns, 4)."""
+    centres = (boxes[..., :2] + boxes[..., 2:]) / 2  # (batch, radios, 2)
+    log_sizes = np.log((boxes[..., 2:] - boxes[..., :2]) / VOTING.radio_px)  # (batch, radios, 2)
+    along = np.arange(CELLS) * VOTING.stride_px + VOTING.field_px / 2
+    cells = np.stack(np.meshgrid(along, along), axis=-1)  # (rows, columns, 2)
+
+    to_every_radio = centres[:, None, None] - cells[:, :, None]  # (batch, rows, columns, radios, 2)
+    nearest = np.abs(to_every_radio).max(axis=-1).argmin(axis=-1)  # (batch, rows, columns)
+    example = np.arange(len(boxes))[:, None, None]
+    offsets = centres[example, nearest] - cells  # (batch, rows, columns, 2)
+    return np.concatenate([offsets, log_sizes[example, nearest]], axis=-1).astype(np.float32)
+
+
+def _loss(outputs: tf.Tensor, heads: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+    """Binary cross-entropy for whether a cell votes, and L1 for where it points."""
+    by_head = tf.reshape(outputs, (BATCH, CELLS, CELLS, -1, CHANNELS))
+    cells = tf.gather(by_head, heads, axis=3, batch_dims=1)  # (batch, rows, columns, channels)
+    logits = cells[..., 0] * VOTING.logit_unit  # (batch, rows, columns), as is each line below
+
+    distance_px = tf.reduce_max(tf.abs(targets[..., :2]), axis=-1)
+    must_vote = tf.cast(distance_px < VOTES_WITHIN_PX, tf.float32)
+    must_point = tf.cast(distance_px < POINTS_WITHIN_PX, tf.float32)
+    must_be_silent = tf.cast(distance_px > SILENT_BEYOND_PX, tf.float32)
+    voting_loss = VOTER_WEIGHT * must_vote * tf.nn.softplus(-logits) + must_be_silent * tf.nn.softplus(logits)
+
+    units = [VOTING.offset_unit_px] * 2 + [VOTING.log_size_unit] * 2
+    pointing_error = tf.reduce_sum(tf.abs(cells[..., 1:] * units - targets), axis=-1)
+    pointing_weight = POINTING_WEIGHT * must_point + VOTER_POINTING_WEIGHT * must_vote
+    return tf.reduce_sum(voting_loss + pointing_weight * pointing_error) / BATCH
+
+
+def for_window(trained: keras.Model, head: int, window: Window) -> keras.Model:
+    """One head, at a window's size. Batch-norm folding leaves nothing but convolutions."""
+    model = keras.Sequential([keras.Input((window.rows, window.columns, 3))])
+    rescaling, *body, last = trained.layers
+    input_scale, input_offset = rescaling.scale, rescaling.offset  # folded into the first layer
+    for convolution, normalisation in zip(body[::3], body[1::3], strict=True):
+        (kernel,) = convolution.get_weights()  # (3, 3, inputs, filters)
+        gamma, beta, mean, variance = normalisation.get_weights()  # each (filters,)
+        gain = gamma / np.sqrt(variance + normalisation.epsilon)
+        bias = (input_offset * kernel.sum(axis=(0, 1, 2)) - mean) * gain + beta
+        model.add(keras.layers.Conv2D(convolution.filters, 3, convolution.strides, activation="relu"))
+        model.layers[-1].set_weights([kernel * input_scale * gain, bias])
+        input_scale, input_offset = 1, 0
+
+    own_channels = slice(head * CHANNELS, (head + 1) * CHANNELS)
+    kernel, bias = last.get_weights()
+    model.add(keras.layers.Conv2D(CHANNELS, 1, activation="relu6"))
+    model.layers[-1].set_weights([kernel[..., own_channels], bias[own_channels] + VOTING.zero_level])
+    return model

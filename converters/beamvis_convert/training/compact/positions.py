@@ -1,0 +1,67 @@
+"""The radios' positions over a survey, and how densely they cover it. Lengths are in radio sizes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.survey import Capture
+from beamvis.vision.compact.layout import Centres, CompactLayout, Region
+from beamvis_convert.training.compact.design import make_layout
+from beamvis_convert.training.sampling import evenly_spaced
+
+MIN_TOLERANCE = 0.75
+WIDE_GAP_QUANTILE, GAP_TOLERANCE = 0.9, 1.5  # a radio may stand half as far again as the survey's wider gaps
+SAME_SPOT = 0.2  # nearer captures count as one, or radios at rest would make the survey look dense
+MAX_SURVEYED = 2000  # every frame is compared with each of them
+MAX_GAPS = 500
+HIDDEN = np.nan, np.nan
+
+Spots = NDArray[np.float64]
+"""(captures, coordinates): x and y in each region, or NaN where its camera does not see the radio."""
+
+
+class Positions:
+    def __init__(self, regions: list[Region], located: Sequence[tuple[Capture, Centres]]) -> None:
+        self.regions = regions
+        self.captures = [capture for capture, _ in located]
+        self.centres = [centres for _, centres in located]
+        self.radio_sizes = np.array([region.radio_size for region in regions])
+        """(regions, 2), in pixels."""
+        points = [[centres.get((r.camera, r.device), HIDDEN) for r in regions] for centres in self.centres]
+        self._pixels: Spots = np.reshape(points, (len(located), -1))
+        self._spots: Spots = self._pixels / self.radio_sizes.ravel()
+
+    def spacing(self) -> float:
+        """The usual distance from one surveyed spot to the next."""
+        return float(np.median(_gaps(self._spots[self._distinct(SAME_SPOT / 2)])))
+
+    def layout(self) -> CompactLayout:
+        same_spot = SAME_SPOT
+        while len(kept := self._distinct(same_spot)) > MAX_SURVEYED:
+            same_spot *= 1.5
+        wide_gap = float(np.quantile(_gaps(self._spots[kept]), WIDE_GAP_QUANTILE))
+        surveyed = [
+            [None if np.isnan(value) else round(value, 1) for value in spot]
+            for spot in self._pixels[kept].tolist()
+        ]
+        return make_layout(self.regions, surveyed, tolerance=max(MIN_TOLERANCE, GAP_TOLERANCE * wide_gap))
+
+    def _distinct(self, side: float) -> list[int]:
+        """Voxel downsampling: one capture from each cube of this side."""
+        cubes = np.nan_to_num(self._spots // side, nan=-1e9)
+        return sorted(np.unique(cubes, axis=0, return_index=True)[1].tolist())
+
+
+def _gaps(spots: Spots) -> list[float]:
+    """From each of a sample of the spots to the nearest other."""
+    if len(spots) < 2:
+        return [0]
+    gaps = [np.partition(_distances(spots, spot), 1)[1] for spot in evenly_spaced(list(spots), MAX_GAPS)]
+    return [gap for gap in gaps if gap < np.inf] or [0]
+
+
+def _distances(spots: Spots, spot: NDArray[np.float64]) -> NDArray[np.float64]:
+    """As the selector measures: the largest difference in any coordinate that `spot` has."""
+    differences = np.abs(spots - spot)[:, ~np.isnan(spot)]
+    return np.asarray(np.where(np.isnan(differences), np.inf, differences).max(axis=1))

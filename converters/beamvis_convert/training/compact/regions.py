@@ -1,0 +1,85 @@
+"""Working out from a survey's boxes where to look for each radio, and at what scale."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.errors import SurveyError
+from beamvis.images import Size
+from beamvis.prediction import ENDS, End
+from beamvis.survey import Capture
+from beamvis.vision.compact.layout import Region
+from beamvis.vision.compact.window import Window
+from beamvis_convert.training.compact.design import VOTING, make_window
+from beamvis_convert.training.plan import MIN_BOXES, TrainingPlan
+
+MARGIN = 0.75  # round the surveyed centres, in radio sizes
+MISSED_GAPS = 3  # a few boxes fall short of each end of the radio's range, by up to this many of their gaps
+
+Pixels = NDArray[np.float64]
+
+
+def plan_regions(plan: TrainingPlan, captures: Sequence[Capture]) -> list[Region]:
+    """From the boxes of `captures`. A radio gets a window only if its detector has enough to train on."""
+    regions = []
+    for name, camera in plan.cameras.items():
+        own = [region for device in ENDS if (region := _plan_region(plan, captures, name, device))]
+        if not camera and all(len(_boxes(plan.training, name, device)) < MIN_BOXES for device in ENDS):
+            raise _too_few(plan, f"a radio from camera {name}, which has no frames", ", or correct its name")
+        if camera and not any(region.window for region in own):
+            raise _too_few(plan, f"a radio in the frames of camera {name}", ", or leave that camera out")
+        regions += own
+    unsearched = {region.device for region in regions} - {
+        region.device for region in regions if region.window
+    }
+    if unsearched and any(plan.cameras.values()):
+        raise _too_few(plan, f"{min(unsearched)} in the frames of one camera", "")
+    return regions
+
+
+def _plan_region(plan: TrainingPlan, captures: Sequence[Capture], name: str, device: End) -> Region | None:
+    boxes = _boxes(captures, name, device)
+    if not boxes.size:
+        return None
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    radio_size = np.median(boxes[:, 2:] - boxes[:, :2], axis=0)  # (2,), as is each line below
+    low, high = centres.min(axis=0), centres.max(axis=0)
+    margin = MARGIN * radio_size + MISSED_GAPS * (high - low) / len(boxes)
+
+    camera = plan.cameras[name]
+    with_frames = [capture for capture in plan.training if name in capture.images]
+    window = None
+    if camera and len(_boxes(with_frames, name, device)) >= MIN_BOXES:
+        window = _window(low - margin, high + margin, radio_size, camera.size)
+    return Region(
+        camera=name,
+        device=device,
+        centre=((low + high) / 2).tolist(),
+        radius=float(((high - low) / 2 + margin).max()),
+        radio_size=radio_size.tolist(),
+        window=window,
+    )
+
+
+def _too_few(plan: TrainingPlan, what: str, alternative: str) -> SurveyError:
+    return SurveyError(
+        f"{plan.survey.folder / 'boxes.csv'}: expected at least {MIN_BOXES} boxes of {what}, besides those "
+        f"held out for validation, and found fewer; box about 20 captures{alternative}"
+    )
+
+
+def _boxes(captures: Sequence[Capture], camera: str, device: End) -> Pixels:
+    """(boxes, 4)."""
+    return np.array([box for capture in captures if (box := capture.boxes.get(camera, {}).get(device))])
+
+
+def _window(low: Pixels, high: Pixels, radio_size: Pixels, frame: Size) -> Window:
+    """The window whose cells cover the centres from `low` to `high`, with the radio at its usual size."""
+    low, high = np.maximum(low, 0), np.minimum(high, frame)
+    step = np.maximum(radio_size / VOTING.radio_px, 1)  # a small radio is not enlarged
+    strides = (high - low) / step / VOTING.stride_px
+    columns, rows = (VOTING.field_px + VOTING.stride_px * max(math.ceil(count), 1) for count in strides)
+    left, top = ((low + high) / 2 - step * (columns, rows) / 2).tolist()
+    return make_window(left, top, float(step[0]), float(step[1]), columns, rows)

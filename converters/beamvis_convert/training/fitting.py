@@ -1,0 +1,66 @@
+"""The training loop, and trained models as the SDK's networks."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from beamvis.vision.network import Floats, Network
+from beamvis_convert.progress import progress
+
+Batch = tuple[NDArray[Any], ...]
+"""The model's input, then whatever its loss needs."""
+
+
+def seed_everything(seed: int) -> np.random.Generator:
+    keras.utils.set_random_seed(seed)
+    tf.config.experimental.enable_op_determinism()
+    return np.random.default_rng(seed)
+
+
+def annealed(rate: float, steps: int, weight_decay: float) -> keras.Optimizer:
+    warmup = max(steps // 25, 1)
+    schedule = keras.optimizers.schedules.CosineDecay(
+        0.0, steps - warmup, warmup_target=rate, warmup_steps=warmup
+    )
+    optimizer = keras.optimizers.AdamW(schedule, weight_decay=weight_decay, global_clipnorm=5.0)
+    optimizer.exclude_from_weight_decay(var_names=["beta", "gamma"])
+    return optimizer
+
+
+def fit(
+    model: keras.Model,
+    loss: Callable[..., tf.Tensor],
+    optimizer: keras.Optimizer,
+    batches: Iterator[Batch],
+    steps: int,
+    title: str,
+) -> None:
+    """Minimise `loss(model(batch[0]), *batch[1:])`. Each batch is made while the last is learned."""
+    optimizer.build(model.trainable_variables)
+
+    def step(inputs: tf.Tensor, *targets: tf.Tensor) -> None:
+        with tf.GradientTape() as tape:
+            value = loss(model(tf.cast(inputs, tf.float32), training=True), *targets)
+        optimizer.apply(tape.gradient(value, model.trainable_variables), model.trainable_variables)
+
+    compiled = tf.function(step, autograph=False)
+    with ThreadPoolExecutor(1) as maker:
+        coming = maker.submit(next, batches)
+        for _ in progress(range(steps), title):
+            batch, coming = coming.result(), maker.submit(next, batches)
+            compiled(*batch)
+
+
+def as_network(model: keras.Model) -> Network:
+    signature = tf.TensorSpec((1, *model.input_shape[1:]))
+    call = tf.function(lambda x: model(x, training=False), autograph=False).get_concrete_function(signature)
+
+    def network(example: NDArray[Any]) -> Floats:
+        return np.asarray(call(tf.constant(example[None].astype(np.float32))))[0].copy()  # type: ignore[no-any-return]
+
+    return network

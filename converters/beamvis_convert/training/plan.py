@@ -1,0 +1,40 @@
+"""What a pipeline's trainer is given, and what it gives back."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import keras
+import numpy as np
+
+from beamvis.bundle.site import Site
+from beamvis.survey import Capture, Survey
+from beamvis.vision.architectures import AnyLayout
+from beamvis.vision.view import SurveyedCamera
+
+MIN_CAPTURES = 10  # with a sweep and a position
+MIN_BOXES = 4  # of each radio
+
+
+@dataclass(frozen=True)
+class TrainingPlan:
+    survey: Survey
+    cameras: dict[str, SurveyedCamera | None]
+    training: list[Capture]
+    """The survey's captures, less those held out for validation."""
+    rng: np.random.Generator
+    effort: float
+    """Scales the number of training steps."""
+
+    def steps(self, usual: int) -> int:
+        return max(round(usual * self.effort), 4)
+
+    def site(self, layout: AnyLayout, detection: dict[str, float] | None = None) -> Site:
+        pairs, codebooks = self.survey.sweeps.pairs, self.survey.codebooks
+        return Site(
+            cameras=self.cameras, pairs=pairs, codebooks=codebooks, layout=layout, detection=detection or {}
+        )
+
+
+class Trained(NamedTuple):
+    site: Site
+    models: dict[str, keras.Model]

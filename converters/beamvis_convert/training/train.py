@@ -1,0 +1,73 @@
+"""From a survey to a run."""
+
+from collections.abc import Mapping, Sequence
+
+import keras
+
+from beamvis.bundle.figures import Score
+from beamvis.bundle.site import Site
+from beamvis.errors import SurveyError
+from beamvis.evaluation.scoring import predict_captures, score
+from beamvis.selector import Selector
+from beamvis.survey.doubts import require_no_doubt
+from beamvis.survey.reader import Capture, Survey, fingerprint
+from beamvis_convert.progress import progress
+from beamvis_convert.training.compact.train import train_compact
+from beamvis_convert.training.fitting import as_network, seed_everything
+from beamvis_convert.training.paper.train import train_paper
+from beamvis_convert.training.plan import MIN_CAPTURES, TrainingPlan
+from beamvis_convert.training.run import Run
+from beamvis_convert.training.sampling import evenly_spaced
+from beamvis_convert.training.split import hold_out
+from beamvis_convert.training.view import learn_camera
+
+VALIDATION_SHARE = 0.2
+MAX_SCORED = 300
+TRAINERS = {"compact": train_compact, "paper": train_paper}
+
+
+def train(
+    survey: Survey, cameras: Sequence[str] = (), seed: int = 0, arch: str = "compact", effort: float = 1.0
+) -> Run:
+    """Train on the named cameras, or on all. `effort` scales the number of training steps."""
+    if unknown := [name for name in cameras if name not in survey.cameras]:
+        raise SurveyError(f"{survey.folder}: expected a camera among {survey.cameras}, found {unknown[0]!r}")
+    require_no_doubt(survey)
+    cameras = list(dict.fromkeys(cameras)) or survey.cameras
+
+    def swept(capture: Capture) -> bool:
+        seen = any(name in capture.images or capture.boxes.get(name) for name in cameras)
+        return seen and capture.name in survey.sweeps.values
+
+    def boxed(capture: Capture) -> bool:
+        return any(name in capture.images and name in capture.boxes for name in cameras)
+
+    if (count := sum(map(swept, survey.captures))) < MIN_CAPTURES:
+        raise SurveyError(
+            f"{survey.folder}: expected at least {MIN_CAPTURES} captures with a sweep and a frame or box, "
+            f"found {count}; record more positions"
+        )
+    rng = seed_everything(seed)
+    training, held_out = hold_out(survey.captures, VALIDATION_SHARE, rng, counts=swept, precious=boxed)
+    plan = TrainingPlan(survey, {name: learn_camera(survey, name) for name in cameras}, training, rng, effort)
+    trial, final = TRAINERS[arch](plan)
+
+    outcomes = predict_captures(float_selector(*trial), survey, filter(swept, held_out))
+    provenance = {
+        "validation": score(list(outcomes), survey.sweeps),
+        "trained_on": sorted({fingerprint(c, cameras) for c in survey.captures if swept(c) or boxed(c)}),
+    }
+    return Run(final.site.model_copy(update=provenance), final.models, survey.folder)
+
+
+def score_run(run: Run, survey: Survey) -> Score | None:
+    """The full-precision models on a sample of the survey's swept captures."""
+    swept = evenly_spaced(
+        [capture for capture in survey.captures if capture.name in survey.sweeps.values], MAX_SCORED
+    )
+    outcomes = predict_captures(float_selector(run.site, run.models), survey, progress(swept, "Scoring"))
+    return score(list(outcomes), survey.sweeps)
+
+
+def float_selector(site: Site, models: Mapping[str, keras.Model]) -> Selector:
+    return Selector(site, {name: as_network(model) for name, model in models.items()})

@@ -1,0 +1,96 @@
+"""A second process beside an agent, which releases the radio if the agent is killed or frozen."""
+
+import asyncio
+import ctypes
+import logging
+import math
+import multiprocessing
+import os
+import time
+from collections.abc import Callable
+
+from beamvis.errors import BeamvisError
+from beamvis_edge.agent.lease import LATE_LOCK_CHECK_S
+from beamvis_edge.agent.steering import LAST_CHECK_S, release_now
+from beamvis_edge.radios import Radio
+
+POLL_S = 0.25
+GRACE_S = 3.0
+"""How long a living agent may be late with a release. It needs 2 s to get past one that hangs."""
+GIVE_UP_S = 60.0
+"""How long to go on trying once the agent is gone. A later try might undo the next agent's lock."""
+REPLACE_AFTER_S = 1.0
+
+PROCESSES = multiprocessing.get_context(
+    "spawn"
+)  # a fork would share the driver's connections, and its faults
+
+log = logging.getLogger(__name__)
+
+
+class Deadline(ctypes.Structure):
+    """What the agent has undertaken, in memory that both processes share."""
+
+    _fields_ = (("free_by_s", ctypes.c_double), ("may_lock_late", ctypes.c_bool))
+
+
+class Guard:
+    """`open_radio` is called in the other process when it is needed, so it must be picklable."""
+
+    def __init__(self, open_radio: Callable[[], Radio]) -> None:
+        self._open_radio = open_radio
+        self._deadline = PROCESSES.RawValue(Deadline, math.inf, False)
+
+    def hear_deadline(self, free_by_s: float, may_lock_late: bool) -> None:
+        self._deadline.may_lock_late = may_lock_late
+        self._deadline.free_by_s = free_by_s
+
+    async def run(self) -> None:
+        """Keeps the process going. It ends by itself when this one does."""
+        while True:
+            process = PROCESSES.Process(
+                target=_stand_by, args=(self._open_radio, self._deadline), daemon=True
+            )
+            process.start()
+            while process.is_alive():
+                await asyncio.sleep(REPLACE_AFTER_S)
+            log.warning("the radio's guard ended with status %s; starting another", process.exitcode)
+
+
+def _stand_by(open_radio: Callable[[], Radio], deadline: Deadline) -> None:
+    os.setsid()  # out of reach of Ctrl-Z, and of a signal to the agent's whole group
+    logging.basicConfig(format="%(asctime)s %(levelname)s guard: %(message)s", datefmt="%H:%M:%S")
+    agent = multiprocessing.parent_process()
+    assert agent
+    on_time_s, released = time.monotonic(), False
+    while agent.is_alive():
+        now_s = time.monotonic()
+        if now_s < deadline.free_by_s:
+            on_time_s, released = now_s, False
+        elif not released and now_s > on_time_s + GRACE_S:
+            released = _release(open_radio, deadline.may_lock_late, "the agent has not released its radio")
+        agent.join(POLL_S)
+
+    given_up_s = time.monotonic() + GIVE_UP_S
+    while deadline.free_by_s < math.inf or deadline.may_lock_late:
+        if _release(open_radio, deadline.may_lock_late, "the agent is gone") or time.monotonic() > given_up_s:
+            return
+        time.sleep(LATE_LOCK_CHECK_S)
+
+
+def _release(open_radio: Callable[[], Radio], may_lock_late: bool, cause: str) -> bool:
+    """Whether it succeeded."""
+    last_s = time.monotonic() + (LAST_CHECK_S if may_lock_late else 0)
+    try:
+        radio = open_radio()
+        while True:
+            is_last = time.monotonic() >= last_s
+            release_now(radio)
+            if is_last:
+                break
+            time.sleep(LATE_LOCK_CHECK_S)
+    except BeamvisError as error:
+        log.warning("%s, and releasing it here failed: %s", cause, error)
+        return False
+    log.warning("%s; it now sweeps by itself", cause)
+    return True

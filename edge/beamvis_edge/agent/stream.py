@@ -1,0 +1,188 @@
+"""The agent: it dials the daemon, confirms the codebook, and passes leases on to one radio."""
+
+import asyncio
+import logging
+import socket
+import time
+from collections.abc import Callable
+from typing import Any
+
+import grpc
+
+from beamvis.codebook import Codebook
+from beamvis.errors import BeamvisError
+from beamvis.prediction import End
+from beamvis_edge.agent.guard import Guard
+from beamvis_edge.agent.measuring import Measuring
+from beamvis_edge.agent.steering import Steering
+from beamvis_edge.backoff import Backoff
+from beamvis_edge.client import Client
+from beamvis_edge.config import Tls
+from beamvis_edge.lifetime import background, reassure_systemd
+from beamvis_edge.messages import END_CODES, microseconds, pack_codebook, unpack_codebook
+from beamvis_edge.radios import Radio
+from beamvis_edge.v1 import beam_service_pb2 as pb
+
+MIN_REPORT_INTERVAL_S = 0.005  # whatever a daemon asks, reports must leave time for the radio
+
+log = logging.getLogger(__name__)
+
+
+def objection(radio: Radio, offered: Codebook) -> str | None:
+    """Why the offered beams are not this radio's, if they are not."""
+    if radio.codebook and radio.codebook.identity != offered.identity:
+        return f"expected the codebook {radio.codebook.identity[:16]}, found {offered.identity[:16]}"
+    for beam, weights in offered.weights.items():
+        if radio.beams is None and weights is None:
+            return f"the radio is steered by weights, and beam {beam} has none"
+        if radio.beams is not None and beam not in radio.beams:
+            return f"the radio has no beam {beam}"
+    return None
+
+
+class Agent:
+    """Steers `radio`, which is the end `radio.end` of a link.
+
+    By itself it cannot release the radio once its process is killed or frozen; `Agent.guarded` can.
+    """
+
+    def __init__(self, radio: Radio, link: str, address: str, tls: Tls | None = None) -> None:
+        self._guard: Guard | None = None
+        self._radio, self._link, self._address, self._tls = radio, link, address, tls
+        self._end: End = radio.end
+        self._codebook: Codebook | None = None
+        self._confirmed = False
+        self._outbox: list[pb.SteerRequest] = []
+        self._interval_s = 1.0
+        self._speak = asyncio.Event()
+
+    @classmethod
+    def guarded(
+        cls, open_radio: Callable[[], Radio], link: str, address: str, tls: Tls | None = None
+    ) -> "Agent":
+        """An agent with a `Guard`. That process imports the main module, as `multiprocessing` does."""
+        agent = cls(open_radio(), link, address, tls)
+        agent._guard = Guard(open_radio)
+        return agent
+
+    async def run(self) -> None:
+        """Runs until it is cancelled, and releases the radio on every way out."""
+        soon = asyncio.get_running_loop().call_soon_threadsafe
+
+        def on_change() -> None:
+            soon(self._speak.set)
+
+        def on_answer(answer: pb.Measurement) -> None:
+            soon(self._post, pb.SteerRequest(measurement=answer))
+
+        on_deadline = self._guard.hear_deadline if self._guard else lambda *_: None
+        with (
+            Steering(self._radio, on_change, on_deadline) as steering,
+            Measuring(self._radio, steering, on_answer) as measuring,
+        ):
+            guarding = [self._guard.run()] if self._guard else []
+            async with background(reassure_systemd(steering.is_responsive), *guarding):
+                await self._keep_dialling(steering, measuring)
+
+    async def _keep_dialling(self, steering: Steering, measuring: Measuring) -> None:
+        backoff = Backoff()
+        last_fault = None
+        while True:
+            try:
+                fault = await self._serve(steering, measuring)
+            except BeamvisError as error:
+                fault = str(error)
+            steering.want(None)
+            if self._confirmed or fault != last_fault:
+                log.warning("%s/%s is not steered, and will try again: %s", self._link, self._end, fault)
+            last_fault = fault
+            self._codebook = None
+            self._confirmed = False
+            await backoff.wait()
+
+    async def _serve(self, steering: Steering, measuring: Measuring) -> str:
+        """One stream, from Hello to whatever ends it."""
+        refusal = None
+        self._outbox.clear()
+        async with Client(self._address, self._tls) as client:
+            call = client.stub.Steer()
+            async with background(self._keep_speaking(call, steering, measuring)):
+                try:
+                    with client.explained():
+                        while (response := await call.read()) is not grpc.aio.EOF:
+                            if response.HasField("decision"):
+                                self._follow(response.decision, steering)
+                            elif response.HasField("measure"):
+                                measuring.ask(response.measure)
+                            elif response.HasField("offer"):
+                                steering.want(None)
+                                refusal = self._consider(response.offer)
+                except BeamvisError as error:
+                    return refusal or str(error)
+                finally:
+                    steering.want(None)
+        return "the daemon closed the stream"
+
+    def _consider(self, offer: pb.Offer) -> str | None:
+        try:
+            offered = unpack_codebook(offer.codebook) if offer.codebook.id else None  # none while recording
+        except ValueError:
+            raise BeamvisError("the daemon offered a malformed codebook") from None
+        refusal = objection(self._radio, offered) if offered else None
+        self._confirmed = not refusal
+        self._codebook = offered if self._confirmed else None
+        self._interval_s = max(offer.report_interval_us / 1e6, MIN_REPORT_INTERVAL_S)
+        identity = self._codebook.identity if self._codebook else ""
+        self._post(pb.SteerRequest(confirm=pb.Confirm(codebook_id=identity)))
+        if not refusal:
+            what = f"confirmed the codebook {offered.identity[:16]}" if offered else "is recording"
+            log.info("%s/%s %s", self._link, self._end, what)
+        return refusal
+
+    def _follow(self, decision: pb.Decision, steering: Steering) -> None:
+        codebook, lease = self._codebook, decision.lease
+        beam = getattr(decision.candidates[0], self._end).index if decision.candidates else None
+        codebook_id = getattr(decision, f"{self._end}_codebook_id")
+        stamp_is_ours = lease.stamp_us <= microseconds(time.monotonic())  # a later one was never sent
+        if codebook and codebook_id == codebook.identity and beam in codebook.weights and stamp_is_ours:
+            expiry_s = (lease.stamp_us + lease.valid_for_us) / 1e6
+            steering.want(beam, expiry_s, codebook.weights[beam])
+        else:
+            steering.want(None)
+
+    def _hello(self) -> pb.Hello:
+        radio = self._radio
+        capabilities = pb.Capabilities(
+            min_interval_us=microseconds(radio.min_interval_s),
+            release_us=microseconds(radio.release_s),
+            measures_choice="choice" in radio.measures,
+            measures_sweep="sweep" in radio.measures,
+            prefers_shadow=radio.prefers_shadow,
+            locks_receive_beam=radio.locks_receive_beam,
+        )
+        codebook = pack_codebook(radio.codebook) if radio.codebook else None
+        end, name = END_CODES[self._end], socket.gethostname()
+        return pb.Hello(link=self._link, end=end, name=name, capabilities=capabilities, codebook=codebook)
+
+    def _post(self, request: pb.SteerRequest) -> None:
+        self._outbox.append(request)
+        self._speak.set()
+
+    async def _keep_speaking(self, call: Any, steering: Steering, measuring: Measuring) -> None:
+        """The stream's only writer. A write that fails ends it; the reader learns why."""
+        try:
+            await call.write(pb.SteerRequest(hello=self._hello()))
+            while True:
+                timer = asyncio.get_running_loop().call_later(self._interval_s, self._speak.set)
+                await self._speak.wait()
+                timer.cancel()
+                self._speak.clear()
+                while self._outbox:
+                    await call.write(self._outbox.pop(0))
+                if self._confirmed:
+                    beam, fault = steering.state()
+                    report = pb.Report(applied_beam=beam, fault=fault, signal_db=measuring.signal_on(beam))
+                    report.stamp_us = microseconds(time.monotonic())
+                    await call.write(pb.SteerRequest(report=report))
+        except (asyncio.InvalidStateError, grpc.RpcError):
+            return

@@ -1,0 +1,1 @@
+"""The daemon, which runs on the camera's board: it decides each link's beams, and leases them to agents."""

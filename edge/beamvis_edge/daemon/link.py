@@ -1,0 +1,83 @@
+"""One link as the protocol shows it: its agents, its present decision, and those who follow it."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from beamvis.errors import BeamvisError
+from beamvis.prediction import End
+from beamvis_edge.cameras.camera import Camera
+from beamvis_edge.daemon.agent_session import AgentSession
+from beamvis_edge.daemon.policy.lease_length import SHORTEST_LEASE_S
+from beamvis_edge.daemon.settings import LinkSettings
+from beamvis_edge.v1 import beam_service_pb2 as pb
+
+
+class NoBundleError(BeamvisError):
+    """A prediction was asked of a link that has no bundle."""
+
+
+class Link(ABC):
+    """A `ServingLink` or a `RecordingLink`. It runs on the event loop."""
+
+    def __init__(
+        self, name: str, settings: LinkSettings, cameras: Mapping[str, Camera], decision: pb.Decision
+    ) -> None:
+        self.name = name
+        self.settings = settings
+        self.cameras = cameras
+        self.decision = decision
+        self.agents: dict[End, AgentSession] = {}
+        self.shortest_lease_s = settings.set_lease_s or SHORTEST_LEASE_S
+        self._watchers: set[asyncio.Event] = set()
+
+    @property
+    @abstractmethod
+    def offers(self) -> Mapping[End, pb.Codebook]:
+        """The ends that may have an agent, and the codebook that each must confirm."""
+
+    @abstractmethod
+    def info(self) -> pb.LinkInfo:
+        """Without its cameras and ends, which the service adds."""
+
+    @abstractmethod
+    def stamped(self, agent: AgentSession | None) -> pb.Decision:
+        """The decision as it is sent now, to an agent or else to a watcher."""
+
+    @abstractmethod
+    def predict(self, request: pb.PredictRequest) -> pb.Decision:
+        """For a caller's own frames. It runs on a thread, and may raise `FrameError` or `NoBundleError`."""
+
+    @abstractmethod
+    def hear(self, agent: AgentSession, report: pb.Report) -> None: ...
+
+    def leave(self, agent: AgentSession) -> None:
+        agent.leave()
+        del self.agents[agent.end]
+
+    @contextmanager
+    def watching(self) -> Iterator[asyncio.Event]:
+        """An event that is set when the decision comes to differ. Nothing is queued for a slow reader."""
+        changed = asyncio.Event()
+        self._watchers.add(changed)
+        try:
+            yield changed
+        finally:
+            self._watchers.remove(changed)
+
+    def _publish(self, decision: pb.Decision, control: pb.Control) -> None:
+        before = _gist(self.decision)
+        decision.sequence = self.decision.sequence + 1
+        decision.control = control
+        self.decision = decision
+        for agent in self.agents.values():  # agents are woken first
+            agent.wake.set()
+        if _gist(decision) != before:
+            for watcher in self._watchers:
+                watcher.set()
+
+
+def _gist(decision: pb.Decision) -> object:
+    best = [(candidate.tx.index, candidate.rx.index) for candidate in decision.candidates[:1]]
+    return best, decision.reason, decision.control

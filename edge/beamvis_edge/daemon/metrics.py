@@ -1,0 +1,109 @@
+"""Prometheus metrics. They are read from the links when asked for, and cost a decision almost nothing."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from beamvis_edge.address import split_address
+from beamvis_edge.config import SettingsError, Tls
+from beamvis_edge.daemon.link import Link
+from beamvis_edge.daemon.policy.trust import Trust
+from beamvis_edge.daemon.serving_link import ServingLink
+from beamvis_edge.v1 import beam_service_pb2 as pb
+
+LATENCY_BUCKETS_S = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+
+
+def _counter(name: str, text: str, *labels: str) -> CounterMetricFamily:
+    return CounterMetricFamily(f"beamvis_{name}", text, labels=["link", *labels])
+
+
+def _gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"beamvis_{name}", text, labels=["link", *labels])
+
+
+class LinkCollector(Collector):
+    """What every link has: cameras, agents and a control."""
+
+    def __init__(self, links: Mapping[str, Link]) -> None:
+        self._links = links
+
+    def collect(self) -> Iterator[Metric]:
+        frames = _counter("camera_frames", "Frames decoded", "camera")
+        restarts = _counter("camera_restarts", "Times that a camera failed or did not open", "camera")
+        live = _gauge("camera_up", "1 while a camera delivers frames", "camera")
+        agents = _gauge("agent_up", "1 while an end has an agent that confirmed its codebook", "end")
+        control = _gauge("control", "1 for whether a link is steered, or why not", "state")
+        for name, link in self._links.items():
+            for label, camera in link.cameras.items():
+                frames.add_metric([name, label], camera.frames)
+                restarts.add_metric([name, label], camera.restarts)
+                live.add_metric([name, label], camera.shot is not None)
+            for end, codebook in link.offers.items():
+                agent = link.agents.get(end)
+                agents.add_metric([name, end], agent is not None and agent.confirmed == codebook.id)
+            for state, code in pb.Control.items()[1:]:
+                control.add_metric([name, state.removeprefix("CONTROL_")], link.decision.control == code)
+        yield from (frames, restarts, live, agents, control)
+
+
+class ServingCollector(Collector):
+    """What a link with a bundle has besides: decisions and audits."""
+
+    def __init__(self, links: Mapping[str, ServingLink]) -> None:
+        self._links = links
+        text = "From the oldest decoded frame to its decision"
+        self._latency = Histogram(
+            "beamvis_decision_seconds", text, ["link"], registry=None, buckets=LATENCY_BUCKETS_S
+        )
+        for link in links.values():
+            link.listeners.append(partial(self._note_latency, link))
+
+    def _note_latency(self, link: ServingLink) -> None:
+        if link.decider.prediction:
+            self._latency.labels(link.name).observe(link.decider.latency_s)
+
+    def collect(self) -> Iterator[Metric]:
+        decisions = _counter("decisions", "Decisions: BEAM, or the reason for none", "outcome")
+        bundle = _gauge("bundle_info", "The bundle that is being served", "id")
+        trusted = _gauge("trusted", "0 while audits show the model failing")
+        events = _counter(
+            "monitor_events", "Good and bad audits, collapses of the signal, fall-backs", "event"
+        )
+        for name, link in self._links.items():
+            monitor = link.controller.monitor
+            bundle.add_metric([name, link.model.identity], 1)
+            trusted.add_metric([name], monitor.trust is not Trust.LOST)
+            for outcome, count in dict(link.decider.outcomes).items():  # copies, as this is another thread
+                decisions.add_metric([name, outcome], count)
+            for event, count in dict(monitor.events).items():
+                events.add_metric([name, event], count)
+        yield from (decisions, bundle, trusted, events, *self._latency.collect())
+
+
+@contextmanager
+def serve_metrics(address: str, tls: Tls | None, collectors: Iterable[Collector]) -> Iterator[None]:
+    registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
+    for collector in collectors:
+        registry.register(collector)
+    host, port = split_address(address)
+    certificate, key, authority = map(str, (tls.certificate, tls.key, tls.authority)) if tls else (None,) * 3
+    try:
+        server, _ = start_http_server(
+            port, host, registry, certificate, key, authority, client_auth_required=bool(tls)
+        )
+    except OSError as failure:
+        raise SettingsError(f"cannot serve metrics on {address}: {failure.strerror}") from None
+    if tls:  # or one silent client would hold up the thread that accepts, and with it the daemon's stop
+        server.socket.do_handshake_on_connect = False  # type: ignore[attr-defined]
+        server.handle_error = lambda *_: None  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        server.shutdown()
+        server.server_close()

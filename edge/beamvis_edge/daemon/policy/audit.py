@@ -1,0 +1,48 @@
+"""An audit: freeing a link's radios for a moment, to compare what they find with the model's choice."""
+
+from collections.abc import Collection, Iterable
+
+from beamvis.prediction import Prediction
+from beamvis_edge.daemon.policy.agent_state import AgentState
+from beamvis_edge.daemon.policy.readings import Reading
+from beamvis_edge.daemon.policy.verdict import Judge, Verdict
+
+RELEASE_TIMEOUT_S = 1.0  # beyond the radios' own release time
+FIRST_SIGNAL_S = 0.5
+"""A new agent's time to lock and read its signal, so that its first audit can be judged in dB."""
+
+
+def may_be_freed(agent: AgentState, now_s: float) -> bool:
+    """A radio that is freed must be allowed to lock again at once."""
+    return now_s > agent.joined_s + FIRST_SIGNAL_S and (agent.applied_beam is None or agent.may_lock(now_s))
+
+
+class Audit:
+    """One in progress. It is made while the radios are still steered, and notes what they had."""
+
+    def __init__(self, agents: Collection[AgentState], last_steered_s: float, now_s: float) -> None:
+        self._agents = list(agents)
+        beams = {agent.end: agent.applied_beam for agent in agents}
+        self._steered_pair = beams.get("tx"), beams.get("rx")
+        self._steered_db = {agent.end: agent.signal_db for agent in agents if agent.signal_db is not None}
+        self._free_s = max(max(last_steered_s, agent.locked_s) + agent.release_s for agent in agents)
+        self.given_up_s = max(self._free_s, now_s) + RELEASE_TIMEOUT_S
+        self.prediction: Prediction | None = None
+        """The link's, when the radios were asked to measure."""
+
+    def radios_are_free(self, now_s: float) -> bool:
+        return now_s >= self._free_s and all(agent.applied_beam is None for agent in self._agents)
+
+    def verdict(self, judge: Judge, reading: Reading, latest: Prediction | None) -> Verdict | None:
+        """The radios may have moved while they measured, so the kinder of two decisions' verdicts counts."""
+        verdicts = self._verdicts(judge, reading, [self.prediction, latest])
+        return max(filter(None, verdicts), default=None)
+
+    def _verdicts(
+        self, judge: Judge, reading: Reading, predictions: Iterable[Prediction | None]
+    ) -> Iterable[Verdict | None]:
+        receive_locks = [agent.end for agent in self._agents if agent.capabilities.locks_receive_beam]
+        for prediction in predictions:
+            if prediction and prediction.best:
+                steered_db = self._steered_db if prediction.best.pair == self._steered_pair else {}
+                yield judge.verdict(reading, prediction.candidates, steered_db, receive_locks)

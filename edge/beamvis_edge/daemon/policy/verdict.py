@@ -1,0 +1,88 @@
+"""Whether what free radios found bears the model out: in dB where that is known, and else by their choice."""
+
+from collections.abc import Collection, Mapping, Sequence
+from enum import IntEnum, auto
+from itertools import pairwise
+
+from beamvis.codebook import Codebook
+from beamvis.prediction import ENDS, NEAR_TIE, PEER, Candidate, End, Pair
+from beamvis_edge.daemon.policy.readings import Reading, SweepReading
+
+MAX_PRECEDENTS = 1024  # a quarter of an hour's audits, if every one were a new case
+
+
+class Verdict(IntEnum):
+    """What an audit found, from worst to best."""
+
+    BAD = auto()
+    NEIGHBOUR = auto()
+    """The radios chose the next beam, for an unknown gain. It is bad, but so common with a true model that it
+    does not interrupt a recovery."""
+    GOOD = auto()
+
+
+class Judge:
+    """For one link and one bundle."""
+
+    def __init__(self, codebooks: Mapping[End, Codebook], max_loss_db: float) -> None:
+        self._neighbours = {end: _neighbours(codebook) for end, codebook in codebooks.items()}
+        self._max_loss_db = max_loss_db
+        self._precedents: dict[tuple[Pair, Pair], Verdict] = {}
+        """For the model's pair and the radios' own, the last verdict that was measured in dB."""
+
+    def verdict(
+        self,
+        reading: Reading,
+        candidates: Sequence[Candidate],
+        steered_db: Mapping[End, float],
+        receive_locks: Collection[End] = (),
+    ) -> Verdict | None:
+        """On the model's first choice; `None` if the reading cannot tell.
+
+        steered_db: each radio's signal just before, if the link was on that choice.
+        receive_locks: the ends whose lock is on their receive beam, and not their transmit beam.
+        """
+        ours = candidates[0].pair
+        if isinstance(reading, SweepReading):
+            return self._by_sweep(reading, ours)
+        theirs = reading.pair
+        if theirs == ours:
+            return Verdict.GOOD
+
+        gains_db = {end: db - steered_db[end] for end, db in reading.signals_db.items() if end in steered_db}
+        if any(gain_db > self._max_loss_db for gain_db in gains_db.values()):
+            return self._remember(ours, theirs, Verdict.BAD)
+        # A transmit beam shows only in the peer's signal, so a steady signal elsewhere proves nothing.
+        moved = [end for end, a, b in zip(ENDS, ours, theirs, strict=True) if a != b]
+        witnesses = {end if end in receive_locks else PEER[end] for end in moved}
+        if witnesses <= gains_db.keys():
+            return self._remember(ours, theirs, Verdict.GOOD)
+        return self._precedents.get((ours, theirs), self._by_choice(theirs, candidates))
+
+    def _by_sweep(self, reading: SweepReading, ours: Pair) -> Verdict | None:
+        if ours not in reading.snrs_db:
+            return None
+        best_db = max(snr for snr in reading.snrs_db.values() if snr is not None)
+        our_db = reading.snrs_db[ours]
+        return Verdict.GOOD if our_db is not None and best_db - our_db <= self._max_loss_db else Verdict.BAD
+
+    def _by_choice(self, theirs: Pair, candidates: Sequence[Candidate]) -> Verdict:
+        """A near tie counts only between neighbours, which overlap. Two paths may tie, and be 18 dB apart."""
+        first = candidates[0]
+        for end, a, b in zip(ENDS, first.pair, theirs, strict=True):
+            if a != b and {a, b} not in self._neighbours.get(end, ()):
+                return Verdict.BAD
+        is_tie = any(c.pair == theirs and c.probability >= NEAR_TIE * first.probability for c in candidates)
+        return Verdict.GOOD if is_tie else Verdict.NEIGHBOUR
+
+    def _remember(self, ours: Pair, theirs: Pair, verdict: Verdict) -> Verdict:
+        if len(self._precedents) >= MAX_PRECEDENTS:
+            del self._precedents[next(iter(self._precedents))]
+        self._precedents[ours, theirs] = verdict
+        return verdict
+
+
+def _neighbours(codebook: Codebook) -> list[set[int]]:
+    """The beams that follow one another in azimuth or, where the codebook has none, in number."""
+    ordered = sorted(codebook.beams, key=lambda beam: (beam.azimuth_deg or 0, beam.index))
+    return [{a.index, b.index} for a, b in pairwise(ordered)]

@@ -1,0 +1,101 @@
+"""What serving and recording share: the gRPC server, metrics, the live view and the cameras' processes."""
+
+import logging
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import cv2
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+from prometheus_client.registry import Collector
+
+from beamvis_edge.cameras.camera import Camera
+from beamvis_edge.config import SettingsError
+from beamvis_edge.daemon.link import Link
+from beamvis_edge.daemon.live.server import serve_view
+from beamvis_edge.daemon.metrics import LinkCollector, serve_metrics
+from beamvis_edge.daemon.service import Service
+from beamvis_edge.daemon.settings import DaemonSettings, LinkSettings
+from beamvis_edge.lifetime import background
+from beamvis_edge.messages import MAX_MESSAGE_BYTES
+from beamvis_edge.v1 import beam_service_pb2 as pb
+from beamvis_edge.v1.beam_service_pb2_grpc import add_BeamServiceServicer_to_server
+
+SERVICE_NAME = pb.DESCRIPTOR.services_by_name["BeamService"].full_name
+MAX_CALLS = 1024
+SERVER_OPTIONS = [
+    ("grpc.so_reuseport", 0),  # or a second daemon would share the port, and half the agents
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.keepalive_time_ms", 10_000),  # frees the streams of watchers that have vanished
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.min_ping_interval_without_data_ms", 500),
+]
+
+log = logging.getLogger(__name__)
+
+
+def share_cameras(links: Mapping[str, LinkSettings]) -> dict[str, dict[str, Camera]]:
+    """Each link's cameras by their names. Links that have the same source get the same `Camera`."""
+    by_source: dict[str, Camera] = {}
+    return {
+        link: {
+            name: by_source.setdefault(camera.key, Camera(f"{link}/{name}", camera))
+            for name, camera in settings.cameras.items()
+        }
+        for link, settings in links.items()
+    }
+
+
+class Server:
+    def __init__(self, settings: DaemonSettings, links: Mapping[str, Link]) -> None:
+        """Opens nothing yet."""
+        self.settings = settings
+        self.address = settings.listen
+        """With the real port, once it is running."""
+        self.view_url = ""
+        self.collectors: list[Collector] = [LinkCollector(links)]
+        self._links = links
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        settings = self.settings
+        cv2.setNumThreads(1)  # the windows are too small to share out
+        server = grpc.aio.server(options=SERVER_OPTIONS, maximum_concurrent_rpcs=MAX_CALLS)
+        self._health = health.aio.HealthServicer()
+        add_BeamServiceServicer_to_server(Service(self._links, check_certificates=bool(settings.tls)), server)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        reflection.enable_server_reflection(
+            [SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+        )
+        host, _, _ = self.address.rpartition(":")
+        self.address = f"{host}:{self._bind(server)}"
+        async with AsyncExitStack() as stack:
+            await server.start()
+            stack.push_async_callback(server.stop, grace=None)
+            await self.set_health(SERVICE_NAME, True)
+            if settings.metrics:
+                stack.enter_context(serve_metrics(settings.metrics, settings.tls, self.collectors))
+            if settings.view:
+                self.view_url = stack.enter_context(serve_view(settings.view, self._links))
+                log.info("the live view is at %s", self.view_url)
+            cameras = {camera for link in self._links.values() for camera in link.cameras.values()}
+            await stack.enter_async_context(background(*(camera.run() for camera in cameras)))
+            log.info("serving %s on %s", ", ".join(self._links), self.address)
+            yield
+
+    async def set_health(self, name: str, healthy: bool) -> None:
+        states = health_pb2.HealthCheckResponse
+        await self._health.set(name, states.SERVING if healthy else states.NOT_SERVING)
+
+    def _bind(self, server: grpc.aio.Server) -> int:
+        try:
+            if not (tls := self.settings.tls):
+                return int(server.add_insecure_port(self.address))
+            identity = tls.key.read_bytes(), tls.certificate.read_bytes()
+            credentials = grpc.ssl_server_credentials(
+                [identity], tls.authority.read_bytes(), require_client_auth=True
+            )
+            return int(server.add_secure_port(self.address, credentials))
+        except RuntimeError:
+            raise SettingsError(f"cannot listen on {self.address}; is another daemon running?") from None

@@ -1,0 +1,185 @@
+"""`beamvis.v1.BeamService`: the calls, their limits, and who may make them."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any, NoReturn, TypeAlias
+
+import grpc
+from grpc import StatusCode
+
+from beamvis.errors import FrameError
+from beamvis.prediction import End
+from beamvis_edge.daemon.agent_session import AgentSession
+from beamvis_edge.daemon.link import Link, NoBundleError
+from beamvis_edge.lifetime import idle_worker
+from beamvis_edge.messages import END_CODES, microseconds, printable
+from beamvis_edge.v1 import beam_service_pb2 as pb
+
+MAX_WATCHERS = 256
+MAX_PENDING_PREDICTIONS = 4
+HEARTBEAT_S = 1.0
+SILENCE_S = 3.0
+REPORTS_IN_A_LEASE = 3
+MAX_REPORT_INTERVAL_S = SILENCE_S / 4
+
+Context: TypeAlias = grpc.aio.ServicerContext
+log = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(self, links: Mapping[str, Link], check_certificates: bool) -> None:
+        self._links, self._check_certificates = links, check_certificates
+        self._predictor = idle_worker("predict")
+        self._pending = self.watchers = 0
+
+    async def GetInfo(self, request: pb.GetInfoRequest, context: Context) -> pb.GetInfoResponse:
+        return pb.GetInfoResponse(version=version("beamvis"), links=map(_describe, self._links.values()))
+
+    async def GetCodebook(self, request: pb.GetCodebookRequest, context: Context) -> pb.GetCodebookResponse:
+        link = await self._link(request.link, context)
+        end = await _steering_end(link, request.end, context)
+        return pb.GetCodebookResponse(codebook=link.offers[end])
+
+    async def Predict(self, request: pb.PredictRequest, context: Context) -> pb.PredictResponse:
+        link = await self._link(request.link, context)
+        if self._pending >= MAX_PENDING_PREDICTIONS:
+            await _refuse(
+                context, StatusCode.RESOURCE_EXHAUSTED, f"{self._pending} calls are pending; try again"
+            )
+        self._pending += 1
+        try:
+            work = asyncio.get_running_loop().run_in_executor(self._predictor, link.predict, request)
+            return pb.PredictResponse(decision=await work)
+        except NoBundleError as error:
+            await _refuse(context, StatusCode.FAILED_PRECONDITION, str(error))
+        except FrameError as error:
+            await _refuse(context, StatusCode.INVALID_ARGUMENT, printable(str(error)))
+        finally:
+            self._pending -= 1
+
+    async def Watch(self, request: pb.WatchRequest, context: Context) -> None:
+        link = await self._link(request.link, context)
+        if self.watchers >= MAX_WATCHERS:
+            await _refuse(context, StatusCode.RESOURCE_EXHAUSTED, f"{MAX_WATCHERS} streams are already open")
+        self.watchers += 1
+        try:
+            with link.watching() as changed:
+                while True:
+                    changed.clear()
+                    heartbeat = asyncio.get_running_loop().call_later(HEARTBEAT_S, changed.set)
+                    await context.write(pb.WatchResponse(decision=link.stamped(None)))
+                    await changed.wait()
+                    heartbeat.cancel()
+        finally:
+            self.watchers -= 1
+
+    async def Steer(self, requests: object, context: Context) -> None:
+        first = await _next_request(context)
+        if not (first and first.HasField("hello")):
+            await _refuse(context, StatusCode.INVALID_ARGUMENT, "expected Hello first")
+        link = await self._link(first.hello.link, context)
+        end = await _steering_end(link, first.hello.end, context)
+        needed = f"beamvis://{link.name}/{end}"
+        if self._check_certificates and needed.encode() not in (context.peer_identities() or ()):
+            await _refuse(
+                context, StatusCode.PERMISSION_DENIED, f"the certificate lacks the URI name {needed}"
+            )
+        if end in link.agents:
+            await _refuse(
+                context, StatusCode.ALREADY_EXISTS, f"{link.name}/{end} has the agent {link.agents[end].name}"
+            )
+        link.agents[end] = agent = AgentSession(end, first.hello, time.monotonic())
+        log.info("link %s: agent %s took %s", link.name, agent.name, end)
+        sending = asyncio.create_task(_speak_to_agent(link, agent, context))
+        try:
+            await _hear_agent(link, agent, context)
+        finally:
+            sending.cancel()
+            link.leave(agent)
+            log.info("link %s: agent %s left %s", link.name, agent.name, end)
+
+    async def _link(self, name: str, context: Context) -> Link:
+        if name not in self._links:
+            message = f"expected a link among {list(self._links)}, found {printable(name)!r}"
+            await _refuse(context, StatusCode.NOT_FOUND, message)
+        return self._links[name]
+
+
+async def _refuse(context: Context, code: StatusCode, message: str) -> NoReturn:
+    await context.abort(code, message)
+    raise AssertionError("abort raises")
+
+
+async def _steering_end(link: Link, code: pb.End, context: Context) -> End:
+    ends = list(link.offers)
+    if not (end := next((end for end in ends if END_CODES[end] == code), None)):
+        await _refuse(context, StatusCode.INVALID_ARGUMENT, f"expected an end that steers, among {ends}")
+    return end
+
+
+async def _next_request(context: Context) -> Any:
+    """The agent's next message, or `None` once it has closed its side."""
+    try:
+        request = await asyncio.wait_for(context.read(), SILENCE_S)
+    except asyncio.TimeoutError:
+        await _refuse(context, StatusCode.DEADLINE_EXCEEDED, f"nothing came for {SILENCE_S:g} s")
+    return None if request is grpc.aio.EOF else request
+
+
+async def _hear_agent(link: Link, agent: AgentSession, context: Context) -> None:
+    while request := await _next_request(context):
+        kind = request.WhichOneof("kind")
+        await _steering_end(link, END_CODES[agent.end], context)  # a new bundle may not steer it
+        if kind == "confirm":
+            if request.confirm.codebook_id != agent.offered:
+                message = (
+                    f"{link.name}/{agent.end} has the codebook {agent.offered}, and the agent has another"
+                )
+                log.warning("%s", message)
+                await _refuse(context, StatusCode.FAILED_PRECONDITION, message)
+            agent.confirmed = agent.offered
+            agent.wake.set()
+        elif kind == "report" and agent.confirmed is not None:
+            if request.report.fault and not agent.fault:
+                log.warning("link %s: %s reports: %s", link.name, agent.end, printable(request.report.fault))
+            link.hear(agent, request.report)
+        elif kind == "measurement":
+            agent.answer(request.measurement)
+        elif kind:
+            await _refuse(context, StatusCode.INVALID_ARGUMENT, f"{kind} is out of order")
+
+
+async def _speak_to_agent(link: Link, agent: AgentSession, context: Context) -> None:
+    with suppress(grpc.aio.BaseError):  # the reader sees it too
+        while (codebook := link.offers.get(agent.end)) is not None:
+            agent.wake.clear()
+            if agent.offered != codebook.id:
+                agent.offered = codebook.id
+                interval_us = microseconds(
+                    min(link.shortest_lease_s / REPORTS_IN_A_LEASE, MAX_REPORT_INTERVAL_S)
+                )
+                await context.write(
+                    pb.SteerResponse(offer=pb.Offer(codebook=codebook, report_interval_us=interval_us))
+                )
+            elif agent.confirmed == codebook.id:
+                await context.write(pb.SteerResponse(decision=link.stamped(agent)))
+                if question := agent.question:
+                    agent.question = None
+                    await context.write(pb.SteerResponse(measure=question))
+            await agent.wake.wait()
+
+
+def _describe(link: Link) -> pb.LinkInfo:
+    info = link.info()
+    for name, camera in link.cameras.items():
+        height, width = camera.shot.pixels.shape[:2] if camera.shot else (0, 0)
+        info.cameras.add(name=name, live=camera.shot is not None, width=width, height=height)
+    for end, codebook in link.offers.items():
+        agent = link.agents.get(end)
+        agent_name, beam = (agent.name, agent.applied_beam) if agent else (None, None)
+        info.ends.add(end=END_CODES[end], codebook_id=codebook.id, agent=agent_name, applied_beam=beam)
+    return info

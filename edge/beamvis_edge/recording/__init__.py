@@ -1,0 +1,1 @@
+"""Recording a survey with the daemon's cameras and agents."""

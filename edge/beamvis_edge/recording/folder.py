@@ -1,0 +1,110 @@
+"""The survey that is being recorded: keeping other recorders out, and naming its new captures."""
+
+import fcntl
+import os
+import re
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from beamvis.codebook import Codebook
+from beamvis.errors import SurveyError
+from beamvis.files import SCRATCH_PREFIX
+from beamvis.images import Frame, as_jpeg
+from beamvis.prediction import End
+from beamvis.survey import Survey
+from beamvis.survey.reader import open_table
+from beamvis.survey.rows import Measured
+from beamvis.survey.writer import NewCapture, Picture, SurveyWriter
+
+JPEG_QUALITY = 92
+OWN_NAME = re.compile(r"\bc(\d{1,9})\b", re.IGNORECASE)
+"""As in the capture c00012, its group from-c00012 and its picture c00012-0.jpg."""
+OWN_FILE = re.compile(r"(sweeps|captures|frames)\.csv|.x_codebook\.json|\.unfinished|c\d+-\d+\.jpg")
+
+
+class RecordingFolder:
+    """Use in a `with` block. It continues any survey that is there."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.count = 0
+        """The captures that have both a frame and a measurement."""
+        self._writer = SurveyWriter(path)
+        self._number = 0
+        self._shapes: dict[str, tuple[int, ...]] = {}
+
+    def __enter__(self) -> "RecordingFolder":
+        self.path.mkdir(parents=True, exist_ok=True)
+        self._claim = os.open(self.path, os.O_RDONLY)
+        try:
+            fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._writer.recover()
+            self._remove_abandoned_drafts()
+            self._resume()
+        except BaseException as failure:
+            os.close(self._claim)
+            if isinstance(failure, BlockingIOError):
+                raise SurveyError(f"{self.path} is being recorded by another process") from None
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._claim)
+
+    @property
+    def next_name(self) -> str:
+        return f"c{self._number:05d}"
+
+    def keep_codebook(self, end: End, codebook: Codebook) -> None:
+        path = self.path / f"{end}_codebook.json"
+        if not path.exists():
+            self._writer.set_codebook(end, codebook)
+        elif Codebook.load(path).identity != codebook.identity:
+            raise SurveyError(f"{path} is not the codebook of the {end} radio; record into a new folder")
+
+    def add(self, frames: Mapping[str, Frame], measured: Measured, group: str, time_s: float) -> None:
+        pictures = {}
+        for number, (camera, frame) in enumerate(frames.items()):
+            self._check_size(camera, frame)
+            path = f"{re.sub(r'[^A-Za-z0-9_-]', '_', camera)}/{self.next_name}-{number}.jpg"
+            pictures[camera] = Picture(path, as_jpeg(frame, frame.shape[1], JPEG_QUALITY))
+        if isinstance(measured, Mapping):
+            measured = {pair: None if snr is None else round(snr, 2) for pair, snr in measured.items()}
+        self._writer.add([NewCapture(self.next_name, group, round(time_s, 3), pictures, measured)])
+        self._number += 1
+        self.count += 1
+
+    def _remove_abandoned_drafts(self) -> None:
+        """Those of a recorder that was killed. Labelling or training may be at work on any others."""
+        for scratch in [*self.path.glob(f"{SCRATCH_PREFIX}*"), *self.path.glob(f"*/{SCRATCH_PREFIX}*")]:
+            drafts = [draft.name for draft in scratch.glob("*/*")]
+            if all(map(OWN_FILE.fullmatch, drafts)):
+                shutil.rmtree(scratch, ignore_errors=True)
+
+    def _resume(self) -> None:
+        """Numbers go on from all that a file or a row still bears, whatever was renamed or deleted."""
+        names = [picture.name for picture in self.path.glob("*/*.jpg")]
+        if (self.path / "captures.csv").exists():
+            rows = open_table(self.path / "captures.csv")
+            names += [row.text(column) for row in rows for column in ("capture", "group")]
+        if any((self.path / table).exists() for table in ("frames.csv", "boxes.csv", "sweeps.csv")):
+            survey = Survey.load(self.path)
+            names += [capture.name for capture in survey.captures]
+            self.count = sum(bool(c.images) and c.name in survey.sweeps.values for c in survey.captures)
+            for capture in survey.captures:
+                for camera in capture.images.keys() - self._shapes.keys():
+                    self._shapes[camera] = survey.frame(capture, camera).shape
+        self._number = _number_after(names)
+
+    def _check_size(self, camera: str, frame: Frame) -> None:
+        shape = self._shapes.setdefault(camera, frame.shape)
+        if shape != frame.shape:
+            raise SurveyError(
+                f"camera {camera}: expected {shape[1]} x {shape[0]} like the survey's other frames, "
+                f"found {frame.shape[1]} x {frame.shape[0]}"
+            )
+
+
+def _number_after(names: Iterable[str]) -> int:
+    return max((int(number) + 1 for name in names for number in OWN_NAME.findall(name)), default=0)

@@ -1,0 +1,158 @@
+"""Recording a survey: frames, paired with what the agents measure at that moment."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+from beamvis.errors import SurveyError
+from beamvis.prediction import End
+from beamvis_edge.cameras.shot import Shot
+from beamvis_edge.config import SettingsError
+from beamvis_edge.daemon.agent_session import AgentSession, measure
+from beamvis_edge.daemon.policy.agent_state import can_measure
+from beamvis_edge.daemon.policy.readings import Reading, SweepReading
+from beamvis_edge.daemon.server import Server, share_cameras
+from beamvis_edge.daemon.settings import DaemonSettings
+from beamvis_edge.messages import unpack_codebook
+from beamvis_edge.recording.folder import RecordingFolder
+from beamvis_edge.recording.link import RecordingLink
+
+FRAME_TIMEOUT_S = 1.0
+RETRY_S = 0.2  # after an obstacle
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    ends: Sequence[End]
+    captures: int | None
+    rate: float
+    max_gap_ms: float
+    group_seconds: float
+
+
+class ObstacleError(Exception):
+    """Why there is no capture just now."""
+
+
+async def record(settings: DaemonSettings, name: str | None, path: Path, plan: Plan) -> None:
+    link = _make_link(settings, name)
+    with RecordingFolder(path) as folder, logging_redirect_tqdm():
+        async with Server(settings, {link.name: link}).running():
+            with tqdm(total=plan.captures, initial=folder.count, unit=" captures") as bar:
+                try:
+                    await Recorder(link, folder, plan).run(bar)
+                except OSError as failure:
+                    raise SurveyError(
+                        f"{path}: {failure.strerror}. Its {folder.count} captures are safe; "
+                        "the same command continues it"
+                    ) from None
+                finally:
+                    log.info("%s has %d captures", path, folder.count)
+
+
+def _make_link(settings: DaemonSettings, wanted: str | None) -> RecordingLink:
+    chosen = {name: link for name, link in settings.links.items() if wanted in (None, name)}
+    if len(chosen) != 1:
+        raise SettingsError(f"expected --link to name one of {list(settings.links)}")
+    ((name, link),) = chosen.items()
+    if not link.cameras:
+        raise SettingsError(f"links.{name}: expected cameras to record with, found none")
+    return RecordingLink(name, link, share_cameras(chosen)[name])
+
+
+class Recorder:
+    def __init__(self, link: RecordingLink, folder: RecordingFolder, plan: Plan) -> None:
+        self._link = link
+        self._folder = folder
+        self._plan = plan
+        self._welcomed: list[AgentSession] = []
+        self._group = ""
+        self._group_ends_s = -math.inf
+        self._new_frame = asyncio.Event()
+        for camera in link.cameras.values():
+            camera.listeners.append(self._new_frame.set)
+
+    async def run(self, bar: "tqdm[Any]") -> None:
+        period_s = 1 / self._plan.rate
+        while self._folder.count < (self._plan.captures or math.inf):
+            started_s = time.monotonic()
+            try:
+                await self._save(*await self._capture(), started_s)
+                bar.update()
+                status, pause_s = "", period_s
+            except ObstacleError as obstacle:
+                status, pause_s = str(obstacle), min(RETRY_S, period_s)
+            bar.set_postfix_str(status, refresh=status != (bar.postfix or ""))
+            await asyncio.sleep(started_s + pause_s - time.monotonic())
+
+    async def _capture(self) -> tuple[dict[str, Shot], Reading]:
+        """The cameras' newest frames, and a reading near enough in time to be of the same position."""
+        agents = self._ready_agents()
+        if agents != self._welcomed:
+            await self._welcome(agents)
+        self._new_frame.clear()
+        with suppress(asyncio.TimeoutError):
+            await asyncio.wait_for(self._new_frame.wait(), FRAME_TIMEOUT_S)
+
+        shots = {name: camera.shot for name, camera in self._link.cameras.items() if camera.shot}
+        reading = await measure(agents) if shots and agents == self._ready_agents() else None
+        if not reading:
+            raise ObstacleError("the radios measure nothing; are they connected?")
+        gap_ms = (time.monotonic() - min(shot.time_s for shot in shots.values())) * 1e3
+        if gap_ms > self._plan.max_gap_ms:
+            raise ObstacleError(
+                f"skipped: {gap_ms:.0f} ms from frame to measurement; if the radios rest, raise --max-gap-ms"
+            )
+        return shots, reading
+
+    def _ready_agents(self) -> list[AgentSession]:
+        link = self._link
+        for end in self._plan.ends:
+            if not link.has_agent(end):
+                raise ObstacleError(f"waiting for the agent of {end}; --end names the ends that have one")
+        for name, camera in link.cameras.items():
+            if not camera.shot:
+                raise ObstacleError(f"waiting for camera {name}")
+        agents = [link.agents[end] for end in dict.fromkeys(self._plan.ends)]
+        if not can_measure(agents):
+            raise ObstacleError("no radio can sweep, and not every radio reports its own choice")
+        for agent in link.agents.values():
+            if agent.fault:
+                raise ObstacleError(f"{agent.end}: {agent.fault}")
+        return agents
+
+    async def _welcome(self, agents: list[AgentSession]) -> None:
+        """Keep new agents' codebooks, and give their radios, just released, time to find their beams."""
+        for agent in agents:
+            if agent.own_codebook.beams:
+                try:
+                    self._folder.keep_codebook(agent.end, unpack_codebook(agent.own_codebook))
+                except ValueError:
+                    raise SurveyError(f"the agent of {agent.end} sent a malformed codebook") from None
+        self._welcomed = agents
+        await asyncio.sleep(max(agent.release_s for agent in agents))
+
+    async def _save(self, shots: dict[str, Shot], reading: Reading, started_s: float) -> None:
+        if started_s > self._group_ends_s:
+            self._group = f"from-{self._folder.next_name}"
+            self._group_ends_s = started_s + self._plan.group_seconds
+        measured = reading.snrs_db if isinstance(reading, SweepReading) else reading.pair
+        frames = {name: shot.pixels.copy() for name, shot in shots.items()}
+        saving = asyncio.ensure_future(
+            asyncio.to_thread(self._folder.add, frames, measured, self._group, time.time())
+        )
+        try:
+            await asyncio.shield(saving)
+        finally:
+            await saving  # a stop lets the capture finish

@@ -1,0 +1,1 @@
+"""The file that a selector runs: its archive, its manifest, earlier formats, and the TFLite runtime."""

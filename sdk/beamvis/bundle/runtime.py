@@ -1,0 +1,114 @@
+"""Running one TFLite network, on LiteRT or on its predecessor, tflite-runtime."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.errors import BeamvisError, BundleError
+from beamvis.vision.network import Floats
+
+
+def load_runtime() -> ModuleType:
+    """The interpreter's module."""
+    if find_spec("ai_edge_litert"):
+        package, remedy = "ai_edge_litert", "pip install --force-reinstall ai-edge-litert"
+    elif find_spec("tflite_runtime"):
+        package, remedy = "tflite_runtime", "pip install --force-reinstall tflite-runtime==2.14.0 'numpy<2'"
+    else:
+        raise BeamvisError(
+            "no TFLite runtime is installed. "
+            "Run: pip install ai-edge-litert (on 32-bit Arm: pip install tflite-runtime==2.14.0 'numpy<2')"
+        )
+    try:
+        return import_module(f"{package}.interpreter")
+    except (ImportError, OSError) as failure:
+        raise BeamvisError(f"{package} does not load ({failure}). Run: {remedy}") from None
+
+
+class Operators(NamedTuple):
+    kinds: list[str]
+    partitions: int
+    """How many pieces of the network a delegate runs: XNNPACK, unless another was given."""
+    undelegated: list[str]
+
+
+class LiteNetwork:
+    """A `Network` that hides its quantisation. It is not safe from several threads."""
+
+    def __init__(
+        self,
+        model: bytes,
+        threads: int = 1,
+        delegate: str | None = None,
+        delegate_options: Mapping[str, str] | None = None,
+    ) -> None:
+        runtime = load_runtime()
+        try:
+            delegates = [runtime.load_delegate(delegate, dict(delegate_options or {}))] if delegate else []
+        except (AttributeError, OSError, ValueError) as failure:
+            raise BeamvisError(f"the delegate {delegate} did not load: {_one_line(failure)}") from None
+        # Without this the runtime's own delegate would take, unseen, whatever the given one does not.
+        resolvers = runtime.OpResolverType
+        resolver = resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES if delegate else resolvers.AUTO
+        try:
+            self._interpreter = runtime.Interpreter(
+                model_content=model,
+                num_threads=threads,
+                experimental_delegates=delegates,
+                experimental_op_resolver_type=resolver,
+            )
+            self._interpreter.allocate_tensors()
+            (given,), (taken,) = self._interpreter.get_input_details(), self._interpreter.get_output_details()
+        except (ImportError, SystemError):  # a build for NumPy 1 imports under NumPy 2, and fails only here
+            raise BeamvisError(
+                f"the runtime was not built for NumPy {np.__version__}. "
+                "Run: pip install 'numpy<2' 'opencv-python-headless<4.12'"
+            ) from None
+        except (RuntimeError, ValueError) as failure:
+            culprit = f"the delegate {delegate}" if delegate else "the runtime"
+            raise BundleError(f"{culprit} refused a network: {_one_line(failure)}") from None
+        if delegate and not self.operators().partitions:
+            raise BundleError(
+                f"the delegate {delegate} took no part of a network, which would run on the CPU"
+            )
+        self._input, self._output = (self._interpreter.tensor(t["index"]) for t in (given, taken))
+        self._input_scale, self._input_zero = given["quantization"]
+        self._takes_pixels = given["quantization"] == (1, -128)
+        scale, zero = taken["quantization"]
+        levels = np.arange(256, dtype=np.uint8).view(np.int8).astype(np.float32)  # by their bits
+        self._values = (levels - zero) * np.float32(scale) if scale else None
+
+    def operators(self) -> Operators:
+        nodes = self._interpreter._get_ops_details()  # the only way to them, in both runtimes
+        parts = [node for node in nodes if node["op_name"] == "DELEGATE"]
+        plain = [node for node in nodes if node["op_name"] != "DELEGATE"]
+        # Walk back from the output. A tensor that a delegate makes hides the operators that it replaced.
+        makers = {tensor: node for node in plain + parts for tensor in node["outputs"].tolist()}
+        wanted, left = [self._interpreter.get_output_details()[0]["index"]], set()
+        while wanted:
+            if node := makers.pop(wanted.pop(), None):
+                left.add(node["op_name"])
+                wanted += node["inputs"].tolist()
+        return Operators(sorted({node["op_name"] for node in plain}), len(parts), sorted(left - {"DELEGATE"}))
+
+    def __call__(self, example: NDArray[Any]) -> Floats:
+        if self._takes_pixels and example.dtype == np.uint8:
+            np.bitwise_xor(example, 128, out=self._input()[0].view(np.uint8))  # subtracts 128
+        elif self._input_scale:
+            steps = np.rint(example / self._input_scale) + self._input_zero
+            self._input()[0] = np.minimum(np.maximum(steps, -128), 127)
+        else:
+            self._input()[0] = example
+        self._interpreter.invoke()
+        output = self._output()[0]
+        result: Floats = output.copy() if self._values is None else self._values.take(output.view(np.uint8))
+        return result
+
+
+def _one_line(failure: Exception) -> str:
+    return " ".join(str(failure).split())

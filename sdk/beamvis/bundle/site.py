@@ -1,0 +1,37 @@
+"""Everything that training learned about a site, apart from the networks' weights."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+
+from beamvis.bundle.figures import Score
+from beamvis.codebook import Codebook
+from beamvis.prediction import End, Pair
+from beamvis.schema import Schema
+from beamvis.vision.architectures import AnyLayout, make_pipeline
+from beamvis.vision.network import Network
+from beamvis.vision.pipeline import Pipeline
+from beamvis.vision.view import SurveyedCamera
+
+
+class Site(Schema):
+    cameras: dict[str, SurveyedCamera | None] = Field(min_length=1)
+    """`None` for a camera that is known by its boxes alone."""
+    pairs: list[Pair] = Field(min_length=1)
+    """The beam pair of each of stage 2's outputs."""
+    codebooks: dict[End, Codebook]
+    layout: AnyLayout
+    validation: Score | None = None
+    detection: dict[str, float] = Field(default_factory=dict)
+    """A pipeline's own figures for stage 1 on the held-out captures, as shares."""
+    trained_on: list[str] = Field(default_factory=list)
+    """The fingerprints of the captures that the networks learned from."""
+
+    @property
+    def cameras_with_frames(self) -> list[str]:
+        return [name for name, camera in self.cameras.items() if camera]
+
+    def pipeline(self, networks: Mapping[str, Network]) -> Pipeline[Any]:
+        sizes = {name: camera.size for name, camera in self.cameras.items() if camera}
+        return make_pipeline(self.layout, sizes, networks)

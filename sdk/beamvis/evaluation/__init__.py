@@ -1,0 +1,1 @@
+"""Judging a bundle: its accuracy on a survey, and its answers and speed on this machine."""

@@ -1,0 +1,95 @@
+"""How good a selector's choices are, against what the radios measured."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.bundle.figures import Figures, Score
+from beamvis.prediction import Prediction
+from beamvis.selector import Selector
+from beamvis.survey import Capture, Survey
+from beamvis.survey.sweeps import Sweeps
+
+MARGIN_DB = 1.0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    capture: Capture
+    prediction: Prediction
+    from_frames: bool
+
+
+def predict_captures(selector: Selector, survey: Survey, captures: Iterable[Capture]) -> Iterator[Outcome]:
+    """Predict each capture from its frames, or else from its boxes. One with neither is passed over."""
+    for capture in captures:
+        if frames := survey.frames(capture, selector.site.cameras_with_frames):
+            yield Outcome(capture, selector.predict(frames), from_frames=True)
+        elif boxes := {name: capture.boxes[name] for name in selector.cameras if name in capture.boxes}:
+            yield Outcome(capture, selector.predict_from_boxes(boxes), from_frames=False)
+
+
+def losses(outcomes: Iterable[Outcome], sweeps: Sweeps) -> list[list[float]]:
+    """How far each candidate of each outcome is below the best pair; NaN if it was not measured."""
+    columns = {pair: column for column, pair in enumerate(sweeps.pairs)}
+    absent = math.nan if sweeps.has_snr else 0.0
+    rows = []
+    for outcome in outcomes:
+        values = sweeps.values[outcome.capture.name]
+        chosen = (
+            values[columns[c.pair]] if c.pair in columns else absent for c in outcome.prediction.candidates
+        )
+        rows.append([float(np.nanmax(values) - value) for value in chosen])
+    return rows
+
+
+def score(outcomes: Sequence[Outcome], sweeps: Sweeps) -> Score | None:
+    """Figures for the outcomes that have a sweep, if any has."""
+    if not (outcomes := [outcome for outcome in outcomes if outcome.capture.name in sweeps.values]):
+        return None
+    values = np.stack([sweeps.values[outcome.capture.name] for outcome in outcomes])
+    below = np.nanmax(values, axis=1, keepdims=True) - values
+    hits = (below <= (MARGIN_DB if sweeps.has_snr else 0)).sum(axis=0)
+    fixed = int(hits.argmax())
+    as_one_beam = _figures(below[:, [fixed]].tolist(), sweeps.has_snr)
+    as_a_list = _figures(below[:, _commonest_winners(below == 0, 5)].tolist(), sweeps.has_snr)
+    top_k = as_a_list.model_dump(include={"top1", "top3", "top5"})
+    declined = Counter(str(o.prediction.reason) for o in outcomes if o.prediction.reason)
+    return Score(
+        captures=len(outcomes),
+        from_frames=sum(outcome.from_frames for outcome in outcomes),
+        answered=1 - declined.total() / len(outcomes),
+        declined=dict(declined.most_common()),
+        model=_figures(losses(outcomes, sweeps), sweeps.has_snr),
+        fixed_pair=sweeps.pairs[fixed],
+        fixed=as_one_beam.model_copy(update=top_k),
+    )
+
+
+def _commonest_winners(wins: NDArray[np.bool_], count: int) -> list[int]:
+    """Columns of `wins` (captures, pairs), by greedy cover: each wins the most captures that are left."""
+    chosen = []
+    for _ in range(count):
+        chosen.append(int(wins.sum(axis=0).argmax()))
+        wins = wins[~wins[:, chosen[-1]]]
+    return chosen
+
+
+def _figures(ranked: list[list[float]], has_snr: bool) -> Figures:
+    def share(top: int, margin: float) -> float:
+        return sum(any(loss <= margin for loss in row[:top]) for row in ranked) / len(ranked)
+
+    first = [row[0] for row in ranked if row]
+    measured = [loss for loss in first if not math.isnan(loss)]
+    return Figures(
+        top1=share(1, 0),
+        top3=share(3, 0),
+        top5=share(5, 0),
+        within_1db=share(1, MARGIN_DB) if has_snr else None,
+        mean_loss_db=sum(measured) / len(measured) if has_snr and measured else None,
+        unmeasured=len(first) - len(measured),
+    )

@@ -1,0 +1,52 @@
+"""The base of everything that beamvis keeps as JSON, and plain messages for what does not fit it."""
+
+import json
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from beamvis.errors import BeamvisError
+
+PLAINER = {
+    "extra_forbidden": "no such key here",
+    "unexpected_keyword_argument": "no such key here",
+    "missing": "missing",
+}
+FAULTS_SHOWN = 3
+
+
+class Schema(BaseModel):
+    """An immutable value, checked as it is read. An unknown field is an error: it may change the meaning."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+S = TypeVar("S", bound=Schema)
+
+
+def read_json(text: str | bytes, source: object, error: type[BeamvisError]) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except (RecursionError, ValueError) as failure:
+        raise error(f"{source}: Invalid JSON: {failure}") from None
+    if not isinstance(value, dict):
+        raise error(f"{source}: expected a JSON object, found {type(value).__name__}")
+    return value
+
+
+def validate(kind: type[S], value: object, source: object, error: type[BeamvisError]) -> S:
+    """`value` as `kind`, or raise `error` with the source and the place in it."""
+    try:
+        return kind.model_validate(value)
+    except ValidationError as invalid:
+        raise error(f"{source}: {explain(invalid)}") from None
+
+
+def explain(invalid: ValidationError) -> str:
+    """The first few faults and their places. The values stay out, since settings hold passwords."""
+    messages = []
+    for fault in invalid.errors()[:FAULTS_SHOWN]:
+        place = ".".join(map(str, fault["loc"]))
+        message = PLAINER.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")
+        messages.append(f"{place}: {message}" if place else message)
+    return "; ".join(messages)

@@ -1,0 +1,173 @@
+"""Reading a survey from its folder: its tables, and the columns of all but `sweeps.csv`."""
+
+import hashlib
+import math
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from beamvis.codebook import Codebook
+from beamvis.errors import SurveyError
+from beamvis.prediction import ENDS, Box, End
+from beamvis.survey.sweeps import Sweeps, read_sweeps
+from beamvis.survey.table import THOUSANDS, Names, Row, Table
+
+if TYPE_CHECKING:
+    from beamvis.images import Frame
+
+FRAME_COLUMNS = ("capture", "camera", "image")
+CORNERS = ("x0", "y0", "x1", "y1")
+BOX_COLUMNS = ("capture", "camera", "device", *CORNERS)
+REQUIRED_COLUMNS = {
+    "frames.csv": FRAME_COLUMNS,
+    "boxes.csv": BOX_COLUMNS,
+    "sweeps.csv": ("capture",),
+    "captures.csv": ("capture",),
+}
+"""By which each table's header is found. `captures.csv` may also have `group` and `time_s`."""
+BOX_OVERHANG = 0.02  # of the frame; labelling tools and detectors overshoot its edge a little
+
+
+@dataclass(frozen=True)
+class Capture:
+    """One moment. A camera in `boxes` is fully labelled: a device that it lacks is hidden from it."""
+
+    name: str
+    group: str
+    time_s: float | None = None
+    images: dict[str, Path] = field(default_factory=dict)
+    boxes: dict[str, dict[End, Box]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Survey:
+    folder: Path
+    captures: list[Capture]
+    sweeps: Sweeps
+    codebooks: dict[End, Codebook]
+    """One for each end that steers; only beam numbers where the folder has no file for it."""
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> "Survey":
+        folder = Path(folder)
+        if not any((folder / f"{name}.csv").is_file() for name in ("frames", "boxes", "sweeps")):
+            found = "none of them" if folder.is_dir() else "no such folder"
+            raise SurveyError(
+                f"{folder}: expected a folder with frames.csv, boxes.csv or sweeps.csv, found {found}"
+            )
+        files = {end: folder / f"{end}_codebook.json" for end in ENDS}
+        given = {end: Codebook.load(path) for end, path in files.items() if path.exists()}
+        names, cameras = Names(), Names()
+        images, boxes = _read_frames(folder, names, cameras), _read_boxes(folder, names, cameras)
+        path = folder / "sweeps.csv"
+        sweeps = read_sweeps(path, given, names) if path.exists() else Sweeps([], {}, has_snr=False)
+        codebooks = {
+            end: given.get(end) or Codebook.of_numbers(beams)
+            for at, end in enumerate(ENDS)
+            if (beams := [beam for pair in sweeps.pairs if (beam := pair[at]) is not None])
+        }
+        moments = _read_captures(folder, names)
+        captures = [
+            Capture(name, *moments.get(name, (name, None)), images.get(name, {}), boxes.get(name, {}))
+            for name in sorted({*images, *boxes, *sweeps.values, *sweeps.lost})
+        ]
+        return cls(folder, captures, sweeps, codebooks)
+
+    @property
+    def cameras(self) -> list[str]:
+        return sorted({camera for capture in self.captures for camera in (*capture.images, *capture.boxes)})
+
+    def saved_boxes(self) -> dict[str, dict[str, dict[End, Box]]]:
+        """What `boxes.csv` holds now, by capture and camera. It may have changed since `load`."""
+        return dict(_read_boxes(self.folder, Names(c.name for c in self.captures), Names(self.cameras)))
+
+    def frame(self, capture: Capture, camera: str) -> "Frame":
+        """One frame as BGR, checked against its boxes."""
+        from beamvis.images import read_image  # an access point replays sweeps without OpenCV
+
+        frame = read_image(capture.images[camera])
+        height, width = frame.shape[:2]
+        for device, (x0, y0, x1, y1) in capture.boxes.get(camera, {}).items():
+            if max(-x0 / width, -y0 / height, x1 / width - 1, y1 / height - 1) > BOX_OVERHANG:
+                raise SurveyError(
+                    f"{self.folder / 'boxes.csv'}: the {device} box of capture {capture.name}, camera "
+                    f"{camera}, is ({x0:g}, {y0:g}, {x1:g}, {y1:g}), outside its {width} x {height} frame"
+                )
+        return frame
+
+    def frames(self, capture: Capture, cameras: Iterable[str]) -> dict[str, "Frame"]:
+        """A capture's frames from those of `cameras` that took one."""
+        return {camera: self.frame(capture, camera) for camera in cameras if camera in capture.images}
+
+
+def fingerprint(capture: Capture, cameras: Iterable[str]) -> str:
+    """Recognises a capture in any survey: by its pictures or, without any, by its name and boxes."""
+    cameras = sorted(cameras)
+    pictures = b"".join(capture.images[c].read_bytes() for c in cameras if c in capture.images)
+    labels = repr((capture.name, [sorted(capture.boxes.get(c, {}).items()) for c in cameras]))
+    return hashlib.blake2b(pictures or labels.encode(), digest_size=6).hexdigest()
+
+
+def thousands_hint(row: Row) -> str:
+    """The likely cause of an impossible box, if a corner is written as 1,206 or 1.206."""
+    for text in map(row.text, CORNERS):
+        if THOUSANDS.fullmatch(text.replace(".", ",")):
+            return f"; if {text} has a thousands separator, leave that out"
+    return ""
+
+
+def open_table(path: Path) -> Table:
+    return Table(path, REQUIRED_COLUMNS[path.name])
+
+
+def _rows(path: Path) -> Iterable[Row]:
+    return open_table(path) if path.exists() else ()
+
+
+def _read_frames(folder: Path, names: Names, cameras: Names) -> dict[str, dict[str, Path]]:
+    images: dict[str, dict[str, Path]] = defaultdict(dict)
+    for row in _rows(folder / "frames.csv"):
+        capture, camera, image = names[row.name("capture")], cameras[row.name("camera")], row.name("image")
+        # macOS and Windows store an accent differently, and copying between them keeps the difference.
+        spellings = (folder / unicodedata.normalize(f, image.replace("\\", "/")) for f in ("NFC", "NFD"))
+        if not (path := next(filter(os.path.isfile, spellings), None)):
+            raise row.error(f"the image {image} is missing; paths are relative to {folder}")
+        if images[capture].setdefault(camera, path) != path:
+            raise row.error(f"capture {capture} already has another image from camera {camera}")
+    return images
+
+
+def _read_boxes(folder: Path, names: Names, cameras: Names) -> dict[str, dict[str, dict[End, Box]]]:
+    boxes: dict[str, dict[str, dict[End, Box]]] = defaultdict(dict)
+    for row in _rows(folder / "boxes.csv"):
+        labelled = boxes[names[row.name("capture")]].setdefault(cameras[row.name("camera")], {})
+        x0, y0, x1, y1 = box = row.number("x0"), row.number("y0"), row.number("x1"), row.number("y1")
+        if not row.optional("device") and all(math.isnan(corner) or corner == 0 for corner in box):
+            continue
+        if not (device := next((end for end in ENDS if end == row.text("device").lower()), None)):
+            raise row.error(f"expected tx or rx for device, found {row.text('device')!r}")
+        if not (x0 < x1 and y0 < y1):
+            found = f"({x0:g}, {y0:g}, {x1:g}, {y1:g}){thousands_hint(row)}"
+            raise row.error(f"expected x0 < x1 and y0 < y1, found {found}")
+        if x1 - x0 <= 1 and y1 - y0 <= 1:
+            raise row.error(
+                f"expected a box in pixels, found one of {x1 - x0:g} x {y1 - y0:g}{thousands_hint(row)}"
+            )
+        if labelled.setdefault(device, box) != box:
+            raise row.error(f"this frame already has another {device} box")
+    return boxes
+
+
+def _read_captures(folder: Path, names: Names) -> dict[str, tuple[str, float | None]]:
+    moments: dict[str, tuple[str, float | None]] = {}
+    groups = Names()
+    for row in _rows(folder / "captures.csv"):
+        name, time_s = names[row.name("capture")], row.number("time_s")
+        moment = groups[row.optional("group") or name], None if math.isnan(time_s) else time_s
+        if moments.setdefault(name, moment) != moment:
+            raise row.error(f"capture {name} already has another group or time")
+    return moments

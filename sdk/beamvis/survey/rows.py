@@ -1,0 +1,63 @@
+"""Measurements and boxes as rows of a survey's tables."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+from beamvis.prediction import ENDS, Box, End, Pair
+from beamvis.survey.reader import CORNERS
+from beamvis.survey.table import Cells, Row, Table, name_key
+
+BEAM_COLUMNS = ("tx_beam", "rx_beam")
+
+Measured = Mapping[Pair, float | None] | Pair
+"""A sweep in dB, with `None` for a lost sample; or the one pair that the radios chose."""
+Labels = Mapping[tuple[str, str], Mapping[End, Box]]
+"""The boxes of whole frames, by capture and camera."""
+
+
+def sweep_rows(capture: str, measured: Measured) -> list[Cells]:
+    def row(pair: Pair) -> dict[str, object]:
+        beams = {column: beam for column, beam in zip(BEAM_COLUMNS, pair, strict=True) if beam is not None}
+        return {"capture": capture, **beams}
+
+    if isinstance(measured, Mapping):
+        return [row(pair) | {"snr_db": snr} for pair, snr in measured.items()]
+    return [row(measured)]
+
+
+def measured_columns(sweeps: Table) -> list[str]:
+    """Which of `tx_beam`, `rx_beam` and `snr_db` a table uses; none if it has no rows."""
+    first = next(iter(sweeps), None)
+    if not first:
+        return []
+    beams = [column for column in BEAM_COLUMNS if first.optional(column)]
+    return [*beams, "snr_db"] if "snr_db" in sweeps.columns else beams
+
+
+def relabel(boxes: Table, labels: Labels, devices: Collection[End]) -> list[Row]:
+    """All the table's rows, with these frames' boxes of these devices in place of their earlier ones."""
+    frames: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    for row in boxes:
+        frames[name_key(row.text("capture")), name_key(row.text("camera"))].append(row)
+    for (capture, camera), seen in labels.items():
+        key = name_key(capture), name_key(camera)
+        blank = boxes.new_row({"capture": capture, "camera": camera})
+        frames[key] = _relabel_frame(frames[key], blank, seen, devices)
+    return [row for rows in frames.values() for row in rows]
+
+
+def _relabel_frame(
+    rows: Sequence[Row], blank: Row, seen: Mapping[End, Box], devices: Collection[End]
+) -> list[Row]:
+    """A row keeps its further columns, such as a note. One with no device says that no radio is visible."""
+    before = {row.optional("device").lower(): row for row in rows}
+    after = []
+    for end in ENDS:
+        if end in devices and end in seen:
+            corners = {column: round(float(side), 1) for column, side in zip(CORNERS, seen[end], strict=True)}
+            row = before.get(end) or before.get("") or blank
+            after.append(row.changed({"device": end, **corners}))
+        elif end not in devices and end in before:
+            after.append(before[end])
+    none_visible = (rows[0] if rows else blank).changed(dict.fromkeys(["device", *CORNERS]))
+    return after or [none_visible]

@@ -1,0 +1,204 @@
+"""The one writer of surveys, for recording, importing, labelling and splitting.
+
+It replaces no picture, keeps each table as its user saved it, and loses nothing to a crash or a full disk.
+"""
+
+import shutil
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock
+
+from beamvis.codebook import Codebook
+from beamvis.errors import SurveyError
+from beamvis.files import MAX_TEXT_BYTES, contents, replacing
+from beamvis.prediction import ENDS, End, Pair
+from beamvis.survey.journal import append_to_all, undo_unfinished, write_durably
+from beamvis.survey.reader import BOX_COLUMNS, REQUIRED_COLUMNS, Capture, Survey, open_table
+from beamvis.survey.rows import Labels, Measured, measured_columns, relabel, sweep_rows
+from beamvis.survey.sweeps import MAX_CELLS, MAX_PAIRS, read_sweeps
+from beamvis.survey.table import Cells, Names, Row, Table, name_key, write_table
+
+LOCK = ".lock"
+
+
+class Picture(NamedTuple):
+    path: str
+    """Where it goes, within the survey."""
+    content: bytes | Path
+    """An encoded picture, or a file to copy."""
+
+
+@dataclass(frozen=True)
+class NewCapture:
+    name: str
+    group: str = ""
+    time_s: float | None = None
+    pictures: Mapping[str, Picture] = field(default_factory=dict)
+    """By camera."""
+    measured: Measured | None = None
+
+
+class SurveyWriter:
+    """Several may work on one folder, even from several processes: each change is made under a lock."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._lock = FileLock(folder / LOCK)
+        self._tables: dict[tuple[str, ...], Table] = {}
+        """By file and columns. Only their dialect is used, so that a long table is read once."""
+        self._pairs: set[Pair] | None = None
+        self._swept = 0
+
+    @classmethod
+    @contextmanager
+    def creating(cls, folder: Path) -> Iterator["SurveyWriter"]:
+        """For a folder that appears whole, where there was none or an empty one."""
+        if folder.exists() and (not folder.is_dir() or contents(folder)):
+            raise SurveyError(f"{folder} exists; choose a new folder")
+        with replacing(folder) as draft:
+            draft.mkdir()
+            yield cls(draft)
+            (draft / LOCK).unlink(missing_ok=True)
+
+    def recover(self) -> None:
+        """Take out a capture that a crash left unfinished."""
+        with self._lock:
+            undo_unfinished(self.folder)
+
+    def add(self, captures: Sequence[NewCapture]) -> None:
+        """All of them, or none."""
+        rows = {file: new for file, new in _rows_of(captures).items() if new}
+        pictures = {picture.path: picture for capture in captures for picture in capture.pictures.values()}
+        with self._lock:
+            undo_unfinished(self.folder)
+            pairs, swept = self._totals_with(captures)
+            additions = {file: self._open(file, list(new[0])).appendix(new) for file, new in rows.items()}
+            too_long = any(
+                (self.folder / f).stat().st_size + len(additions[f]) > MAX_TEXT_BYTES for f in rows
+            )
+            if too_long or len(pairs) * swept > MAX_CELLS:
+                raise SurveyError(f"{self.folder} holds all the sweeps that one survey may; use a new folder")
+            for picture in pictures.values():
+                self._write_picture(picture)
+            append_to_all(self.folder, additions)
+        self._pairs, self._swept = pairs, swept
+
+    def set_boxes(self, labels: Labels, devices: Collection[End] = ENDS) -> None:
+        """Set these frames' boxes of these devices. All other rows stay, and so do further columns."""
+        path = self.folder / "boxes.csv"
+        with self._lock:
+            if not path.exists():
+                write_table(path, BOX_COLUMNS, [])
+            table = open_table(path)
+            table.rewrite(path, relabel(table, labels, devices))
+
+    def set_codebook(self, end: End, codebook: Codebook) -> None:
+        codebook.save(self.folder / f"{end}_codebook.json")
+
+    def copy(self, survey: Survey, captures: Sequence[Capture]) -> None:
+        """Fill a new folder with these captures alone: all their rows and columns, and their pictures."""
+        by_key = {name_key(capture.name): capture for capture in captures}
+        cameras = Names(survey.cameras)
+
+        def with_copied_picture(row: Row) -> Row:
+            image = by_key[name_key(row.text("capture"))].images[cameras[row.text("camera")]]
+            picture = picture_from(image, survey.folder, row.line)
+            if not (self.folder / picture.path).exists():  # two captures may share one
+                self._write_picture(picture)
+            return row.changed({"image": unicodedata.normalize("NFC", picture.path)})  # as a code page has it
+
+        self.folder.mkdir(exist_ok=True)
+        for file in REQUIRED_COLUMNS:
+            if (survey.folder / file).exists():
+                table = open_table(survey.folder / file)
+                rows = (row for row in table if name_key(row.text("capture")) in by_key)
+                table.rewrite(
+                    self.folder / file, map(with_copied_picture, rows) if file == "frames.csv" else rows
+                )
+        for codebook in survey.folder.glob("?x_codebook.json"):
+            shutil.copyfile(codebook, self.folder / codebook.name)
+
+    def _totals_with(self, captures: Sequence[NewCapture]) -> tuple[set[Pair], int]:
+        """The survey's beam pairs and the number of its swept captures, once it has these too."""
+        path = self.folder / "sweeps.csv"
+        if self._pairs is None and path.exists():
+            sweeps = read_sweeps(path, {}, Names())
+            self._pairs, self._swept = set(sweeps.pairs), len(sweeps.values) + len(sweeps.lost)
+        pairs = set(self._pairs or ())
+        measurements = [capture.measured for capture in captures if capture.measured]
+        for measured in measurements:
+            pairs.update(measured if isinstance(measured, Mapping) else [measured])
+        if len(pairs) > MAX_PAIRS:
+            raise SurveyError(
+                f"{self.folder}: expected at most {MAX_PAIRS:,} beam pairs, and the radios have measured "
+                f"{len(pairs):,}; have them sweep fewer beams"
+            )
+        return pairs, self._swept + len(measurements)
+
+    def _open(self, file: str, columns: Sequence[str]) -> Table:
+        """The table, with at least these columns. It is written again only if it lacks one."""
+        key = (file, *columns)
+        if key in self._tables:
+            return self._tables[key]
+        path = self.folder / file
+        if not path.exists():
+            write_table(path, columns, [])
+        table = open_table(path)
+        if file == "sweeps.csv":
+            table = _of_the_same_kind(table, columns)
+        if missing := [column for column in columns if column not in table.columns]:
+            table.rewrite(path, table, missing)
+            table = open_table(path)
+        self._tables[key] = table
+        return table
+
+    def _write_picture(self, picture: Picture) -> None:
+        path = self.folder / picture.path
+        content = picture.content if isinstance(picture.content, bytes) else picture.content.read_bytes()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            write_durably(path, content, "xb")
+        except FileExistsError:
+            raise
+        except OSError:
+            path.unlink(missing_ok=True)  # it is ours, and cut short
+            raise
+
+
+def picture_from(image: Path, folder: Path, number: int) -> Picture:
+    """A copy that keeps its path within `folder`. One from elsewhere needs a `number` of its own."""
+    is_inside = image.is_relative_to(folder) and ".." not in image.relative_to(folder).parts
+    path = image.relative_to(folder) if is_inside else Path("outside", f"{number}-{image.name}")
+    return Picture(path.as_posix(), image)
+
+
+def _rows_of(captures: Sequence[NewCapture]) -> dict[str, list[Cells]]:
+    is_timed = any(capture.time_s is not None for capture in captures)
+    rows: dict[str, list[Cells]] = {"sweeps.csv": [], "captures.csv": [], "frames.csv": []}
+    for capture in captures:
+        if capture.measured:
+            rows["sweeps.csv"] += sweep_rows(capture.name, capture.measured)
+        time = {"time_s": capture.time_s} if is_timed else {}
+        rows["captures.csv"].append({"capture": capture.name, "group": capture.group, **time})
+        for camera, picture in capture.pictures.items():
+            rows["frames.csv"].append({"capture": capture.name, "camera": camera, "image": picture.path})
+    return rows
+
+
+def _of_the_same_kind(sweeps: Table, columns: Sequence[str]) -> Table:
+    """A table for rows with these columns: of the same steering ends, and sweeps or winners alike."""
+    present = measured_columns(sweeps)
+    if not present:
+        write_table(sweeps.path, columns, [])
+        return open_table(sweeps.path)
+    if present != list(columns[1:]):
+        raise SurveyError(
+            f"{sweeps.path} has {present}, and these radios give {list(columns[1:])}; "
+            "record into a new folder"
+        )
+    return sweeps

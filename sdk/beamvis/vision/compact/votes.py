@@ -1,0 +1,93 @@
+"""Reading a detector's output by Hough voting: every cell that sees a radio votes for its centre and size."""
+
+import math
+from typing import NamedTuple
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from beamvis.schema import Schema
+from beamvis.vision.network import Floats
+
+LEAST_WEIGHT = 1e-6  # so that a lone vote on the threshold still has a mean
+
+
+class Voting(Schema):
+    """What a detector's output means. Lengths are in its window's pixels.
+
+    A cell has five channels: a logit, the offset to the centre in x and y, and the logarithms of width and
+    height. Each is stored as `zero_level` + value / its unit, clipped by a ReLU6. So they share one int8
+    scale without loss, and the background's long tail of negative logits cannot stretch it.
+    """
+
+    radio_px: PositiveInt
+    """A window is scaled so that the typical radio is this wide and high."""
+    stride_px: PositiveInt
+    """From one cell to the next."""
+    field_px: PositiveInt
+    """The side of a cell's receptive field."""
+    zero_level: float
+    logit_unit: PositiveFloat
+    offset_unit_px: PositiveFloat
+    log_size_unit: PositiveFloat
+    vote_score: float = Field(gt=0, lt=1)
+    """A cell votes above this. It is below `found_score`, so that a fainter look-alike still casts doubt."""
+    found_score: float = Field(gt=0, lt=1)
+    """The strongest vote must reach this, or the radio is not seen."""
+    merge_distance: PositiveFloat
+    """Votes nearer than this to a stronger one, in radio sizes, are for the same thing."""
+    max_sightings: PositiveInt
+
+
+class Vote(NamedTuple):
+    """Something that could be the radio, in the window's pixels."""
+
+    score: float
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+def count_votes(cells: Floats, voting: Voting) -> list[Vote]:
+    """The things that (rows, columns, 5) cells point at, strongest first; none if even that one is faint.
+
+    This is non-maximum suppression, except that the suppressed votes are averaged into the position.
+    """
+    votes = _read_votes(cells, voting)
+    merged: list[Vote] = []
+    while votes and len(merged) < voting.max_sightings:
+        leader = max(votes)
+        limit = voting.merge_distance * max(leader.width, leader.height, voting.radio_px)
+        total = x = y = 0.0
+        others = []
+        for vote in votes:
+            if math.hypot(vote.x - leader.x, vote.y - leader.y) < limit:
+                weight = vote.score - voting.vote_score + LEAST_WEIGHT  # a new voter fades in, with no jolt
+                total += weight
+                x += weight * vote.x
+                y += weight * vote.y
+            else:
+                others.append(vote)
+        merged.append(Vote(leader.score, x / total, y / total, leader.width, leader.height))
+        votes = others
+    return merged if merged and merged[0].score >= voting.found_score else []
+
+
+def _read_votes(cells: Floats, voting: Voting) -> list[Vote]:
+    zero = voting.zero_level
+    least_logit = math.log(voting.vote_score / (1 - voting.vote_score))
+    rows, columns = (cells[:, :, 0] > zero + least_logit / voting.logit_unit).nonzero()
+    votes = []
+    for row, column, channels in zip(
+        rows.tolist(), columns.tolist(), cells[rows, columns].tolist(), strict=True
+    ):
+        logit, dx, dy, log_width, log_height = channels
+        vote = Vote(
+            score=1 / (1 + math.exp((zero - logit) * voting.logit_unit)),
+            x=column * voting.stride_px + voting.field_px / 2 + (dx - zero) * voting.offset_unit_px,
+            y=row * voting.stride_px + voting.field_px / 2 + (dy - zero) * voting.offset_unit_px,
+            width=voting.radio_px * math.exp((log_width - zero) * voting.log_size_unit),
+            height=voting.radio_px * math.exp((log_height - zero) * voting.log_size_unit),
+        )
+        votes.append(vote)
+    return votes

@@ -1,0 +1,106 @@
+"""The first half of a prediction: from a caller's frames or boxes to where the radios are."""
+
+import math
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from beamvis.errors import FrameError
+from beamvis.images import Frame, check_frame
+from beamvis.prediction import ENDS, Box, Detection, End
+from beamvis.vision.compact.layout import Sightings
+from beamvis.vision.paper.pipeline import BitMaps
+from beamvis.vision.pipeline import Pipeline
+from beamvis.vision.view import SurveyedCamera, ViewCheck
+
+Frames = Frame | Mapping[str, Frame]
+"""One frame if there is one camera, or else frames by camera name."""
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """What the cameras show of the radios at one moment. It holds no pixels, and no judgement."""
+
+    detections: tuple[Detection, ...]
+    findings: Sightings | BitMaps
+    """What the beams are chosen from: each radio's possible positions, or `paper`'s bit maps."""
+    moved_cameras: tuple[str, ...]
+    """Those whose frames were not searched, since they no longer show the surveyed view."""
+    checks_ms: float
+    stage1_ms: float
+
+
+class Observer:
+    """Safe from many threads."""
+
+    def __init__(
+        self, cameras: Mapping[str, SurveyedCamera | None], pipeline: Pipeline[Any], rgb: bool
+    ) -> None:
+        self._names = list(cameras)
+        self._sizes = {name: camera.size for name, camera in cameras.items() if camera}
+        self._views = {name: ViewCheck(camera.view) for name, camera in cameras.items() if camera}
+        self._pipeline = pipeline
+        self._rgb = rgb
+        self._lock = threading.Lock()  # an interpreter serves one thread at a time
+
+    def observe(self, given: Frames) -> Observation:
+        started_s = perf_counter()
+        frames = self._check_frames(given)
+        unmoved = {name: frame for name, frame in frames.items() if self._views[name].matches(frame)}
+        with self._lock:
+            checked_s = perf_counter()
+            detections, findings = self._pipeline.find_in_frames(unmoved, self._rgb)
+        moved = tuple(name for name in frames if name not in unmoved)
+        return Observation(tuple(detections), findings, moved, *_durations_ms(started_s, checked_s))
+
+    def observe_boxes(self, given: Mapping[str, Mapping[End, Sequence[float]]]) -> Observation:
+        started_s = perf_counter()
+        if not isinstance(given, Mapping) or not all(isinstance(seen, Mapping) for seen in given.values()):
+            raise FrameError(f"expected boxes as {{camera: {{device: (x0, y0, x1, y1)}}}}, found {given!r}")
+        boxes = {}
+        for camera, seen in given.items():
+            self._check_camera(camera)
+            boxes[camera] = {device: _check_box(device, box) for device, box in seen.items()}
+        checked_s = perf_counter()
+        detections, findings = self._pipeline.find_in_boxes(boxes)
+        return Observation(tuple(detections), findings, (), *_durations_ms(started_s, checked_s))
+
+    def _check_camera(self, name: str) -> None:
+        if name not in self._names:
+            raise FrameError(f"expected a camera among {self._names}, found {name!r}")
+
+    def _check_frames(self, given: Frames) -> dict[str, Frame]:
+        if isinstance(given, np.ndarray) or not isinstance(given, Mapping):
+            if len(self._names) > 1:
+                raise FrameError(
+                    f"expected frames by camera name, as in {{{self._names[0]!r}: frame}}, since the bundle "
+                    f"has the cameras {self._names}; found {type(given).__name__}"
+                )
+            given = {self._names[0]: given}
+        if not given:
+            raise FrameError(f"expected a frame from at least one of {self._names}, found none")
+        for name in given:
+            self._check_camera(name)
+            if name not in self._sizes:
+                raise FrameError(f"camera {name!r} was surveyed without frames; use predict_from_boxes")
+        return {name: check_frame(frame, name, self._sizes[name]) for name, frame in given.items()}
+
+
+def _durations_ms(started_s: float, checked_s: float) -> tuple[float, float]:
+    return (checked_s - started_s) * 1e3, (perf_counter() - checked_s) * 1e3
+
+
+def _check_box(device: End, box: Sequence[float]) -> Box:
+    if device not in ENDS:
+        raise FrameError(f"expected 'tx' or 'rx' for a device, found {device!r}")
+    try:
+        x0, y0, x1, y1 = map(float, box)
+        if x0 < x1 and y0 < y1 and math.isfinite(x0 + y0 + x1 + y1):
+            return x0, y0, x1, y1
+    except (TypeError, ValueError):
+        pass
+    raise FrameError(f"expected (x0, y0, x1, y1) with x0 < x1 and y0 < y1 for {device}, found {box!r}")

@@ -1,0 +1,85 @@
+"""How `paper` cuts a frame into crops, and where in it a radio must show."""
+
+from typing import Literal, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, PositiveInt
+
+from beamvis.images import Frame, Size
+from beamvis.prediction import Box, End
+from beamvis.schema import Schema
+from beamvis.vision.network import Floats
+
+DETECTOR = "detector"
+
+
+class Grid(Schema):
+    """The crops. The defaults are the paper's; a manifest states every value."""
+
+    size: tuple[PositiveInt, PositiveInt] = (1000, 750)
+    """Frames are resized to this width and height."""
+    window: tuple[PositiveInt, PositiveInt] = (12, 12)
+    stride: PositiveInt = 5
+    kept: PositiveInt = 60
+    color: Literal["bgr", "rgb"] = "rgb"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and columns of the bit map."""
+        columns, rows = (
+            (side - window) // self.stride + 1 for side, window in zip(self.size, self.window, strict=True)
+        )
+        return rows, columns
+
+    def prepare(self, frame: Frame, rgb: bool = False) -> Frame:
+        pixels = cv2.resize(frame, self.size, interpolation=cv2.INTER_AREA)
+        code = cv2.COLOR_BGRA2BGR if rgb == (self.color == "rgb") else cv2.COLOR_BGRA2RGB
+        return cast(Frame, cv2.cvtColor(pixels, code))
+
+    def best_cells(self, logits: Floats) -> NDArray[np.intp]:
+        """The flat indices of the `kept` best crops. Of equals, the first."""
+        return np.argsort(-logits.ravel(), kind="stable")[: self.kept]
+
+
+class PresenceTest(Schema):
+    """The cells in which one camera saw one radio, and how strongly a radio shows there."""
+
+    camera: str
+    device: End | None
+    """`None` for any radio, if the survey had no boxes."""
+    cells: list[int] = Field(min_length=1)
+    """Flat indices into the bit map."""
+    threshold: float
+
+
+class PaperLayout(Schema):
+    arch: Literal["paper"] = "paper"
+    grid: Grid
+    cameras: list[str]
+    """In the order of stage 2's channels."""
+    needs_every_camera: bool
+    """Whether stage 2 never learned what an empty channel means."""
+    floor: float
+    """The detector gives each crop's logit for "antenna" less this, and nothing below zero."""
+    presence_tests: list[PresenceTest] = Field(min_length=1)
+    evidence_cells: PositiveInt
+    """A radio's evidence is the mean of its best few cells, so that one stray crop is not enough."""
+
+    def areas(self, camera: str, size: Size) -> list[Box]:
+        """Where in a camera's frames the radios were surveyed, as fractions of their `size`."""
+        grid = self.grid
+        areas = []
+        for test in self.presence_tests:
+            if test.camera == camera:
+                rows, columns = np.unravel_index(test.cells, grid.shape)
+                corners = np.column_stack([columns, rows]) * grid.stride  # (cells, x and y)
+                x0, y0 = (corners.min(axis=0) / grid.size).tolist()
+                x1, y1 = ((corners.max(axis=0) + grid.window) / grid.size).tolist()
+                areas.append((x0, y0, x1, y1))
+        return areas
+
+
+def evidence(logits: Floats, cells: int) -> float:
+    return float(np.sort(logits)[-cells:].mean())

@@ -1,0 +1,28 @@
+"""What the selector needs of a pipeline. Its jobs are apart, so that a tracker can stand between them."""
+
+from collections.abc import Mapping
+from typing import Protocol, TypeVar
+
+from beamvis.images import Frame
+from beamvis.prediction import Box, Detection, End, Reason
+from beamvis.vision.network import Floats
+
+Findings = TypeVar("Findings")
+"""What a pipeline knows of the radios at one moment, in its own terms: positions, or bit maps."""
+
+Boxes = Mapping[str, Mapping[End, Box]]
+"""By camera and radio, in the survey's pixels."""
+
+
+class Pipeline(Protocol[Findings]):
+    def find_in_frames(self, frames: Mapping[str, Frame], rgb: bool) -> tuple[list[Detection], Findings]:
+        """Stage 1, on checked frames from some of the cameras."""
+
+    def find_in_boxes(self, boxes: Boxes) -> tuple[list[Detection], Findings]:
+        """The same from a user's own detector."""
+
+    def reason_to_decline(self, findings: Findings) -> Reason | None:
+        """Why stage 2 cannot be trusted with these, if it cannot."""
+
+    def encode(self, findings: Findings) -> Floats:
+        """Stage 2's input."""

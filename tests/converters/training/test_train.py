@@ -1,0 +1,177 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+import drawn_site
+from beamvis import BeamSelector, BeamvisError, Reason
+from beamvis.evaluation.scoring import predict_captures, score
+from beamvis.prediction import ENDS
+from beamvis.survey import Capture, Survey
+from beamvis.vision.compact.layout import Region
+from beamvis_convert.export.bundling import export
+from beamvis_convert.training.compact.positions import Positions
+from beamvis_convert.training.compact.train import train_compact
+from beamvis_convert.training.plan import TrainingPlan
+from beamvis_convert.training.split import hold_out
+from beamvis_convert.training.train import train
+from beamvis_convert.training.view import learn_camera
+from disturbances import move
+from drawn_site import draw, write_survey
+
+RADIOS = [("tx", (150, 160)), ("rx", (302, 90))]
+BEST = (59, 0)
+
+
+@pytest.fixture(scope="module")
+def drawn(drawn_bundle):
+    return BeamSelector(drawn_bundle)
+
+
+@pytest.fixture(scope="module")
+def unseen(tmp_path_factory):
+    return Survey.load(write_survey(tmp_path_factory.mktemp("unseen"), count=50, seed=1))
+
+
+def scored(selector, survey):
+    return score(list(predict_captures(selector, survey, survey.captures)), survey.sweeps)
+
+
+def test_a_partly_boxed_survey_generalises_to_unseen_positions(drawn, unseen):
+    result = scored(drawn, unseen)
+    assert result.from_frames == 50 and result.model.within_1db >= 0.94 and result.fixed.within_1db < 0.4
+    assert drawn.site.validation.captures == 18 and drawn.site.validation.model.within_1db > 0.8
+
+
+def test_weights_follow_the_beam_number_and_not_the_codebooks_order(drawn):
+    best = drawn.predict({"front": draw(RADIOS)}).best
+    assert best.pair == BEST and best.rx_weights is None
+    assert best.tx_weights.tobytes() == np.float32(drawn_site.weights(59)).tobytes()
+
+
+def test_it_works_from_the_cameras_that_it_can_trust(drawn):
+    front, back = draw(RADIOS), draw(RADIOS, "back")
+    twins = draw([*RADIOS, ("tx", (70, 170))])
+    for spoiled in (move(front, right=0.05), twins, draw(RADIOS[1:])):
+        assert drawn.predict({"front": spoiled, "back": back}).best.pair == BEST
+    assert drawn.predict({"back": back}).best.pair == BEST
+    assert drawn.predict({"front": twins}).reason is Reason.AMBIGUOUS
+    assert drawn.predict({"front": draw([]), "back": draw([], "back")}).reason is Reason.NOT_SEEN
+    assert drawn.predict({"front": back, "back": front}).reason is Reason.VIEW_CHANGED
+    with pytest.raises(BeamvisError, match="by camera name"):
+        drawn.predict(front)
+
+
+def test_cameras_that_disagree_about_a_radio_get_no_answer(drawn):
+    elsewhere = draw([RADIOS[0], ("rx", (395, 90))], "back")
+    assert drawn.predict({"front": draw(RADIOS), "back": elsewhere}).reason is Reason.OUTSIDE_SURVEY
+
+
+def winners(values):
+    return (values == values.max()) * 1.0
+
+
+def partial(values):
+    return np.where(values >= np.sort(values)[-5], values, np.nan)
+
+
+@pytest.mark.parametrize(("reduce", "least"), [(winners, 0.9), (partial, 0.96)])
+def test_poorer_sweeps_and_no_frames_still_give_a_bundle_for_boxes(tmp_path, unseen, frame, reduce, least):
+    survey = Survey.load(write_survey(tmp_path, count=150, cameras=["front"], pictures=False))
+    values = {name: reduce(row) for name, row in survey.sweeps.values.items()}
+    survey = replace(survey, sweeps=replace(survey.sweeps, values=values, has_snr=reduce is partial))
+    selector = BeamSelector(export(train(survey, effort=0.5), survey))
+    assert scored(selector, unseen).model.within_1db >= least
+    with pytest.raises(BeamvisError, match="use predict_from_boxes"):
+        selector.predict(frame)
+
+
+def test_one_steering_end_and_one_group(tmp_path):
+    write_survey(tmp_path, cameras=["front"], pictures=False)
+    rows = [line.split(",") for line in (tmp_path / "sweeps.csv").read_text().split()[1:]]
+    drawn_site.write_table(
+        tmp_path / "sweeps.csv", "capture rx_beam snr_db", [(c, r, s) for c, _, r, s in rows]
+    )
+    drawn_site.write_table(tmp_path / "captures.csv", "capture group", [(row[0], "all") for row in rows])
+    survey = Survey.load(tmp_path)
+    selector = BeamSelector(export(train(survey, effort=0.2), survey))
+    best = selector.predict_from_boxes({"front": {end: drawn_site.box(at) for end, at in RADIOS}}).best
+    assert (best.pair, best.tx_weights, selector.site.validation) == ((None, 0), None, None)
+
+
+def test_the_tolerance_of_a_survey_does_not_grow_with_its_groups():
+    regions = [
+        Region(camera="a", device=end, centre=(0, 0), radius=1, radio_size=(10, 10), window=None)
+        for end in ENDS
+    ]
+    in_turn = [
+        (Capture(f"{end}{x}", end), {("a", "tx"): (0, 0), ("a", "rx"): (0, 0), ("a", end): (x, 0)})
+        for end in ENDS
+        for x in range(50)
+    ]
+    assert Positions(regions, in_turn).layout().tolerance == 0.75
+
+
+def test_a_seed_repeats_a_run(tmp_path):
+    survey = Survey.load(write_survey(tmp_path, count=12, cameras=["front"]))
+
+    def weights(seed):
+        models = train(survey, seed=seed, effort=0.01).models.values()
+        return b"".join(w.tobytes() for model in models for w in model.get_weights())
+
+    assert weights(1) == weights(1) != weights(2)
+
+
+def test_validation_owes_nothing_to_the_held_out_boxes(tmp_path):
+    survey = Survey.load(write_survey(tmp_path, count=14, cameras=["front"]))
+    training, (held_out, *_) = survey.captures[:12], survey.captures[12:]
+    held_out.boxes["front"]["tx"] = drawn_site.box((20, 250))
+    plan = TrainingPlan(
+        survey, {"front": learn_camera(survey, "front")}, training, np.random.default_rng(0), 0.001
+    )
+    trial, final = (trained.site.layout.regions[0].window for trained in train_compact(plan))
+    assert trial.top + trial.rows * trial.step_y < 250 < final.top + final.rows * final.step_y
+
+
+def test_groups_are_held_out_whole_and_boxes_are_spared():
+    captures = [Capture(f"{group}-{n}", str(group)) for group in range(10) for n in range(group + 1)]
+    for seed in range(20):
+        kept, held = hold_out(captures, 0.2, np.random.default_rng(seed), bool, lambda c: c.group in "89")
+        assert not {c.group for c in held} & {"8", "9", *(c.group for c in kept)}
+        assert 11 <= len(held) < 20 and len(kept) + len(held) == 55
+
+
+@pytest.mark.parametrize(
+    ("settings", "cameras", "message"),
+    [
+        ({"count": 5}, [], "at least 10 captures .* found 5"),
+        ({"count": 12, "boxed": 2}, [], "at least 4 boxes"),
+        ({"count": 12}, ["roof"], r"\['back', 'front'\], found 'roof'"),
+    ],
+)
+def test_too_little_to_learn_from_is_refused(tmp_path, settings, cameras, message):
+    with pytest.raises(BeamvisError, match=message):
+        train(Survey.load(write_survey(tmp_path, **settings)), cameras)
+
+
+def test_a_misspelt_camera_is_not_taken_for_another(tmp_path):
+    boxes = write_survey(tmp_path, count=12, cameras=["front"]) / "boxes.csv"
+    boxes.write_text(boxes.read_text().replace("front", "frnt", 1))
+    with pytest.raises(BeamvisError, match="camera frnt, which has no frames"):
+        train(Survey.load(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda frame, n: move(frame, right=n / 50, down=n / 80), "Fix the camera in one place"),
+        (lambda frame, n: cv2.resize(frame, None, fx=2, fy=2) if n == 5 else frame, "expected 480 x 270"),
+    ],
+)
+def test_a_camera_that_changed_during_the_survey_is_refused(tmp_path, spoil, message):
+    write_survey(tmp_path, count=12, cameras=["front"])
+    for number, path in enumerate(sorted(tmp_path.glob("*.jpg"))):
+        cv2.imwrite(str(path), spoil(cv2.imread(str(path)), number))
+    with pytest.raises(BeamvisError, match=message):
+        train(Survey.load(tmp_path))

@@ -1,0 +1,47 @@
+import pytest
+
+from beamvis import Candidate
+from beamvis.codebook import Codebook
+from beamvis_edge.daemon.policy.readings import ChoiceReading, SweepReading
+from beamvis_edge.daemon.policy.verdict import Judge, Verdict
+
+BAD, NEIGHBOUR, GOOD = Verdict
+CANDIDATES = [Candidate(1, 1, 0.4), Candidate(2, 1, 0.3), Candidate(60, 1, 0.25), Candidate(1, 2, 0.05)]
+STEADY = {"tx": -50, "rx": -50}
+
+
+@pytest.fixture
+def judge():
+    return Judge(dict.fromkeys(["tx", "rx"], Codebook.of_numbers([1, 2, 60])), max_loss_db=3)
+
+
+@pytest.mark.parametrize(
+    ("reading", "steered_db", "receive_locks", "expected"),
+    [
+        (SweepReading({(1, 1): 17, (2, 1): 20}), {}, [], GOOD),
+        (SweepReading({(1, 1): 16, (2, 1): 20}), {}, [], BAD),
+        (SweepReading({(1, 1): None, (2, 1): 20}), {}, [], BAD),
+        (SweepReading({(2, 1): 20}), {}, [], None),
+        (ChoiceReading((60, 1), STEADY), {"rx": -52}, [], GOOD),
+        (ChoiceReading((60, 1), STEADY), {"tx": -50}, [], BAD),
+        (ChoiceReading((60, 1), STEADY), {"tx": -50}, ["tx"], GOOD),
+        (ChoiceReading((60, 1), STEADY), {"rx": -50}, ["tx"], BAD),
+        (ChoiceReading((2, 1), STEADY), {"rx": -60}, [], BAD),
+        (ChoiceReading((1, 1), {}), {}, [], GOOD),
+        (ChoiceReading((2, 1), {}), {}, [], GOOD),
+        (ChoiceReading((60, 1), {}), {}, [], BAD),
+        (ChoiceReading((1, 2), {}), {}, [], NEIGHBOUR),
+    ],
+)
+def test_an_audit_is_judged_in_db_where_a_signal_shows_the_beam(
+    judge, reading, steered_db, receive_locks, expected
+):
+    assert judge.verdict(reading, CANDIDATES, steered_db, receive_locks) is expected
+
+
+@pytest.mark.parametrize(("theirs", "steered_db", "expected"), [((2, 1), -68, BAD), ((1, 2), -51, GOOD)])
+def test_a_recheck_without_signals_follows_what_was_last_measured(judge, theirs, steered_db, expected):
+    reading = ChoiceReading(theirs, STEADY)
+    assert judge.verdict(reading, CANDIDATES, {}) is not expected
+    judge.verdict(reading, CANDIDATES, dict.fromkeys(STEADY, steered_db))
+    assert judge.verdict(reading, CANDIDATES, {}) is expected

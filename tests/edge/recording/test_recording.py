@@ -1,0 +1,168 @@
+import errno
+import os
+import re
+import signal
+import stat
+
+import cv2
+import numpy as np
+import pytest
+
+from beamvis import BeamSelector, BeamvisError
+from beamvis.evaluation.scoring import Outcome, score
+from beamvis.survey import Survey
+from beamvis.survey.writer import SurveyWriter
+from beamvis_convert.export.bundling import export
+from beamvis_convert.labelling.server import well_spread
+from beamvis_convert.training.train import train
+from beamvis_edge.demo import CLIP, VIDEO
+from beamvis_edge.recording.folder import RecordingFolder
+from fake_kernel import PEER
+from outside import until
+from rig import link, strike
+
+FRAMES = {"side": np.zeros((30, 40, 3), np.uint8)}
+SWEEP = {(1, None): 3.25, (2, None): None, (3, None): -1.5}
+
+
+@pytest.mark.parametrize(
+    "agents",
+    [(), ("fake_kernel:OnReplay", f"interface = 'wlan0'\npeer = '{PEER}'")],
+    ids=["sweeps", "choices"],
+)
+def test_record_box_train_export_and_serve(rig, selector, agents):
+    folder, settings = rig.folder / "survey", link(bundle="site.beamvis")
+    command = "record", "-o", folder, "--rate", "17", "--group-seconds", "0.5", "--captures", "150"
+    rig.replay_agents(*agents)
+    recorder = rig.serve(settings, command)
+    until(lambda: len(list(folder.glob("side/*.jpg"))) > 10)
+    strike(recorder)
+    recorder.wait()
+    kept = {path: path.read_bytes() for path in sorted(folder.glob("side/*.jpg"))[:10]}
+    assert rig.serve(settings, command).wait(90) == 0
+    assert all(path.read_bytes() == content for path, content in kept.items())
+
+    survey = Survey.load(folder)
+    assert len(survey.sweeps.values) == len(survey.captures) == 150 and survey.sweeps.has_snr == (not agents)
+    # The shipped bundle stands in for the person who draws the boxes.
+    found = {c.name: selector.predict(survey.frame(c, "side")).detections for c in well_spread(survey, 20)}
+    SurveyWriter(folder).set_boxes(
+        {(name, "side"): {d.device: d.box for d in boxes} for name, boxes in found.items()}
+    )
+    survey = Survey.load(folder)
+    export(train(survey, effort=0.35), survey).save(rig.folder / "site.beamvis")
+
+    ours, clip, video = (
+        BeamSelector(rig.folder / "site.beamvis"),
+        Survey.load(CLIP),
+        cv2.VideoCapture(str(VIDEO)),
+    )
+    outcomes = [Outcome(capture, ours.predict(video.read()[1]), True) for capture in clip.captures]
+    assert score(outcomes, clip.sweeps).model.within_1db >= 0.9
+    daemon = rig.serve(settings)
+    until(
+        lambda: all(
+            end.HasField("applied_beam") for end in rig.ask(lambda client: client.info()).links[0].ends
+        )
+    )
+    strike(daemon, signal.SIGTERM)
+
+
+def test_a_recording_says_what_it_waits_for_and_stops_on_a_signal(rig):
+    recorder = rig.serve(link(bundle="none"), ("record", "-o", "survey"))
+    until(lambda: "waiting for the agent of tx" in recorder.output())
+    rig.replay_agents()
+    until(lambda: (rig.folder / "survey/captures.csv").exists())
+    strike(recorder, signal.SIGINT)
+    assert recorder.wait(10) == 0 and "Next: beamvis-convert label survey" in recorder.output()
+    assert (
+        Survey.load(rig.folder / "survey").codebooks["rx"].identity
+        == Survey.load(CLIP).codebooks["rx"].identity
+    )
+
+
+def add(folder, measured=SWEEP, frames=FRAMES):
+    with RecordingFolder(folder) as writer:
+        writer.add(frames, measured, "pass", 1.0)
+    return Survey.load(folder)
+
+
+@pytest.mark.parametrize("blow", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
+@pytest.mark.parametrize("at", range(6))
+def test_a_failure_at_any_write_loses_no_finished_capture(tmp_path, monkeypatch, blow, at):
+    add(tmp_path)
+    fates = iter([None] * at + [blow])
+
+    def fsync(descriptor):
+        if next(fates, None):
+            if stat.S_ISREG((status := os.fstat(descriptor)).st_mode):  # the write is torn
+                os.ftruncate(descriptor, status.st_size - 4)
+            raise blow
+
+    with monkeypatch.context() as patch, pytest.raises(type(blow)):
+        patch.setattr(os, "fsync", fsync)
+        add(tmp_path)
+    survey = add(tmp_path)
+    assert [(c.group, survey.frame(c, "side").shape) for c in survey.captures] == [("pass", (30, 40, 3))] * 2
+    assert [row.tolist() for row in survey.sweeps.values.values()] == [[3.25, -1.5, -1.5]] * 2
+    assert {path.name for path in tmp_path.rglob(".*")} <= {".lock"}
+
+
+def test_a_survey_that_a_spreadsheet_saved_is_continued_without_writing_it_again(tmp_path):
+    add(tmp_path)
+    (path := tmp_path / "sweeps.csv").write_text("Note;SNR_dB;tx_beam;capture\r\nfine;7,5;1;c00000", "utf-16")
+    before, identity = path.read_bytes(), path.stat().st_ino
+    values = add(tmp_path).sweeps.values
+    assert (values["c00000"][0], values["c00001"][0]) == (7.5, 3.25)
+    assert path.read_bytes().startswith(before) and path.stat().st_ino == identity
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda name, text: text.replace("\nc0", "\nmonday-0"),
+        lambda name, text: text if name == "captures.csv" else re.sub(r"c00002,.*\n", "", text),
+        lambda name, text: text.partition("\n")[0],
+    ],
+    ids=["renamed", "last deleted", "all deleted"],
+)
+def test_no_picture_is_replaced_whatever_became_of_the_rows(tmp_path, edit):
+    for _ in range(3):
+        add(tmp_path)
+    pictures = {path: path.read_bytes() for path in tmp_path.glob("side/*")}
+    for table in tmp_path.glob("*.csv"):
+        table.write_text(edit(table.name, table.read_text()))
+    kept = len(Survey.load(tmp_path).captures)
+    survey = add(tmp_path, frames={"side": FRAMES["side"] + 99})
+    assert len(survey.captures) == kept + 1 and "c00003" in survey.sweeps.values
+    assert len(pictures) == 3 and all(path.read_bytes() == old for path, old in pictures.items())
+
+
+def test_a_killed_recorders_drafts_are_removed_and_no_others(tmp_path):
+    for draft in (
+        ".beamvis-a/new/sweeps.csv",
+        "side/.beamvis-b/new/c00007-0.jpg",
+        ".beamvis-c/new/boxes.csv",
+    ):
+        (tmp_path / draft).parent.mkdir(parents=True)
+        (tmp_path / draft).touch()
+    add(tmp_path)
+    assert [path.name for path in tmp_path.rglob(".beamvis*")] == [".beamvis-c"]
+
+
+def test_a_sweep_over_the_limit_is_refused_and_not_cut(rig):
+    rig.replay_agents("fake_radios:WideSweep")
+    recorder = rig.serve(link(bundle="none"), ("record", "-o", "survey", "--max-gap-ms", "5000"))
+    assert recorder.wait(30) == 1 and not (rig.folder / "survey/sweeps.csv").exists()
+    assert "at most 16,384 beam pairs, and the radios have measured 16,900" in recorder.output()
+
+
+def test_what_would_spoil_a_survey_is_refused(tmp_path):
+    add(tmp_path)
+    with pytest.raises(BeamvisError, match="record into a new folder"):
+        add(tmp_path, (1, None))
+    with pytest.raises(BeamvisError, match="expected 40 x 30"):
+        add(tmp_path, frames={"side": np.zeros((60, 80, 3), np.uint8)})
+    with RecordingFolder(tmp_path), pytest.raises(BeamvisError, match="another process"):
+        add(tmp_path)
+    assert len(Survey.load(tmp_path).captures) == 1

@@ -1,0 +1,58 @@
+"""What tests need from outside: programs, a browser, free ports and patience."""
+
+import os
+import shutil
+import socket
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def need(program):
+    if path := shutil.which(program):
+        return path
+    return (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is not installed")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def until(condition, timeout_s=30):
+    """The condition's first true value. The time-out only ends a test that has failed."""
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return value
+
+
+def keep(bundle, name):
+    """Leave a copy of a bundle for `.ci/boards` to check on other runtimes."""
+    if folder := os.environ.get("KEEP_BUNDLES"):
+        bundle.save(Path(folder, f"{name}.beamvis"))
+    return bundle
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    offline = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-quic",
+        "--no-proxy-server",
+    ]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=need("chromium"), args=offline)
+        page, errors = browser.new_page(viewport={"width": 1200, "height": 900}), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        browser.close()
+    assert not errors
