@@ -19,7 +19,7 @@ from beamvis import BeamSelector, sample
 from beamvis.codebook import Weights
 from beamvis.prediction import ENDS, End
 from beamvis_edge.agent import Agent
-from beamvis_edge.daemon.serving import Daemon
+from beamvis_edge.daemon.daemon import Daemon
 from beamvis_edge.daemon.settings import DaemonSettings
 from beamvis_edge.demo import CLIP, VIDEO
 from beamvis_edge.lifetime import background

@@ -14,7 +14,7 @@ import mitsuba as mi
 import numpy as np
 
 from beamvis.codebook import Beam, Codebook
-from beamvis.survey.reader import BOX_COLUMNS, FRAME_COLUMNS
+from beamvis.survey.columns import BOX_COLUMNS, FRAME_COLUMNS
 from beamvis.survey.table import write_table
 from room.channel import BEAMS, WEIGHTS, trace
 from room.lab import CAMERAS, FIRST_X, RX_Y, SEED, TX_Y, Array

@@ -52,7 +52,7 @@ def demo(seconds: float | None, port: int | None, external: End | None) -> None:
 def serve(config: Path, check: bool) -> None:
     """Run the daemon. SIGHUP reloads the bundles."""
     lifetime.defer_hangups()
-    from beamvis_edge.daemon.serving import Daemon
+    from beamvis_edge.daemon.daemon import Daemon
     from beamvis_edge.daemon.settings import DaemonSettings
 
     daemon = Daemon(load(DaemonSettings, config))

@@ -15,7 +15,7 @@ from beamvis import sample
 from beamvis.evaluation.scoring import MARGIN_DB
 from beamvis.prediction import ENDS, End, describe
 from beamvis_edge.agent import Agent
-from beamvis_edge.daemon.serving import Daemon
+from beamvis_edge.daemon.daemon import Daemon
 from beamvis_edge.daemon.serving_link import ServingLink
 from beamvis_edge.daemon.settings import DaemonSettings
 from beamvis_edge.lifetime import background

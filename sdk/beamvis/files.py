@@ -13,11 +13,7 @@ from beamvis.errors import BeamvisError
 
 MAX_TEXT_BYTES = 512 * 2**20
 SCRATCH_PREFIX = ".beamvis-"
-MARKED_ENCODINGS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
+BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 """For writing after a byte order mark, without a second one."""
 
 
@@ -39,11 +35,11 @@ def read_text_file(path: Path, error: type[BeamvisError] = BeamvisError) -> Text
     except OSError as failure:
         raise error(f"{path}: {failure.strerror}") from None
     try:
-        text, encoding = guess_bytes(content)
+        text, encoding = guess_bytes(content.removeprefix(codecs.BOM_UTF8))
     except UnicodeDecodeError as failure:
         raise error(f"{path}: its {failure.encoding} text is damaged ({failure.reason})") from None
-    mark = next((mark for mark in MARKED_ENCODINGS if content.startswith(mark)), b"")
-    return TextFile(text.removeprefix("\ufeff"), MARKED_ENCODINGS.get(mark, encoding), mark)
+    mark = next((mark for mark in (codecs.BOM_UTF8, *BYTE_ORDERS) if content.startswith(mark)), b"")
+    return TextFile(text, BYTE_ORDERS.get(mark, encoding), mark)
 
 
 def read_text(path: Path, error: type[BeamvisError] = BeamvisError) -> str:

@@ -7,8 +7,9 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from socketserver import ThreadingTCPServer
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
@@ -66,12 +67,17 @@ def serve_page(folder: Path, routes: Sequence[Route], host: str, port: int) -> I
     with server:
         threading.Thread(target=server.serve_forever, args=[STOP_POLL_S], daemon=True).start()
         try:
-            yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_port}/"
+            yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_address[1]}/"
         finally:
             server.shutdown()
 
 
-class _Server(ThreadingHTTPServer):
+class _Server(ThreadingTCPServer):
+    """Not `HTTPServer`, which looks its own name up, and so starts slowly on a board with no DNS."""
+
+    allow_reuse_address = True
+    daemon_threads = True
+
     def __init__(self, host: str, port: int, routes: Sequence[Route]) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.routes = routes

@@ -104,9 +104,10 @@ class Camera:
 
 
 def _shared_memory() -> IO[bytes]:
-    if sys.platform == "linux":  # not in /dev/shm, which a container limits to 64 MB
+    """Outside /dev/shm, which a container limits to 64 MB, unless this Python was built without the means."""
+    if hasattr(os, "memfd_create"):
         return os.fdopen(os.memfd_create("beamvis-frames"), "rb+")
-    return tempfile.TemporaryFile()
+    return tempfile.TemporaryFile(dir="/dev/shm" if sys.platform == "linux" else None)
 
 
 def _environment() -> dict[str, str]:

@@ -81,7 +81,13 @@ def _share(memory: int, first: Frame, settings: CameraSettings) -> Frame:
         raise CameraError(f"expected at most {MAX_PIXELS:,} pixels, found {width} x {height}")
     if settings.width and (settings.width, settings.height) != (width, height):
         raise CameraError(f"expected {settings.width} x {settings.height} as set, found {width} x {height}")
-    os.ftruncate(memory, SLOTS * first.nbytes)
+    size = SLOTS * first.nbytes
+    os.ftruncate(memory, size)
+    if sys.platform == "linux":
+        try:
+            os.posix_fallocate(memory, 0, size)  # or a shortage would kill this process later, with no word
+        except OSError:
+            raise CameraError(f"it needs {size >> 20} MB of shared memory; is /dev/shm too small?") from None
     return np.frombuffer(mmap.mmap(memory, 0), np.uint8).reshape(SLOTS, *first.shape)
 
 

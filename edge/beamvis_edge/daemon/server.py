@@ -12,10 +12,10 @@ from prometheus_client.registry import Collector
 
 from beamvis_edge.cameras.camera import Camera
 from beamvis_edge.config import SettingsError
+from beamvis_edge.daemon.beam_service import Service
 from beamvis_edge.daemon.link import Link
 from beamvis_edge.daemon.live.server import serve_view
 from beamvis_edge.daemon.metrics import LinkCollector, serve_metrics
-from beamvis_edge.daemon.service import Service
 from beamvis_edge.daemon.settings import DaemonSettings, LinkSettings
 from beamvis_edge.lifetime import background
 from beamvis_edge.messages import MAX_MESSAGE_BYTES

@@ -35,6 +35,7 @@ class ServingLink(Link):
         self._published = 0
         """How many decisions the decider had made at the last."""
         self._predicting: asyncio.Task[None] | None = None
+        self._frame_is_waiting = False
         self._expiry: asyncio.TimerHandle | None = None
         for camera in cameras.values():
             camera.listeners.append(self._on_frame)
@@ -94,7 +95,8 @@ class ServingLink(Link):
         shots = {name: camera.shot for name, camera in self.cameras.items() if camera.shot}
         for name, shot in shots.items():
             self.decider.lease_length.hear_frame(name, shot.time_s)
-        if self._predicting:
+        self._frame_is_waiting = self._predicting is not None
+        if self._frame_is_waiting:
             return
         usable = self.decider.usable(shots, time.monotonic())
         if usable and self.decider.lease_length.model_is_quick:
@@ -113,8 +115,7 @@ class ServingLink(Link):
         if model is self.model:
             self.decider.decide(outcome, duration_s, time.monotonic())
             self._update()
-        newest_s = max(shot.time_s for shot in shots.values())
-        if any(camera.shot and camera.shot.time_s > newest_s for camera in self.cameras.values()):
+        if self._frame_is_waiting:
             self._on_frame()
 
     def _run_model(self, model: Model, shots: Mapping[str, Shot]) -> tuple[Outcome, float]:

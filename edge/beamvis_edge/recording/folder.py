@@ -14,8 +14,8 @@ from beamvis.images import Frame, as_jpeg
 from beamvis.prediction import End
 from beamvis.survey import Survey
 from beamvis.survey.reader import open_table
-from beamvis.survey.rows import Measured
-from beamvis.survey.writer import NewCapture, Picture, SurveyWriter
+from beamvis.survey.rows import Measured, NewCapture, Picture
+from beamvis.survey.writer import SurveyWriter
 
 JPEG_QUALITY = 92
 OWN_NAME = re.compile(r"\bc(\d{1,9})\b", re.IGNORECASE)

@@ -6,7 +6,8 @@ from itertools import groupby
 
 from beamvis.codebook import beam_entries
 from beamvis.errors import SurveyError
-from beamvis.survey.reader import CORNERS, Survey, open_table, thousands_hint
+from beamvis.survey.columns import CAPTURE_COLUMNS, CORNERS
+from beamvis.survey.reader import Survey, open_table, thousands_hint
 from beamvis.survey.table import Row, name_key
 
 GROUP_WORDS = re.compile(
@@ -39,7 +40,7 @@ def _about_groups(survey: Survey) -> Iterator[str]:
 
     ungrouped = [row for row in rows if not row.optional("group")]
     for column, at in table.columns.items():
-        if column in ("capture", "group", "time_s"):
+        if column in CAPTURE_COLUMNS:
             continue
         named_like_it = GROUP_WORDS.search(column) and any(row.optional(column) for row in ungrouped)
         if named_like_it or (_comes_in_blocks(ungrouped, column)):

@@ -1,4 +1,4 @@
-"""Reading a survey from its folder: its tables, and the columns of all but `sweeps.csv`."""
+"""Reading a survey from its folder."""
 
 import hashlib
 import math
@@ -13,22 +13,13 @@ from typing import TYPE_CHECKING
 from beamvis.codebook import Codebook
 from beamvis.errors import SurveyError
 from beamvis.prediction import ENDS, Box, End
+from beamvis.survey.columns import CORNERS, REQUIRED_COLUMNS
 from beamvis.survey.sweeps import Sweeps, read_sweeps
 from beamvis.survey.table import THOUSANDS, Names, Row, Table
 
 if TYPE_CHECKING:
     from beamvis.images import Frame
 
-FRAME_COLUMNS = ("capture", "camera", "image")
-CORNERS = ("x0", "y0", "x1", "y1")
-BOX_COLUMNS = ("capture", "camera", "device", *CORNERS)
-REQUIRED_COLUMNS = {
-    "frames.csv": FRAME_COLUMNS,
-    "boxes.csv": BOX_COLUMNS,
-    "sweeps.csv": ("capture",),
-    "captures.csv": ("capture",),
-}
-"""By which each table's header is found. `captures.csv` may also have `group` and `time_s`."""
 BOX_OVERHANG = 0.02  # of the frame; labelling tools and detectors overshoot its edge a little
 
 

@@ -1,13 +1,14 @@
-"""Measurements and boxes as rows of a survey's tables."""
+"""New captures and boxes, and how they become rows of a survey's tables."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 from beamvis.prediction import ENDS, Box, End, Pair
-from beamvis.survey.reader import CORNERS
+from beamvis.survey.columns import BEAM_COLUMNS, CORNERS
 from beamvis.survey.table import Cells, Row, Table, name_key
-
-BEAM_COLUMNS = ("tx_beam", "rx_beam")
 
 Measured = Mapping[Pair, float | None] | Pair
 """A sweep in dB, with `None` for a lost sample; or the one pair that the radios chose."""
@@ -15,7 +16,37 @@ Labels = Mapping[tuple[str, str], Mapping[End, Box]]
 """The boxes of whole frames, by capture and camera."""
 
 
-def sweep_rows(capture: str, measured: Measured) -> list[Cells]:
+class Picture(NamedTuple):
+    path: str
+    """Where it goes, within the survey."""
+    content: bytes | Path
+    """An encoded picture, or a file to copy."""
+
+
+@dataclass(frozen=True)
+class NewCapture:
+    name: str
+    group: str = ""
+    time_s: float | None = None
+    pictures: Mapping[str, Picture] = field(default_factory=dict)
+    """By camera."""
+    measured: Measured | None = None
+
+
+def capture_rows(captures: Sequence[NewCapture]) -> dict[str, list[Cells]]:
+    is_timed = any(capture.time_s is not None for capture in captures)
+    rows: dict[str, list[Cells]] = {"sweeps.csv": [], "captures.csv": [], "frames.csv": []}
+    for capture in captures:
+        if capture.measured:
+            rows["sweeps.csv"] += _sweep_rows(capture.name, capture.measured)
+        time = {"time_s": capture.time_s} if is_timed else {}
+        rows["captures.csv"].append({"capture": capture.name, "group": capture.group, **time})
+        for camera, picture in capture.pictures.items():
+            rows["frames.csv"].append({"capture": capture.name, "camera": camera, "image": picture.path})
+    return rows
+
+
+def _sweep_rows(capture: str, measured: Measured) -> list[Cells]:
     def row(pair: Pair) -> dict[str, object]:
         beams = {column: beam for column, beam in zip(BEAM_COLUMNS, pair, strict=True) if beam is not None}
         return {"capture": capture, **beams}

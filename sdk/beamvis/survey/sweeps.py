@@ -12,15 +12,12 @@ from numpy.typing import NDArray
 from beamvis.codebook import MAX_BEAM_NUMBER, Codebook
 from beamvis.errors import SurveyError
 from beamvis.prediction import ENDS, End, Pair
+from beamvis.survey.columns import MISNAMED, REQUIRED_COLUMNS
 from beamvis.survey.table import Names, Row, Table
 
 MAX_PAIRS = 16_384
 MAX_CELLS = 100_000_000  # captures x pairs
 MAX_WINNERS = 4  # different pairs that radios at rest choose, in a typical capture
-MISNAMED = {"snr_db": "snr"} | {
-    f"{end}_beam": f"^{end}$|(?=.*{end}).*(beam|sector|index|idx|codeword)" for end in ENDS
-}
-"""Without these columns a table means something else, so one that looks like them is an error."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ class Sweeps:
 
 
 def read_sweeps(path: Path, codebooks: Mapping[End, Codebook], names: Names) -> Sweeps:
-    table = Table(path, ["capture"])
+    table = Table(path, REQUIRED_COLUMNS["sweeps.csv"])
     has_snr = "snr_db" in table.columns
     for column, pattern in MISNAMED.items():
         if column not in table.columns and (alike := [c for c in table.columns if re.search(pattern, c)]):

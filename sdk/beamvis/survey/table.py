@@ -14,13 +14,13 @@ from pathlib import Path
 
 from beamvis.errors import SurveyError
 from beamvis.files import read_text_file, replacing
+from beamvis.survey.columns import DECIMAL_COLUMNS
 
 DELIMITERS = ",;\t|"
 MAX_TITLE_LINES, MAX_HEADER = 20, 100_000
 NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 FORMULA = re.compile(r"[=@]|[-+](?![\d.,]+(e[-+]?\d+)?$|$)", re.IGNORECASE)
-DECIMAL_COLUMNS = {"x0", "y0", "x1", "y1", "snr_db", "time_s"}
 SAMPLED_ROWS = 100  # enough to meet a number that is not whole
 
 Cells = Mapping[str, object]

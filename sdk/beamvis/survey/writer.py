@@ -7,9 +7,7 @@ import shutil
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from filelock import FileLock
 
@@ -17,30 +15,14 @@ from beamvis.codebook import Codebook
 from beamvis.errors import SurveyError
 from beamvis.files import MAX_TEXT_BYTES, contents, replacing
 from beamvis.prediction import ENDS, End, Pair
+from beamvis.survey.columns import BOX_COLUMNS, REQUIRED_COLUMNS
 from beamvis.survey.journal import append_to_all, undo_unfinished, write_durably
-from beamvis.survey.reader import BOX_COLUMNS, REQUIRED_COLUMNS, Capture, Survey, open_table
-from beamvis.survey.rows import Labels, Measured, measured_columns, relabel, sweep_rows
+from beamvis.survey.reader import Capture, Survey, open_table
+from beamvis.survey.rows import Labels, NewCapture, Picture, capture_rows, measured_columns, relabel
 from beamvis.survey.sweeps import MAX_CELLS, MAX_PAIRS, read_sweeps
-from beamvis.survey.table import Cells, Names, Row, Table, name_key, write_table
+from beamvis.survey.table import Names, Row, Table, name_key, write_table
 
 LOCK = ".lock"
-
-
-class Picture(NamedTuple):
-    path: str
-    """Where it goes, within the survey."""
-    content: bytes | Path
-    """An encoded picture, or a file to copy."""
-
-
-@dataclass(frozen=True)
-class NewCapture:
-    name: str
-    group: str = ""
-    time_s: float | None = None
-    pictures: Mapping[str, Picture] = field(default_factory=dict)
-    """By camera."""
-    measured: Measured | None = None
 
 
 class SurveyWriter:
@@ -48,7 +30,7 @@ class SurveyWriter:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._lock = FileLock(folder / LOCK)
+        self._lock = FileLock(folder / LOCK, mode=0o666)  # one user may record, and another label
         self._tables: dict[tuple[str, ...], Table] = {}
         """By file and columns. Only their dialect is used, so that a long table is read once."""
         self._pairs: set[Pair] | None = None
@@ -72,7 +54,7 @@ class SurveyWriter:
 
     def add(self, captures: Sequence[NewCapture]) -> None:
         """All of them, or none."""
-        rows = {file: new for file, new in _rows_of(captures).items() if new}
+        rows = {file: new for file, new in capture_rows(captures).items() if new}
         pictures = {picture.path: picture for capture in captures for picture in capture.pictures.values()}
         with self._lock:
             undo_unfinished(self.folder)
@@ -175,19 +157,6 @@ def picture_from(image: Path, folder: Path, number: int) -> Picture:
     is_inside = image.is_relative_to(folder) and ".." not in image.relative_to(folder).parts
     path = image.relative_to(folder) if is_inside else Path("outside", f"{number}-{image.name}")
     return Picture(path.as_posix(), image)
-
-
-def _rows_of(captures: Sequence[NewCapture]) -> dict[str, list[Cells]]:
-    is_timed = any(capture.time_s is not None for capture in captures)
-    rows: dict[str, list[Cells]] = {"sweeps.csv": [], "captures.csv": [], "frames.csv": []}
-    for capture in captures:
-        if capture.measured:
-            rows["sweeps.csv"] += sweep_rows(capture.name, capture.measured)
-        time = {"time_s": capture.time_s} if is_timed else {}
-        rows["captures.csv"].append({"capture": capture.name, "group": capture.group, **time})
-        for camera, picture in capture.pictures.items():
-            rows["frames.csv"].append({"capture": capture.name, "camera": camera, "image": picture.path})
-    return rows
 
 
 def _of_the_same_kind(sweeps: Table, columns: Sequence[str]) -> Table:

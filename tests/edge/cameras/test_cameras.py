@@ -1,3 +1,4 @@
+import os
 import signal
 import sys
 import threading
@@ -98,7 +99,7 @@ def test_a_cameras_process_has_no_proxy_needs_no_dev_shm_and_its_end_is_explaine
     (reader,) = psutil.Process(daemon.pid).children()
     assert not [name for name in reader.environ() if "proxy" in name.lower()]
     paths = [region.path for region in reader.memory_maps()]
-    assert any("memfd:beamvis" in path for path in paths) and not any("/dev/shm" in path for path in paths)
+    assert any("/dev/shm" in path for path in paths) != hasattr(os, "memfd_create")
     strike(reader, signal.SIGBUS)
     until(lambda: "ended by a signal (Bus error); is memory short?" in daemon.output())
 

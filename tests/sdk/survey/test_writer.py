@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from beamvis.survey import Survey
-from beamvis.survey.writer import NewCapture, Picture, SurveyWriter
+from beamvis.survey.rows import NewCapture, Picture
+from beamvis.survey.writer import SurveyWriter
 
 HEADER = "capture;camera;device;x0;y0;x1;y1;poznámka\r\n"
 
@@ -47,4 +48,5 @@ def test_two_writers_that_each_label_one_radio_lose_no_save(tmp_path):
             for end in ("tx", "rx")
         ]
     assert not any(save.exception() for save in saves)
+    assert all(lock.stat().st_mode & 0o666 == 0o666 for lock in tmp_path.glob(".lock"))
     assert [c.boxes for c in Survey.load(tmp_path).captures] == [{"side": {"tx": box, "rx": box}}] * 100

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from beamvis.vision.compact.layout import Region
 from beamvis.vision.compact.window import Window
 from beamvis.vision.network import Floats
-from beamvis_convert.training.compact.design import LAYERS, VOTING
+from beamvis_convert.training.compact.architecture import LAYERS, VOTING
 from beamvis_convert.training.compact.patches import CELLS, PATCH_PX, Patches, cut_sources
 from beamvis_convert.training.fitting import Batch, annealed, fit
 from beamvis_convert.training.plan import TrainingPlan

@@ -12,7 +12,7 @@ from beamvis.survey import Capture, Survey
 from beamvis.vision.compact.layout import Region
 from beamvis.vision.compact.window import Window
 from beamvis_convert.training.augment import blur, compress, erase, relight
-from beamvis_convert.training.compact.design import VOTING, make_window
+from beamvis_convert.training.compact.architecture import VOTING, make_window
 from beamvis_convert.training.sampling import evenly_spaced
 
 CELLS = 6

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from beamvis.survey import Capture
 from beamvis.vision.compact.layout import Centres, CompactLayout, Region
-from beamvis_convert.training.compact.design import make_layout
+from beamvis_convert.training.compact.architecture import make_layout
 from beamvis_convert.training.sampling import evenly_spaced
 
 MIN_TOLERANCE = 0.75

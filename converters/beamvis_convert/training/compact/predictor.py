@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from beamvis.survey.sweeps import Sweeps
 from beamvis.vision.compact.encoding import FEATURES, features
 from beamvis.vision.network import Floats
-from beamvis_convert.training.compact.design import THERMOMETER_STEPS
+from beamvis_convert.training.compact.architecture import THERMOMETER_STEPS
 from beamvis_convert.training.compact.positions import Positions
 from beamvis_convert.training.fitting import Batch, annealed, fit
 from beamvis_convert.training.int8 import LOGIT_RANGE, round_to_int8

@@ -12,7 +12,7 @@ from beamvis.prediction import ENDS, End
 from beamvis.survey import Capture
 from beamvis.vision.compact.layout import Region
 from beamvis.vision.compact.window import Window
-from beamvis_convert.training.compact.design import VOTING, make_window
+from beamvis_convert.training.compact.architecture import VOTING, make_window
 from beamvis_convert.training.plan import MIN_BOXES, TrainingPlan
 
 MARGIN = 0.75  # round the surveyed centres, in radio sizes

@@ -12,7 +12,7 @@ from beamvis.vision.compact.pipeline import CompactPipeline
 from beamvis.vision.network import PREDICTOR
 from beamvis.vision.view import ViewCheck
 from beamvis_convert.progress import progress, tell
-from beamvis_convert.training.compact.design import make_layout
+from beamvis_convert.training.compact.architecture import make_layout
 from beamvis_convert.training.compact.detector import for_window, train_detector
 from beamvis_convert.training.compact.positions import Positions
 from beamvis_convert.training.compact.predictor import train_predictor

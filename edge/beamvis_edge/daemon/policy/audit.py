@@ -21,7 +21,7 @@ class Audit:
     """One in progress. It is made while the radios are still steered, and notes what they had."""
 
     def __init__(self, agents: Collection[AgentState], last_steered_s: float, now_s: float) -> None:
-        self._agents = list(agents)
+        self.agents = list(agents)
         beams = {agent.end: agent.applied_beam for agent in agents}
         self._steered_pair = beams.get("tx"), beams.get("rx")
         self._steered_db = {agent.end: agent.signal_db for agent in agents if agent.signal_db is not None}
@@ -29,19 +29,23 @@ class Audit:
         self.given_up_s = max(self._free_s, now_s) + RELEASE_TIMEOUT_S
         self.prediction: Prediction | None = None
         """The link's, when the radios were asked to measure."""
+        self.is_void = False
+        """As when the bundle has changed meanwhile."""
 
     def radios_are_free(self, now_s: float) -> bool:
-        return now_s >= self._free_s and all(agent.applied_beam is None for agent in self._agents)
+        return now_s >= self._free_s and all(agent.applied_beam is None for agent in self.agents)
 
     def verdict(self, judge: Judge, reading: Reading, latest: Prediction | None) -> Verdict | None:
         """The radios may have moved while they measured, so the kinder of two decisions' verdicts counts."""
+        if self.is_void:
+            return None
         verdicts = self._verdicts(judge, reading, [self.prediction, latest])
         return max(filter(None, verdicts), default=None)
 
     def _verdicts(
         self, judge: Judge, reading: Reading, predictions: Iterable[Prediction | None]
     ) -> Iterable[Verdict | None]:
-        receive_locks = [agent.end for agent in self._agents if agent.capabilities.locks_receive_beam]
+        receive_locks = [agent.end for agent in self.agents if agent.capabilities.locks_receive_beam]
         for prediction in predictions:
             if prediction and prediction.best:
                 steered_db = self._steered_db if prediction.best.pair == self._steered_pair else {}

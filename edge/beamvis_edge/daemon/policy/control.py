@@ -42,7 +42,7 @@ class Controller:
         self._codebook_ids = {end: codebook.identity for end, codebook in site.codebooks.items()}
         self._judge = Judge(site.codebooks, self._settings.max_loss_db)
         if self.audit:
-            self.audit.prediction = None  # which was the old bundle's
+            self.audit.is_void = True
 
     def control(self, now_s: float) -> pb.Control:
         """The first reason not to steer, or else `STEERING`. Call it whenever anything has changed."""
@@ -74,10 +74,11 @@ class Controller:
             self._begin_audit_if_due(now_s)
         if not self.audit:
             return False
-        if self.audit.radios_are_free(now_s):
+        same_agents = self.audit.agents == list(self._agents.values()) and self._has_agents(now_s)
+        if same_agents and self.audit.radios_are_free(now_s):
             self.audit.prediction = self._decider.prediction
             return True
-        if now_s > self.audit.given_up_s or not self._has_agents(now_s):
+        if not same_agents or now_s > self.audit.given_up_s:
             self.finish_audit(None, now_s)
         return False
 

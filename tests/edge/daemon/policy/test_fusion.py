@@ -23,9 +23,11 @@ def show(drawn_bundle):
         cameras = {name: Camera(name, None) for name in ("front", "back")}
         link, states = ServingLink("lab", settings, Model.load("lab", settings), cameras), []
         for name, radios, age_s in frames:
-            cameras[name].shot = Shot(draw(radios, name), time.monotonic() - age_s)
+            pixels = draw(radios, name) if radios is not None else draw([])[:100]
+            cameras[name].shot = Shot(pixels, time.monotonic() - age_s)
             cameras[name].listeners[0]()
             await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+            assert len(asyncio.all_tasks()) == 1, "the model is at work again, with no new frame"
             states.append((link.decision, link.decider.prediction, link.decider.frame_s))
         return states
 
@@ -43,6 +45,11 @@ def test_only_frames_close_in_time_are_combined_and_the_older_bounds_the_lease(s
 def test_a_quick_camera_that_cannot_see_neither_ends_nor_renews_a_slow_ones_lease(show):
     before, after, blind = show(("front", [("tx", (70, 160)), RX], 3), ("back", [RX], 0), ("front", [RX], 0))
     assert before[0].candidates and after == before and blind[0].reason == pb.REASON_NOT_SEEN
+
+
+def test_a_camera_of_the_wrong_shape_is_left_out(show):
+    (first, _, _), (second, _, _) = show(("front", [("tx", (70, 160)), RX], 0.5), ("back", None, 0))
+    assert first.candidates and second.candidates == first.candidates
 
 
 def test_a_frame_older_than_the_lease_decides_nothing(show):

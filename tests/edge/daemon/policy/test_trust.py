@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from beamvis import Candidate, sample
 from beamvis_edge.agent import Agent
 from beamvis_edge.client import Client
+from beamvis_edge.daemon.daemon import Daemon
 from beamvis_edge.daemon.policy.trust import Trust, TrustMonitor
 from beamvis_edge.daemon.policy.verdict import Verdict
-from beamvis_edge.daemon.serving import Daemon
 from beamvis_edge.daemon.settings import DaemonSettings
 from beamvis_edge.demo import CLIP, VIDEO
 from beamvis_edge.lifetime import background

@@ -18,7 +18,7 @@ from beamvis import sample
 from beamvis.bundle.archive import Bundle
 from beamvis.codebook import Codebook
 from beamvis_edge.config import Tls
-from beamvis_edge.daemon.service import MAX_WATCHERS
+from beamvis_edge.daemon.beam_service import MAX_WATCHERS
 from beamvis_edge.v1 import beam_service_pb2 as pb
 from outside import ROOT, free_port, need, until
 from rig import EDGE, Rig, link, strike

@@ -1,0 +1,29 @@
+"""The columns of a survey's tables. docs/formats.md says what each means.
+
+`reader.py` and `sweeps.py` read their values, and `rows.py` writes them.
+"""
+
+from beamvis.prediction import ENDS
+
+CORNERS = ("x0", "y0", "x1", "y1")
+BEAM_COLUMNS = ("tx_beam", "rx_beam")
+
+FRAME_COLUMNS = ("capture", "camera", "image")
+BOX_COLUMNS = ("capture", "camera", "device", *CORNERS)
+CAPTURE_COLUMNS = ("capture", "group", "time_s")
+
+REQUIRED_COLUMNS = {
+    "frames.csv": FRAME_COLUMNS,
+    "boxes.csv": BOX_COLUMNS,
+    "sweeps.csv": ("capture",),  # then either or both of BEAM_COLUMNS, and snr_db unless its rows are winners
+    "captures.csv": ("capture",),
+}
+"""By which each table's header is found. Any other column is kept, and means nothing."""
+
+DECIMAL_COLUMNS = (*CORNERS, "snr_db", "time_s")
+"""Those whose numbers may have a decimal comma."""
+
+MISNAMED = {"snr_db": "snr"} | {
+    f"{end}_beam": f"^{end}$|(?=.*{end}).*(beam|sector|index|idx|codeword)" for end in ENDS
+}
+"""Without these columns `sweeps.csv` means something else, so a name that matches the pattern is an error."""
