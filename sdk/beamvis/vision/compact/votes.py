@@ -74,7 +74,8 @@ def count_votes(cells: Floats, voting: Voting) -> list[Vote]:
 
 
 def _read_votes(cells: Floats, voting: Voting) -> list[Vote]:
-    zero = voting.zero_level
+    zero, offset_unit, size_unit = voting.zero_level, voting.offset_unit_px, voting.log_size_unit
+    stride, first_centre, radio_px = voting.stride_px, voting.field_px / 2, voting.radio_px
     least_logit = math.log(voting.vote_score / (1 - voting.vote_score))
     rows, columns = (cells[:, :, 0] > zero + least_logit / voting.logit_unit).nonzero()
     votes = []
@@ -82,12 +83,10 @@ def _read_votes(cells: Floats, voting: Voting) -> list[Vote]:
         rows.tolist(), columns.tolist(), cells[rows, columns].tolist(), strict=True
     ):
         logit, dx, dy, log_width, log_height = channels
-        vote = Vote(
-            score=1 / (1 + math.exp((zero - logit) * voting.logit_unit)),
-            x=column * voting.stride_px + voting.field_px / 2 + (dx - zero) * voting.offset_unit_px,
-            y=row * voting.stride_px + voting.field_px / 2 + (dy - zero) * voting.offset_unit_px,
-            width=voting.radio_px * math.exp((log_width - zero) * voting.log_size_unit),
-            height=voting.radio_px * math.exp((log_height - zero) * voting.log_size_unit),
-        )
-        votes.append(vote)
+        score = 1 / (1 + math.exp((zero - logit) * voting.logit_unit))
+        x = column * stride + first_centre + (dx - zero) * offset_unit
+        y = row * stride + first_centre + (dy - zero) * offset_unit
+        width = radio_px * math.exp((log_width - zero) * size_unit)
+        height = radio_px * math.exp((log_height - zero) * size_unit)
+        votes.append(Vote(score, x, y, width, height))
     return votes
