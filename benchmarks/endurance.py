@@ -96,9 +96,8 @@ async def measure(daemon: psutil.Process, seconds: float, folder: Path) -> None:
 @click.option("--seconds", default=600.0)
 def main(seconds: float) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        videos = {
-            link: shutil.copy(VIDEO, f"{folder}/{link}.mp4") for link in LINKS
-        }  # or they would share one
+        # Links that named one file would share one camera.
+        videos = {link: shutil.copy(VIDEO, f"{folder}/{link}.mp4") for link in LINKS}
         tables = [
             f"[links.{link}]\nbundle = '{sample.BUNDLE}'\ncameras.side = '{videos[link]}'" for link in LINKS
         ]

@@ -15,6 +15,7 @@ import numpy as np
 
 from beamvis.codebook import Beam, Codebook
 from beamvis.survey.columns import BOX_COLUMNS, FRAME_COLUMNS
+from beamvis.survey.reader import codebook_path
 from beamvis.survey.table import write_table
 from room.channel import BEAMS, WEIGHTS, trace
 from room.lab import CAMERAS, FIRST_X, RX_Y, SEED, TX_Y, Array
@@ -43,7 +44,7 @@ def write_sweeps(out: Path, ids: list[str], positions: Array, samples: int, rng:
     parts = np.stack([WEIGHTS.real, WEIGHTS.imag], axis=-1).round(6).tolist()
     beams = [Beam(index=b, azimuth_deg=-60 + 5 * b, weights=row) for b, row in zip(BEAMS, parts, strict=True)]
     for end in ("tx", "rx"):
-        Codebook(beams=beams).save(out / f"{end}_codebook.json")
+        Codebook(beams=beams).save(codebook_path(out, end))
 
 
 def write_survey(name: str, out: Path) -> None:

@@ -17,6 +17,7 @@ from beamvis.images import as_jpeg, decode_image
 from beamvis.prediction import ENDS, End
 from beamvis.selector import Selector
 from beamvis.survey import Survey
+from beamvis.survey.reader import codebook_path
 from beamvis.vision.network import PREDICTOR, Floats, Network
 from beamvis_convert.export.inputs import SelectorInput, make_inputs
 from beamvis_convert.export.parity import ParityError, blame, check_parity
@@ -78,7 +79,7 @@ def _changed_codebooks(site: Site, survey: Survey) -> dict[End, Codebook]:
     """The survey's codebook files that differ from those at training. The networks know only beam numbers."""
     changed = {}
     for end in site.codebooks:
-        path = survey.folder / f"{end}_codebook.json"
+        path = codebook_path(survey.folder, end)
         if not path.exists() or (codebook := Codebook.load(path)) == site.codebooks[end]:
             continue
         trained = {pair[ENDS.index(end)] for pair in site.pairs}
@@ -120,15 +121,12 @@ def _known_answers(model: bytes, examples: Sequence[NDArray[Any]]) -> Samples:
 def _example(survey: Survey, reference: Selector) -> tuple[Example, list[bytes]]:
     """Of a few captures, the one with the most cameras and an answer that rounding will not change."""
     found = []
-    usable = [
-        c
-        for c in survey.captures
-        if c.images.keys() & reference.site.cameras_with_frames or not reference.site.cameras_with_frames
-    ]
+    cameras = reference.site.cameras_with_frames
+    usable = [c for c in survey.captures if c.images.keys() & cameras or not cameras]
     for capture in evenly_spaced(usable, EXAMPLES_TRIED):
         pictures = {
             name: as_jpeg(frame, EXAMPLE_WIDTH_PX, quality=75)
-            for name, frame in survey.frames(capture, reference.site.cameras_with_frames).items()
+            for name, frame in survey.frames(capture, cameras).items()
         }
         boxes = {name: capture.boxes[name] for name in reference.cameras if name in capture.boxes}
         given = SelectorInput({name: decode_image(picture) for name, picture in pictures.items()}, boxes)

@@ -11,6 +11,7 @@ from beamvis.errors import SurveyError
 from beamvis.images import Size
 from beamvis.prediction import ENDS, End
 from beamvis.survey import Survey
+from beamvis.survey.reader import codebook_path
 from beamvis.survey.writer import SurveyWriter
 from beamvis_convert.options import beam_numbers, series, size
 
@@ -97,7 +98,7 @@ def codebook(
     """Add one end's weights from .npy, .mat or CSV, or compute them for a plain array."""
     from beamvis_convert.importers import codebook
 
-    if (path := output / f"{end}_codebook.json").exists() and not replace:
+    if (path := codebook_path(output, end)).exists() and not replace:
         raise SurveyError(f"{path} exists; --replace overwrites it")
     if source and not array:
         weights = codebook.read_weights(source, variable)

@@ -10,6 +10,9 @@ from beamvis.prediction import Box
 
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32).reshape(256, 1, 1)
 
+SERVICE_RELIGHTING = 0.6
+"""The strength at which thresholds are set and exports are checked. Training uses the full strength."""
+
 
 def relight(frame: Frame, rng: np.random.Generator, strength: float = 1.0) -> Frame:
     """Another brightness, tint and contrast. At full strength, from 0.35 to 1.7 times as bright."""

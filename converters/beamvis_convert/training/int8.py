@@ -28,9 +28,8 @@ def round_to_int8(kernel: Floats, bias: Floats, inputs: Floats) -> tuple[Floats,
     largest_row = np.abs(kernel).argmax(axis=0)
     for row in range(len(kernel)):
         rounded = np.clip(np.round(weights[row] / step), -LARGEST, LARGEST) * step
-        rounded = np.where(
-            largest_row == row, kernel[row], rounded
-        )  # the converter takes its step from these
+        # The converter takes its step from the largest weights, so they stay as they are.
+        rounded = np.where(largest_row == row, kernel[row], rounded)
         error = weights[row] - rounded
         weights[row:] -= np.outer(compensation[row, row:] / compensation[row, row], error)
     return weights[:-1].astype(np.float32), weights[-1].astype(np.float32)

@@ -21,9 +21,8 @@ GIVE_UP_S = 60.0
 """How long to go on trying once the agent is gone. A later try might undo the next agent's lock."""
 REPLACE_AFTER_S = 1.0
 
-PROCESSES = multiprocessing.get_context(
-    "spawn"
-)  # a fork would share the driver's connections, and its faults
+PROCESSES = multiprocessing.get_context("spawn")
+"""A fork would share the driver's connections, and its faults."""
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from requests.auth import AuthBase, HTTPBasicAuth, HTTPDigestAuth
 from urllib3.exceptions import HTTPError
 
 from beamvis_edge.cameras.jpeg_stream import JpegStream
-from beamvis_edge.cameras.settings import CameraError, CameraSettings
+from beamvis_edge.cameras.settings import CameraError, CameraSettings, without_login
 
 MAX_BACKLOG_S = 0.8
 """No picture is taken from a connection that has been busy for longer. Its successor opens half-way."""
@@ -100,7 +100,7 @@ class HttpCamera:
 
     def __init__(self, settings: CameraSettings) -> None:
         parts = urlsplit(settings.location)
-        self._url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        self._url = without_login(settings.location)
         self._login = unquote(parts.username or ""), unquote(parts.password or "")
         self._verify: str | bool = str(settings.authority) if settings.authority else True
         self._auth: AuthBase | None = None

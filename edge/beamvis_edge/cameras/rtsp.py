@@ -4,6 +4,8 @@ import re
 import socket
 from urllib.parse import urlsplit
 
+from beamvis_edge.cameras.settings import without_login
+
 PORT, TIMEOUT_S = 554, 2.0
 ALGORITHM = re.compile(rb'^WWW-Authenticate: *Digest .*algorithm="?(SHA-[\w-]{1,20})', re.I | re.M)
 
@@ -14,9 +16,8 @@ def unsupported_digest(location: str) -> str | None:
         parts = urlsplit(location)
         if parts.scheme != "rtsp":
             return None
-        without_login = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         with socket.create_connection((parts.hostname, parts.port or PORT), TIMEOUT_S) as line:
-            line.sendall(f"DESCRIBE {without_login} RTSP/1.0\r\nCSeq: 1\r\n\r\n".encode())
+            line.sendall(f"DESCRIBE {without_login(location)} RTSP/1.0\r\nCSeq: 1\r\n\r\n".encode())
             answer = line.recv(8192)
     except (OSError, ValueError):
         return None

@@ -3,7 +3,7 @@
 import os
 import re
 from typing import Any, Literal
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 
@@ -24,6 +24,11 @@ ALLOWED: dict[Kind, tuple[str, ...]] = {
 
 class CameraError(BeamvisError):
     """Its message is shown, so it never quotes the source."""
+
+
+def without_login(url: str) -> str:
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
 def _kind(source: str) -> Kind:

@@ -87,9 +87,11 @@ class Wil6210(Radio):
     def release(self) -> None:
         """Nothing shows whether a sector is locked. So this is sent again once the firmware has answered."""
         present = self._connection()
-        # A peer that has gone may have left our lock on any unused connection. Unlocking those is harmless.
-        unused = map(int, UNUSED.findall(self._read("stations")))
-        connections = self._locked | (set(unused) if present is None else {present})
+        if present is None:
+            # A peer that has gone may have left our lock on any unused connection. Unlocking is harmless.
+            connections = self._locked | set(map(int, UNUSED.findall(self._read("stations"))))
+        else:
+            connections = self._locked | {present}
         for connection in connections:
             self._select(connection, UNLOCK)
         if present is not None and not self._status(present):

@@ -13,7 +13,7 @@ from beamvis.files import SCRATCH_PREFIX
 from beamvis.images import Frame, as_jpeg
 from beamvis.prediction import End
 from beamvis.survey import Survey
-from beamvis.survey.reader import open_table
+from beamvis.survey.reader import codebook_path, open_table
 from beamvis.survey.rows import Measured, NewCapture, Picture
 from beamvis.survey.writer import SurveyWriter
 
@@ -57,7 +57,7 @@ class RecordingFolder:
         return f"c{self._number:05d}"
 
     def keep_codebook(self, end: End, codebook: Codebook) -> None:
-        path = self.path / f"{end}_codebook.json"
+        path = codebook_path(self.path, end)
         if not path.exists():
             self._writer.set_codebook(end, codebook)
         elif Codebook.load(path).identity != codebook.identity:

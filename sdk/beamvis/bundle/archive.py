@@ -56,9 +56,8 @@ class Bundle:
         try:
             members = _read_members(Path(path))
             stored = read_json(members[MANIFEST], f"{path}: {MANIFEST}", BundleError)
-            stored_format = check_format(
-                stored, path, BundleError
-            )  # first, as a later one may differ in all else
+            # The format comes first, as a later one may differ in all else.
+            stored_format = check_format(stored, path, BundleError)
             _verify_checksums(members)
             models = {name: members[f"{name}.tflite"] for name in stored["networks"]}
             migrate(stored, models, f"{path}: {MANIFEST}", BundleError)

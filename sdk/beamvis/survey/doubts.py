@@ -7,7 +7,7 @@ from itertools import groupby
 from beamvis.codebook import beam_entries
 from beamvis.errors import SurveyError
 from beamvis.survey.columns import CAPTURE_COLUMNS, CORNERS
-from beamvis.survey.reader import Survey, open_table, thousands_hint
+from beamvis.survey.reader import Survey, codebook_path, open_table, thousands_hint
 from beamvis.survey.table import Row, name_key
 
 GROUP_WORDS = re.compile(
@@ -43,7 +43,7 @@ def _about_groups(survey: Survey) -> Iterator[str]:
         if column in CAPTURE_COLUMNS:
             continue
         named_like_it = GROUP_WORDS.search(column) and any(row.optional(column) for row in ungrouped)
-        if named_like_it or (_comes_in_blocks(ungrouped, column)):
+        if named_like_it or _comes_in_blocks(ungrouped, column):
             if has_groups:
                 otherwise = "If not, give each of those rows a group of its own"
             else:
@@ -90,7 +90,7 @@ def _about_boxes(survey: Survey) -> Iterator[str]:
 
 def _about_weights(survey: Survey) -> Iterator[str]:
     for end, codebook in survey.codebooks.items():
-        if not (path := survey.folder / f"{end}_codebook.json").exists():
+        if not (path := codebook_path(survey.folder, end)).exists():
             continue
         for beam, entry in zip(codebook.beams, beam_entries(path), strict=False):
             unread = [key for key, value in entry.items() if _may_be_weights(key, value)]

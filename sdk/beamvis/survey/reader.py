@@ -50,7 +50,7 @@ class Survey:
             raise SurveyError(
                 f"{folder}: expected a folder with frames.csv, boxes.csv or sweeps.csv, found {found}"
             )
-        files = {end: folder / f"{end}_codebook.json" for end in ENDS}
+        files = {end: codebook_path(folder, end) for end in ENDS}
         given = {end: Codebook.load(path) for end, path in files.items() if path.exists()}
         names, cameras = Names(), Names()
         images, boxes = _read_frames(folder, names, cameras), _read_boxes(folder, names, cameras)
@@ -109,6 +109,10 @@ def thousands_hint(row: Row) -> str:
         if THOUSANDS.fullmatch(text.replace(".", ",")):
             return f"; if {text} has a thousands separator, leave that out"
     return ""
+
+
+def codebook_path(folder: Path, end: End) -> Path:
+    return folder / f"{end}_codebook.json"
 
 
 def open_table(path: Path) -> Table:

@@ -17,7 +17,7 @@ from beamvis.files import MAX_TEXT_BYTES, contents, replacing
 from beamvis.prediction import ENDS, End, Pair
 from beamvis.survey.columns import BOX_COLUMNS, REQUIRED_COLUMNS
 from beamvis.survey.journal import append_to_all, undo_unfinished, write_durably
-from beamvis.survey.reader import Capture, Survey, open_table
+from beamvis.survey.reader import Capture, Survey, codebook_path, open_table
 from beamvis.survey.rows import Labels, NewCapture, Picture, capture_rows, measured_columns, relabel
 from beamvis.survey.sweeps import MAX_CELLS, MAX_PAIRS, read_sweeps
 from beamvis.survey.table import Names, Row, Table, name_key, write_table
@@ -80,7 +80,7 @@ class SurveyWriter:
             table.rewrite(path, relabel(table, labels, devices))
 
     def set_codebook(self, end: End, codebook: Codebook) -> None:
-        codebook.save(self.folder / f"{end}_codebook.json")
+        codebook.save(codebook_path(self.folder, end))
 
     def copy(self, survey: Survey, captures: Sequence[Capture]) -> None:
         """Fill a new folder with these captures alone: all their rows and columns, and their pictures."""

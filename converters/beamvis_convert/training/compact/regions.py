@@ -31,9 +31,8 @@ def plan_regions(plan: TrainingPlan, captures: Sequence[Capture]) -> list[Region
         if camera and not any(region.window for region in own):
             raise _too_few(plan, f"a radio in the frames of camera {name}", ", or leave that camera out")
         regions += own
-    unsearched = {region.device for region in regions} - {
-        region.device for region in regions if region.window
-    }
+    searched = {region.device for region in regions if region.window}
+    unsearched = {region.device for region in regions} - searched
     if unsearched and any(plan.cameras.values()):
         raise _too_few(plan, f"{min(unsearched)} in the frames of one camera", "")
     return regions

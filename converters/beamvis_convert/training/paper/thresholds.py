@@ -11,12 +11,11 @@ from beamvis.survey import Survey
 from beamvis.vision.network import Floats, Network
 from beamvis.vision.paper.layout import Grid, PaperLayout, PresenceTest, evidence
 from beamvis_convert.progress import progress
-from beamvis_convert.training.augment import relight
+from beamvis_convert.training.augment import SERVICE_RELIGHTING, relight
 from beamvis_convert.training.paper.crops import cells_in
 from beamvis_convert.training.sampling import evenly_spaced
 
 MAX_FRAMES = 60
-RELIGHTING = 0.6  # of the strongest, as in the parity check
 EVIDENCE_CELLS = 3
 NEAR_CELLS = 2  # a crop this near a box still overlaps the radio
 HEADROOM = 3.0  # logits
@@ -40,12 +39,11 @@ def plan_layout(
     for camera, size in sizes.items():
         captures = evenly_spaced((boxed if has_boxes else framed)[camera], MAX_FRAMES)
         frames = (
-            relight(survey.frame(c, camera), rng, RELIGHTING)
+            relight(survey.frame(c, camera), rng, SERVICE_RELIGHTING)
             for c in progress(captures, f"Thresholds, {camera}")
         )
-        maps = np.stack(
-            [detector(grid.prepare(frame))[:, :, 0] for frame in frames]
-        )  # (frames, rows, columns)
+        # (frames, rows, columns)
+        maps = np.stack([detector(grid.prepare(frame))[:, :, 0] for frame in frames])
         lowest_kept = min(lowest_kept, *(float(logits.take(grid.best_cells(logits)[-1])) for logits in maps))
         if not has_boxes:
             tests.append(_test_for_any_radio(camera, maps))

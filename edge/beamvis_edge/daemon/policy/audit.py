@@ -1,6 +1,6 @@
 """An audit: freeing a link's radios for a moment, to compare what they find with the model's choice."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from beamvis.prediction import Prediction
 from beamvis_edge.daemon.policy.agent_state import AgentState
@@ -39,14 +39,10 @@ class Audit:
         """The radios may have moved while they measured, so the kinder of two decisions' verdicts counts."""
         if self.is_void:
             return None
-        verdicts = self._verdicts(judge, reading, [self.prediction, latest])
-        return max(filter(None, verdicts), default=None)
-
-    def _verdicts(
-        self, judge: Judge, reading: Reading, predictions: Iterable[Prediction | None]
-    ) -> Iterable[Verdict | None]:
         receive_locks = [agent.end for agent in self.agents if agent.capabilities.locks_receive_beam]
-        for prediction in predictions:
+        verdicts = []
+        for prediction in (self.prediction, latest):
             if prediction and prediction.best:
                 steered_db = self._steered_db if prediction.best.pair == self._steered_pair else {}
-                yield judge.verdict(reading, prediction.candidates, steered_db, receive_locks)
+                verdicts.append(judge.verdict(reading, prediction.candidates, steered_db, receive_locks))
+        return max(filter(None, verdicts), default=None)
