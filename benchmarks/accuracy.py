@@ -12,10 +12,11 @@ import numpy as np
 
 from beamvis import BeamSelector
 from beamvis.console import PATH
-from beamvis.evaluation.scoring import predict_captures, score
+from beamvis.evaluation.scoring import losses, predict_captures, score
 from beamvis.survey import Survey
 from beamvis_convert.export.bundling import export
 from beamvis_convert.training.train import train
+from truth import clear_captures
 
 
 def few_boxes(survey: Survey) -> Survey:
@@ -31,31 +32,39 @@ def winners_only(survey: Survey) -> Survey:
     return replace(survey, sweeps=replace(survey.sweeps, pairs=pairs, values=values, has_snr=False))
 
 
-def tenfold(survey: Survey) -> Survey:
-    """For time and memory: every capture ten times, under new names."""
-    copies = {f"{capture.name}-{n}": capture for capture in survey.captures for n in range(10)}
-    values = {name: survey.sweeps.values[capture.name] for name, capture in copies.items()}
-    captures = [replace(capture, name=name) for name, capture in copies.items()]
-    return replace(survey, captures=captures, sweeps=replace(survey.sweeps, values=values))
-
-
 class Trial(NamedTuple):
     train: str
-    test: str
+    tests: tuple[str, ...]
     cameras: tuple[str, ...] = ()
     spoil: Callable[[Survey], Survey] = lambda survey: survey
 
 
+ROOM = "room/walk-test", "room/empty"
 TRIALS = {
-    "side": Trial("room/walk-train", "room/walk-test", ("side",)),
-    "both": Trial("room/walk-train", "room/walk-test"),
-    "grid": Trial("room/grid", "room/walk-test", ("side",)),
-    "few-boxes": Trial("room/walk-train", "room/walk-test", ("side",), few_boxes),
-    "winners": Trial("room/walk-train", "room/walk-test", ("side",), winners_only),
-    "tenfold": Trial("room/walk-train", "room/walk-test", ("side",), tenfold),
-    "street5": Trial("street5/train", "street5/test"),
-    "street3": Trial("street3/train", "street3/test"),
+    "side": Trial("room/walk-train", ROOM, ("side",)),
+    "both": Trial("room/walk-train", ROOM),
+    "grid": Trial("room/grid", ROOM, ("side",)),
+    "few-boxes": Trial("room/walk-train", ROOM, ("side",), few_boxes),
+    "winners": Trial("room/walk-train", ROOM, ("side",), winners_only),
+    "street5": Trial("street5/train", ("street5/test",)),
+    "street3": Trial("street3/train", ("street3/test",)),
+    "hall": Trial("hall/train", ("hall/test", "hall/bumped", "hall/carried")),
+    "hall2": Trial("hall2/train", ("hall2/test", "hall2/bumped", "hall2/carried")),
+    "plaza": Trial("plaza/train", ("plaza/test",)),
 }
+
+
+def report(selector: BeamSelector, survey: Survey) -> None:
+    outcomes = list(predict_captures(selector, survey, clear_captures(survey)))
+    if not (figures := score(outcomes, survey.sweeps)):
+        click.echo(
+            f"{survey.folder}: {sum(bool(o.prediction.best) for o in outcomes)} answers, with no sweeps"
+        )
+        return
+    swept = [outcome for outcome in outcomes if outcome.capture.name in survey.sweeps.values]
+    lost_db = np.array([ranked[0] if ranked else 0 for ranked in losses(swept, survey.sweeps)])
+    click.echo(f"{survey.folder}: {figures}")
+    click.echo(f"answered over 1 dB wrong: {np.mean(lost_db > 1):.1%}; over 6 dB: {np.mean(lost_db > 6):.1%}")
 
 
 @click.command(help=__doc__)
@@ -66,25 +75,19 @@ TRIALS = {
 def main(surveys: Path, names: tuple[str, ...], seeds: tuple[int, ...], output: Path) -> None:
     for name in names or TRIALS:
         trial = TRIALS[name]
-        survey, test = trial.spoil(Survey.load(surveys / trial.train)), Survey.load(surveys / trial.test)
+        survey = trial.spoil(Survey.load(surveys / trial.train))
         for seed in seeds:
             started = time.monotonic()
             run = train(survey, trial.cameras, seed)
             run.save(output / f"{name}-{seed}")
-            for precision in ("int8", "float32"):
-                export(run, survey, precision).save(path := output / f"{name}-{seed}-{precision}.beamvis")
-                peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1.024e-6
-                click.echo(f"\n{path}: {path.stat().st_size / 1000:.0f} KB")
-                click.echo(
-                    f"{time.monotonic() - started:.0f} s so far; the process peaked at {peak_gb:.2f} GB"
-                )
-                selector = BeamSelector(path)
-                click.echo(selector.bundle.manifest.parity)
-                click.echo(score(list(predict_captures(selector, test, test.captures)), test.sweeps))
-                if trial.train.startswith("room"):
-                    empty = Survey.load(surveys / "room/empty")
-                    outcomes = predict_captures(selector, empty, empty.captures)
-                    click.echo(f"answers in the empty room: {sum(bool(o.prediction.best) for o in outcomes)}")
+            export(run, survey).save(path := output / f"{name}-{seed}-int8.beamvis")
+            peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1.024e-6
+            click.echo(f"\n{path}: {path.stat().st_size / 1000:.0f} KB")
+            click.echo(f"{time.monotonic() - started:.0f} s; the process has peaked at {peak_gb:.2f} GB")
+            selector = BeamSelector(path)
+            click.echo(selector.bundle.manifest.parity)
+            for test in trial.tests:
+                report(selector, Survey.load(surveys / test))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """How often a bundle answers, and answers wrongly, when its first camera is disturbed."""
 
 from collections.abc import Callable
-from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import cast
@@ -13,8 +12,12 @@ from beamvis import BeamSelector
 from beamvis.console import PATH
 from beamvis.evaluation.scoring import MARGIN_DB, Outcome, losses
 from beamvis.images import Frame, read_image
+from beamvis.sampling import evenly_spaced
 from beamvis.survey import Survey
-from disturbances import FOREIGN, HARMLESS, MOVED, WAYS, Disturbance, add_marker, move
+from disturbances import FOREIGN, HARMLESS, MOVED, NUDGED, Disturbance, add_marker
+from truth import clear_captures
+
+MAX_FRAMES = 200
 
 
 @click.command(help=__doc__)
@@ -24,14 +27,14 @@ from disturbances import FOREIGN, HARMLESS, MOVED, WAYS, Disturbance, add_marker
 def main(bundle: Path, folder: Path, elsewhere: Path | None) -> None:
     selector, survey = BeamSelector(bundle), Survey.load(folder)
     camera = selector.cameras[0]
-    captures = [capture for capture in survey.captures if camera in capture.images]
+    captures = evenly_spaced([c for c in clear_captures(survey) if camera in c.images], MAX_FRAMES)
     frames = [survey.frame(capture, camera) for capture in captures]
     markers = [(f, box) for f, c in zip(frames, captures, strict=True) for box in c.boxes[camera].values()]
     donors = cycle(markers[len(markers) // 3 :] + markers[: len(markers) // 3])
     trials: dict[str, Disturbance] = {
         "undisturbed": lambda frame: frame,
         **HARMLESS,
-        **{f"0.25% {way}": partial(move, right=x / 400, down=y / 400) for way, (x, y) in WAYS.items()},
+        **NUDGED,
         **MOVED,
         "second marker": lambda frame: add_marker(frame, *next(donors)),
         **FOREIGN,

@@ -22,6 +22,13 @@ def move(frame: Frame, right: float = 0, down: float = 0, degrees: float = 0, zo
     return cast(Frame, cv2.warpAffine(frame, matrix, (width, height), borderMode=cv2.BORDER_REFLECT))
 
 
+def carry(frame: Frame, share: float = 0.03) -> Frame:
+    """Parallax: the bottom of the picture is near, and moves by `share` of the width. The top stays."""
+    height, width = frame.shape[:2]
+    shear = np.array([[1, share * width / height, 0], [0, 1, 0]])
+    return cast(Frame, cv2.warpAffine(frame, shear, (width, height), borderMode=cv2.BORDER_REFLECT))
+
+
 def dim(frame: Frame, gain: float) -> Frame:
     return cast(Frame, cv2.convertScaleAbs(frame, alpha=gain))
 
@@ -48,16 +55,25 @@ def colour_blocks(frame: Frame) -> Frame:
 
 WAYS = {"right": (1, 0), "left": (-1, 0), "down": (0, 1), "up": (0, -1), "aslant": (0.707, -0.707)}
 
-MOVED: dict[str, Disturbance] = {
+NUDGED: dict[str, Disturbance] = {
     **{
         f"{share:.2%} {way}": partial(move, right=share * x, down=share * y)
-        for share in (0.005, 0.01, 0.02, 0.1)
+        for share in (0.0025, 0.005, 0.02, 0.05)
         for way, (x, y) in WAYS.items()
     },
-    **{f"turned {degrees}": partial(move, degrees=degrees) for degrees in (2, -2)},
+    **{f"turned {degrees}": partial(move, degrees=degrees) for degrees in (3, -3)},
     **{f"zoomed {zoom}": partial(move, zoom=zoom) for zoom in (1.05, 0.95)},
+    "all at once": partial(move, right=-0.05, down=0.03, degrees=3, zoom=1.05),
 }
-"""The selector must be right or decline."""
+"""The selector must follow the camera."""
+
+MOVED: dict[str, Disturbance] = {
+    **{f"15% {way}": partial(move, right=0.15 * x, down=0.15 * y) for way, (x, y) in WAYS.items()},
+    "turned 15": partial(move, degrees=15),
+    "zoomed 1.3": partial(move, zoom=1.3),
+    "carried": carry,
+}
+"""It must be right or decline."""
 
 HARMLESS: dict[str, Disturbance] = {
     "0.1% aslant": partial(move, right=0.0007, down=0.0007),

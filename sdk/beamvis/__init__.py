@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING, Any
 
 from beamvis.errors import BeamvisError
-from beamvis.prediction import Candidate, Detection, Prediction, Reason
+from beamvis.prediction import Candidate, Detection, Offset, Prediction, Reason
 
 if TYPE_CHECKING:
     from beamvis.selector import BeamSelector
 
-__all__ = ["BeamSelector", "BeamvisError", "Candidate", "Detection", "Prediction", "Reason"]
+__all__ = ["BeamSelector", "BeamvisError", "Candidate", "Detection", "Offset", "Prediction", "Reason"]
 
 
 def __getattr__(name: str) -> Any:

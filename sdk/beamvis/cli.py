@@ -20,6 +20,7 @@ from beamvis.prediction import Prediction, describe
 from beamvis.selector import BeamSelector
 from beamvis.survey.doubts import find_doubts
 from beamvis.survey.reader import Survey, fingerprint
+from beamvis.vision.view.aligner import IN_PLACE
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -104,7 +105,13 @@ def _moments(images: Sequence[str], cameras: Sequence[str]) -> list[dict[str, st
 
 def _verdict(prediction: Prediction) -> str:
     ranked = " | ".join(f"{describe(c.pair)} ({c.probability:.0%})" for c in prediction.candidates)
-    return ranked or f"no beam, sweep instead ({prediction.reason})"
+    remarks = [f"{end} is not in sight" for end in prediction.unseen]
+    for camera, offset in prediction.offsets.items():
+        if not offset:
+            remarks.append(f"{camera} does not show the surveyed view")
+        elif offset != IN_PLACE:
+            remarks.append(f"the picture from {camera} is {'' if offset.is_aligned else 'roughly '}{offset}")
+    return "; ".join([ranked or f"no beam, sweep instead ({prediction.reason})", *remarks])
 
 
 @main.command()

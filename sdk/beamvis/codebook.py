@@ -54,6 +54,12 @@ class Codebook(Schema):
         with replacing(path) as draft:
             draft.write_text(f'{{"beams": [\n{lines}\n]}}\n', encoding="utf-8")
 
+    def in_order(self) -> list[int]:
+        """The beams' numbers by azimuth or, where the codebook has none, by number."""
+        return [
+            beam.index for beam in sorted(self.beams, key=lambda beam: (beam.azimuth_deg or 0, beam.index))
+        ]
+
     @classmethod
     def of_numbers(cls, numbers: Iterable[int]) -> "Codebook":
         return cls(beams=[Beam(index=number) for number in sorted(set(numbers))])

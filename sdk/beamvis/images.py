@@ -17,6 +17,7 @@ Frame = NDArray[np.uint8]
 Size = tuple[int, int]
 """Width and height in pixels."""
 
+GREEN = 1  # the same channel in BGR and RGB, and the least noisy
 MAX_PIXELS = 120_000_000
 ASPECT_TOLERANCE = 0.01  # 854 x 480 passes for 16:9
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -28,13 +28,15 @@ class Reason(str, Enum):
     """Why the selector declined. The set may grow; the remedy is always to let the radio sweep."""
 
     NOT_SEEN = "NOT_SEEN"
-    """No camera sees one of the radios."""
+    """No camera sees one of the radios. `Prediction.unseen` says which."""
     AMBIGUOUS = "AMBIGUOUS"
     """Two things could be the same radio."""
     OUTSIDE_SURVEY = "OUTSIDE_SURVEY"
-    """The radios stand far from any surveyed position."""
+    """The radios stand far from any surveyed position, or a fixed one has been moved."""
     VIEW_CHANGED = "VIEW_CHANGED"
-    """The camera no longer shows the surveyed view."""
+    """The camera's frame cannot be aligned with the surveyed view."""
+    UNCERTAIN = "UNCERTAIN"
+    """Round this position, the survey shows that the best guess may be far wrong."""
 
     def __str__(self) -> str:
         return self.name
@@ -45,6 +47,7 @@ class Candidate:
     """A beam pair, in the radios' own beam numbers, and how likely it is to be the best.
 
     Weights are read-only complex64, one per antenna element, exactly as in the codebook.
+    `snr_db` is what to expect with nobody in the way, on the survey's scale, if the bundle learned that.
     """
 
     tx_beam: int | None
@@ -52,6 +55,7 @@ class Candidate:
     probability: float
     tx_weights: Weights | None = field(default=None, repr=False, compare=False)
     rx_weights: Weights | None = field(default=None, repr=False, compare=False)
+    snr_db: float | None = None
 
     @property
     def pair(self) -> Pair:
@@ -71,6 +75,33 @@ class Detection:
 
 
 @dataclass(frozen=True, slots=True)
+class Offset:
+    """How the middle of a camera's picture has moved since the survey, in the caller's pixels."""
+
+    right_px: float
+    down_px: float
+    roll_deg: float
+    """Clockwise."""
+    zoom: float
+    is_aligned: bool
+    """Whether the frame could be used. If not, the camera was probably carried, and these are rough."""
+
+    def __str__(self) -> str:
+        parts = [
+            (self.right_px, 0, "{:.0f} px right", "{:.0f} px left"),
+            (self.down_px, 0, "{:.0f} px down", "{:.0f} px up"),
+            (self.roll_deg, 1, "{:.1f} degrees clockwise", "{:.1f} degrees anticlockwise"),
+            (100 * (self.zoom - 1), 0, "{:.0f}% larger", "{:.0f}% smaller"),
+        ]
+        words = [
+            (more if value > 0 else less).format(abs(value))
+            for value, digits, more, less in parts
+            if round(value, digits)
+        ]
+        return ", ".join(words) or "in place"
+
+
+@dataclass(frozen=True, slots=True)
 class Prediction:
     """Beam pairs, best first; or none, and the reason."""
 
@@ -78,6 +109,10 @@ class Prediction:
     reason: Reason | None
     detections: tuple[Detection, ...]
     timing_ms: Mapping[str, float] = field(compare=False)
+    unseen: tuple[End, ...] = ()
+    """The radios that no camera saw, unless the view has changed. There may be a beam if they are fixed."""
+    offsets: Mapping[str, Offset | None] = field(default_factory=dict, hash=False)
+    """For each camera that gave a frame; `None` if it shows nothing that the survey did."""
 
     @property
     def best(self) -> Candidate | None:
@@ -87,7 +122,7 @@ class Prediction:
         """The prediction in JSON's types, without the weights."""
         return {
             "candidates": [
-                {"tx_beam": c.tx_beam, "rx_beam": c.rx_beam, "probability": c.probability}
+                {"tx_beam": c.tx_beam, "rx_beam": c.rx_beam, "probability": c.probability, "snr_db": c.snr_db}
                 for c in self.candidates
             ],
             "reason": self.reason and self.reason.name,
@@ -95,6 +130,8 @@ class Prediction:
                 {"camera": d.camera, "device": d.device, "score": d.score, "x": d.x, "y": d.y, "box": d.box}
                 for d in self.detections
             ],
+            "unseen": list(self.unseen),
+            "offsets": {camera: offset and asdict(offset) for camera, offset in self.offsets.items()},
             "timing_ms": dict(self.timing_ms),
         }
 

@@ -35,7 +35,7 @@ class Selector:
         self._pipeline = site.pipeline(networks)
         self._observer = Observer(site.cameras, self._pipeline, rgb=color == "rgb")
         self._predictor = networks[PREDICTOR]
-        self._ranker = Ranker(site.pairs, site.codebooks, top_k)
+        self._ranker = Ranker(site.pairs, site.codebooks, site.snr, top_k)
         self._lock = threading.Lock()  # an interpreter serves one thread at a time
 
     def predict(self, frame: Frames, *, current: Candidate | None = None) -> Prediction:
@@ -53,11 +53,15 @@ class Selector:
 
         Boxes are in the pixels of the survey's frames. Without a frame, a moved camera goes unnoticed.
         """
-        return self.choose(self._observer.observe_boxes(boxes), current=current)
+        return self.choose(self.observe_boxes(boxes), current=current)
 
     def observe(self, frame: Frames) -> Observation:
         """The first half of `predict`, and nearly all of its time: find the radios."""
         return self._observer.observe(frame)
+
+    def observe_boxes(self, boxes: Mapping[str, Mapping[End, Sequence[float]]]) -> Observation:
+        """The first half of `predict_from_boxes`."""
+        return self._observer.observe_boxes(boxes)
 
     def choose(self, observation: Observation, *, current: Candidate | None = None) -> Prediction:
         """The second half of `predict`: rank the beams for one of this bundle's observations, or decline."""
@@ -71,12 +75,16 @@ class Selector:
         if not reason:
             inputs = self._pipeline.encode(observation.findings)
             with self._lock:
-                logits = self._predictor(inputs)
-            candidates = self._ranker.rank(logits, current.pair if current else None)
+                outputs = self._predictor(inputs)
+            if self._ranker.is_uncertain(outputs):
+                reason = Reason.UNCERTAIN
+            else:
+                candidates = self._ranker.rank(outputs, current.pair if current else None)
         stage2_ms = (perf_counter() - started_s) * 1e3
         timing_ms = {"checks": observation.checks_ms, "stage1": observation.stage1_ms, "stage2": stage2_ms}
         timing_ms["total"] = sum(timing_ms.values())
-        return Prediction(candidates, reason, observation.detections, timing_ms)
+        unseen = () if reason is Reason.VIEW_CHANGED else self._pipeline.unseen(observation.findings)
+        return Prediction(candidates, reason, observation.detections, timing_ms, unseen, observation.offsets)
 
 
 class BeamSelector(Selector):

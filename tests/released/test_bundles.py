@@ -85,7 +85,10 @@ def test_an_unknown_field_is_refused_and_not_dropped(tmp_path, place):
     [
         (lambda site: site["layout"]["voting"].update(found_score=0.999), Reason.NOT_SEEN),
         (lambda site: site["layout"]["voting"].update(stride_px=40), Reason.AMBIGUOUS),
-        (lambda site: site["cameras"]["front"]["view"].update(min_intact_share=1.1), Reason.VIEW_CHANGED),
+        (
+            lambda site: site["cameras"]["front"]["view"].update(min_intact_share=1.1, still_share=1.1),
+            Reason.VIEW_CHANGED,
+        ),
     ],
 )
 def test_a_bundle_means_what_its_own_manifest_says(tmp_path, change, reason):

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from beamvis.survey import Survey
@@ -34,7 +33,7 @@ def test_a_recorded_survey_opens_whole_and_is_continued_past_a_crash(tmp_path):
     )
     sweeps.write_text(sweeps.read_text() + "c00003,0,")
     with RecordingFolder(folder) as recording:
-        recording.add({"side": np.zeros((150, 200, 3), np.uint8)}, {(0, 2): 5.0}, "new", 9.0)
+        recording.add({"side": before.frame(before.captures[0], "side")}, {(0, 2): 5.0}, "new", 9.0)
     after = Survey.load(folder)
     assert after.captures[:3] == before.captures and after.sweeps.values["c00003"][1] == 5
 

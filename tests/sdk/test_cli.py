@@ -6,6 +6,9 @@ from click.testing import CliRunner
 
 from beamvis import sample
 from beamvis.cli import main
+from beamvis.images import write_image
+from beamvis_convert.training.augment import erase
+from disturbances import move
 
 
 def run(*arguments):
@@ -18,6 +21,15 @@ def test_predict_prints_a_line_for_each_image(selector, frame):
     assert len(lines) == 2 and all(f": tx {best.tx_beam}, rx {best.rx_beam} (" in line for line in lines)
     answer = json.loads(run("predict", sample.BUNDLE, sample.FRAME, "--json").stdout)
     assert answer["candidates"][0]["tx_beam"] == best.tx_beam and answer["reason"] is None
+
+
+def test_predict_says_which_radio_is_hidden_and_how_the_camera_has_moved(selector, frame, tmp_path):
+    erase(frame, selector.predict(frame).detections[1].box)
+    write_image(path := tmp_path / "moved.png", move(frame, down=0.02))
+    line = run("predict", sample.BUNDLE, path).stdout
+    assert "(NOT_SEEN); rx is not in sight; the picture from side is 20 px down" in line
+    answer = json.loads(run("predict", sample.BUNDLE, path, "--json").stdout)
+    assert answer["unseen"] == ["rx"] and answer["offsets"]["side"]["down_px"] == pytest.approx(20, abs=1)
 
 
 def test_evaluate_shows_the_fixed_beam_and_owns_up_to_training_captures(room):

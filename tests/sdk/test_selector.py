@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from beamvis import BeamSelector, BeamvisError, Reason, sample
-from disturbances import FOREIGN, HARMLESS, MOVED, add_marker
+from beamvis_convert.training.augment import erase, turn_hue
+from disturbances import HARMLESS, add_marker
 
 
 @pytest.fixture(scope="module")
@@ -70,13 +71,13 @@ def test_eight_threads_get_the_answers_of_one(selector, frames):
         assert list(pool.map(selector.predict, frames * 30)) == [selector.predict(f) for f in frames] * 30
 
 
-def test_the_current_beam_survives_a_near_tie_and_nothing_more(selector, frames):
+def test_the_current_beam_survives_a_near_tie_and_nothing_more(selector, room):
     kept = set()
-    for frame in frames:
-        best, *others = selector.predict(frame).candidates
+    for capture in room.captures:
+        best, *others = selector.predict_from_boxes(capture.boxes).candidates or [None]
         for current in others:
             tied = current.probability >= best.probability / 2
-            ranked = selector.predict(frame, current=current).candidates
+            ranked = selector.predict_from_boxes(capture.boxes, current=current).candidates
             assert ranked[0] == (current if tied else best) and set(ranked) == {best, *others}
             kept.add(tied)
     assert kept == {True, False}
@@ -92,7 +93,50 @@ def test_a_missing_radio_is_not_seen(selector, frame):
     frame[y0 - 8 : y1 + 8, x0 - 8 : x1 + 8] = 90
     prediction = selector.predict(frame)
     assert (prediction.reason, prediction.best, prediction.candidates) == (Reason.NOT_SEEN, None, ())
-    assert [d.device for d in prediction.detections] == ["rx"]
+    assert [d.device for d in prediction.detections] == ["rx"] and prediction.unseen == ("tx",)
+
+
+def test_a_radio_in_plain_view_elsewhere_is_outside_the_survey_and_not_unseen(selector, frame):
+    tx = selector.predict(frame).detections[0]
+    x0, y0, x1, y1 = map(round, tx.box)
+    frame[y0 + 200 : y1 + 200, x0 + 60 : x1 + 60] = frame[y0:y1, x0:x1]
+    erase(frame, tx.box)
+    prediction = selector.predict(frame)
+    assert (prediction.reason, prediction.unseen) == (Reason.OUTSIDE_SURVEY, ())
+    found = prediction.detections[-1]
+    assert found.device == "tx" and (found.x, found.y) == pytest.approx((tx.x + 60, tx.y + 200), abs=3)
+
+
+@pytest.mark.parametrize("degrees", [-60, 60, 180])
+def test_a_marker_of_another_hue_does_not_pass_for_the_radio(selector, frames, degrees):
+    for frame in frames:
+        x0, y0, x1, y1 = map(round, selector.observe(frame).detections[0].box)
+        frame = frame.copy()
+        frame[y0 - 2 : y1 + 2, x0 - 2 : x1 + 2] = turn_hue(frame[y0 - 2 : y1 + 2, x0 - 2 : x1 + 2], degrees)
+        assert selector.predict(frame).unseen == ("tx",)
+
+
+def test_candidates_carry_the_snr_that_the_survey_measured(selector, room):
+    errors_db = []
+    for capture in room.captures:
+        measured = dict(zip(room.sweeps.pairs, room.sweeps.values[capture.name], strict=True))
+        candidates = selector.predict_from_boxes(capture.boxes).candidates
+        assert [c.snr_db for c in candidates] == sorted((c.snr_db for c in candidates), reverse=True)
+        errors_db += [abs(c.snr_db - measured[c.pair]) for c in candidates]
+    assert np.median(errors_db) < 0.5
+
+
+def test_it_declines_at_the_edge_of_the_shadow(selector, room):
+    """On the way from a place with the direct path to one in the panel's shadow."""
+    shadowed, *_, lit = sorted(room.captures, key=lambda capture: room.sweeps.values[capture.name].max())
+    reasons = []
+    for share in np.linspace(0, 1, 200):
+        boxes = {
+            end: (1 - share) * np.array(box) + share * np.array(shadowed.boxes["side"][end])
+            for end, box in lit.boxes["side"].items()
+        }
+        reasons.append(selector.predict_from_boxes({"side": boxes}).reason)
+    assert set(reasons) == {None, Reason.UNCERTAIN} and reasons.count(None) > 140
 
 
 def test_a_second_marker_is_ambiguous(selector, room):
@@ -109,15 +153,9 @@ def test_a_radio_far_from_the_survey_is_outside_it(selector, frame, offset):
     assert selector.predict_from_boxes(boxes).reason is Reason.OUTSIDE_SURVEY
 
 
-@pytest.mark.parametrize("name", [*MOVED, *FOREIGN])
-def test_a_moved_camera_or_a_foreign_picture_is_a_changed_view(selector, frames, name):
-    disturb = {**MOVED, **FOREIGN}[name]
-    assert {selector.predict(disturb(frame)).reason for frame in frames[:5]} == {Reason.VIEW_CHANGED}
-
-
 @pytest.mark.parametrize("name", HARMLESS)
 def test_light_blur_and_compression_do_not_make_it_decline(selector, frames, name):
-    assert all(selector.predict(HARMLESS[name](frame)).best for frame in frames)
+    assert {selector.predict(HARMLESS[name](frame)).reason for frame in frames} <= {None, Reason.UNCERTAIN}
 
 
 def test_someone_close_to_the_camera_does_not_make_it_decline(selector, frame):

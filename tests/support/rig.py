@@ -1,20 +1,25 @@
 """Real daemons and agents, as processes on loopback."""
 
 import asyncio
+import atexit
 import json
 import os
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import psutil
 
 from beamvis import sample
+from beamvis.bundle.archive import Bundle
 from beamvis_edge.client import Client, DaemonError
 from beamvis_edge.demo import CLIP, VIDEO
 from outside import free_port, until
@@ -24,10 +29,23 @@ LEASE_S = 0.4
 SLACK_S = 0.3  # for a busy machine to schedule a thread; every other time-out in the product is far longer
 
 
-def link(name="lab", camera=f"'{VIDEO}'", bundle=sample.BUNDLE, extra="", lease_s=LEASE_S):
+@cache
+def sure_bundle():
+    """The shipped one, less its doubts at the shadow's edge, so that only a test causes a release."""
+    bundle = Bundle.load(sample.BUNDLE)
+    site = bundle.manifest.site
+    site = site.model_copy(update={"snr": site.snr.model_copy(update={"max_risk": 1 - 1e-9})})
+    folder = tempfile.TemporaryDirectory()
+    atexit.register(folder.cleanup)
+    path = Path(folder.name) / "sure.beamvis"
+    replace(bundle, manifest=bundle.manifest.model_copy(update={"site": site})).save(path)
+    return path
+
+
+def link(name="lab", camera=f"'{VIDEO}'", bundle=None, extra="", lease_s=LEASE_S):
     cameras = f"cameras.side = {camera}\n" if camera else ""
     lease = f"lease_ms = {lease_s * 1000}\n" if lease_s else ""
-    return f"[links.{name}]\nbundle = '{bundle}'\n{lease}{cameras}{extra}\n"
+    return f"[links.{name}]\nbundle = '{bundle or sure_bundle()}'\n{lease}{cameras}{extra}\n"
 
 
 class Rig:

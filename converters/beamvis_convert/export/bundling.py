@@ -15,6 +15,7 @@ from beamvis.codebook import Codebook
 from beamvis.errors import BundleError, SurveyError
 from beamvis.images import as_jpeg, decode_image
 from beamvis.prediction import ENDS, End
+from beamvis.sampling import evenly_spaced
 from beamvis.selector import Selector
 from beamvis.survey import Survey
 from beamvis.survey.reader import codebook_path
@@ -26,7 +27,6 @@ from beamvis_convert.progress import progress
 from beamvis_convert.quiet import quiet
 from beamvis_convert.training.fitting import as_network
 from beamvis_convert.training.run import Run
-from beamvis_convert.training.sampling import evenly_spaced
 
 CALIBRATION_INPUTS, PARITY_INPUTS = 200, 500
 MAX_CALIBRATION_BYTES = 128 * 2**20  # for each network

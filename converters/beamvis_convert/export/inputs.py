@@ -11,6 +11,7 @@ from beamvis.images import Frame
 from beamvis.prediction import Box, End, Prediction
 from beamvis.selector import Selector
 from beamvis.survey import Capture, Survey
+from beamvis.vision.observer import Observation
 from beamvis_convert.training.augment import SERVICE_RELIGHTING, erase, relight
 
 
@@ -21,8 +22,11 @@ class SelectorInput:
     frames: Mapping[str, Frame]
     boxes: Mapping[str, Mapping[End, Box]]
 
+    def observe_with(self, selector: Selector) -> Observation:
+        return selector.observe(self.frames) if self.frames else selector.observe_boxes(self.boxes)
+
     def predict_with(self, selector: Selector) -> Prediction:
-        return selector.predict(self.frames) if self.frames else selector.predict_from_boxes(self.boxes)
+        return selector.choose(self.observe_with(selector))
 
 
 def make_inputs(

@@ -7,15 +7,20 @@ from collections.abc import Iterable, Mapping
 from beamvis.bundle.archive import Bundle
 from beamvis.bundle.figures import Parity
 from beamvis.bundle.manifest import Precision
-from beamvis.bundle.runtime import LiteNetwork
+from beamvis.bundle.site import Site
 from beamvis.errors import BeamvisError
-from beamvis.prediction import NEAR_TIE, Detection, Prediction
+from beamvis.prediction import NEAR_TIE, Candidate, Detection, Prediction
 from beamvis.selector import BeamSelector, Selector
-from beamvis.vision.network import PREDICTOR, Network
+from beamvis.vision.network import Network
+from beamvis.vision.observer import Observation
 from beamvis_convert.export.inputs import SelectorInput
 
 MIN_AGREEMENT = 0.99
 MIN_ANSWERED = 0.1  # two selectors that always decline agree, and prove nothing
+SNR_TOLERANCE_DB = 0.5  # less than any radio measures to
+ORDER_TOLERANCE_DB = 0.4  # pairs this close may change places: each is rounded to a step of up to 0.2 dB
+RISK_TOLERANCE = 1.5  # a factor. A fraction of a pixel moves the risk by this much at a shadow's edge
+RANKED = 100  # of the reference's pairs, among which the export's are sought
 
 
 class ParityError(BeamvisError):
@@ -26,27 +31,68 @@ def agree(reference: Prediction, exported: Prediction) -> bool:
     """Both decline, or the export's choice is the reference's or a near tie."""
     if not (reference.best and exported.best):
         return reference.best is exported.best
-    least = NEAR_TIE * reference.best.probability
-    return any(c.pair == exported.best.pair and c.probability >= least for c in reference.candidates)
+    best, chosen = reference.best, exported.best.pair
+    return any(c.pair == chosen and _is_near_tie(c, best) for c in reference.candidates)
+
+
+def snr_error_db(reference: Prediction, exported: Prediction) -> float:
+    """The largest among the export's candidates; infinite if their order is wrong beyond a near tie."""
+    by_pair = {candidate.pair: candidate for candidate in reference.candidates}
+    error_db = 0.0
+    for theirs, due in zip(exported.candidates, reference.candidates, strict=False):
+        ours = by_pair.get(theirs.pair)
+        if theirs.snr_db is None or due.snr_db is None:
+            break
+        if not ours or ours.snr_db is None or ours.snr_db < due.snr_db - ORDER_TOLERANCE_DB:
+            return math.inf
+        error_db = max(error_db, abs(theirs.snr_db - ours.snr_db))
+    return error_db
+
+
+def _is_near_tie(candidate: Candidate, best: Candidate) -> bool:
+    if candidate.snr_db is None or best.snr_db is None:
+        return candidate.probability >= NEAR_TIE * best.probability
+    return candidate.snr_db >= best.snr_db - ORDER_TOLERANCE_DB
+
+
+class Reference:
+    """The full-precision models. Where their risk is near its limit, an export may answer or decline."""
+
+    def __init__(self, site: Site, networks: Mapping[str, Network]) -> None:
+        def with_limit(factor: float) -> Selector:
+            snr = site.snr and site.snr.model_copy(update={"max_risk": site.snr.max_risk * factor})
+            return Selector(site.model_copy(update={"snr": snr}), networks, top_k=RANKED)
+
+        self.selector = with_limit(1)
+        self._bounds = [with_limit(RISK_TOLERANCE), with_limit(1 / RISK_TOLERANCE)] if site.snr else []
+
+    def allows(self, observation: Observation, exported: Prediction) -> bool:
+        return any(
+            agree(selector.choose(observation), exported) for selector in [self.selector, *self._bounds]
+        )
 
 
 def check_parity(bundle: Bundle, networks: Mapping[str, Network], inputs: Iterable[SelectorInput]) -> Parity:
     """Run the bundle as a user would, beside the full-precision `networks`. Raises `ParityError`."""
     site = bundle.manifest.site
-    exported = BeamSelector(bundle)
-    reference = Selector(site, networks, top_k=min(len(site.pairs), 100))
-    stage2_only = Selector(site, {**networks, PREDICTOR: LiteNetwork(bundle.models[PREDICTOR])})
+    exported, reference = BeamSelector(bundle), Reference(site, networks)
     tried, answered, failed = Counter[str](), Counter[str](), Counter[str]()  # by the kind of input
     blamed = Counter[int]()  # by stage
-    score_error = position_error = 0.0
+    score_error = position_error = snr_error = 0.0
     for given in inputs:
         kind = "frames" if given.frames else "sets of boxes"  # judged apart, or boxes would flatter stage 1
-        expected, found = given.predict_with(reference), given.predict_with(exported)
+        observation = given.observe_with(reference.selector)
+        expected = reference.selector.choose(observation)
+        found, from_stage2 = given.predict_with(exported), exported.choose(observation)
         tried[kind] += 1
         answered[kind] += expected.best is not None
-        if not agree(expected, found):
+        error_db = snr_error_db(expected, from_stage2)
+        if error_db > SNR_TOLERANCE_DB or not reference.allows(observation, found):
             failed[kind] += 1
-            blamed[1 if agree(expected, given.predict_with(stage2_only)) else 2] += 1
+            stage2_holds = error_db <= SNR_TOLERANCE_DB and reference.allows(observation, from_stage2)
+            blamed[1 if stage2_holds else 2] += 1
+        if math.isfinite(error_db):
+            snr_error = max(snr_error, error_db)
         for ours, theirs in _matches(expected, found):
             score_error = max(score_error, abs(ours.score - theirs.score))
             position_error = max(position_error, math.dist((ours.x, ours.y), (theirs.x, theirs.y)))
@@ -70,6 +116,7 @@ def check_parity(bundle: Bundle, networks: Mapping[str, Network], inputs: Iterab
         agreement=1 - failed.total() / tried.total(),
         max_score_error=score_error,
         max_position_error_px=position_error,
+        max_snr_error_db=snr_error if site.snr else None,
     )
 
 

@@ -14,6 +14,7 @@ from beamvis.bundle.site import Site
 from beamvis.errors import SurveyError
 from beamvis.images import Size
 from beamvis.prediction import ENDS, Pair
+from beamvis.sampling import evenly_spaced
 from beamvis.survey import Survey
 from beamvis.survey.sweeps import read_pair
 from beamvis.survey.table import Table
@@ -27,8 +28,7 @@ from beamvis_convert.training.paper.heads import antenna_mix, as_logits, with_he
 from beamvis_convert.training.paper.predictor import tail_floor
 from beamvis_convert.training.paper.thresholds import plan_layout
 from beamvis_convert.training.run import Run
-from beamvis_convert.training.sampling import evenly_spaced
-from beamvis_convert.training.view import learn_camera
+from beamvis_convert.training.view import align_survey
 
 FLOOR_CAPTURES = 20  # on whose bit maps the predictor's range of logits is measured
 
@@ -72,12 +72,13 @@ def adopt(
     )
     whole = as_network(fully_convolutional(classifier, grid))
 
+    survey, views = align_survey(survey, names)
     complete = [capture for capture in survey.captures if capture.images.keys() >= set(names)]
     if not complete:
         raise SurveyError(
             f"{survey.folder}: expected captures with frames from {names}, found {survey.cameras}"
         )
-    cameras = {name: camera for name in names if (camera := learn_camera(survey, name))}
+    cameras = {name: camera for name, camera in views.items() if camera}
     layout = plan_layout(
         survey, {name: c.size for name, c in cameras.items()}, grid, whole, needs_every_camera=True
     )

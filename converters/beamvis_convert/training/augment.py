@@ -22,6 +22,12 @@ def relight(frame: Frame, rng: np.random.Generator, strength: float = 1.0) -> Fr
     return cast(Frame, cv2.LUT(frame, table))
 
 
+def turn_hue(frame: Frame, degrees: float) -> Frame:
+    hue, saturation, value = cv2.split(cv2.cvtColor(frame, cv2.COLOR_BGR2HSV_FULL))
+    turned = hue + np.uint8(round(degrees / 360 * 256) % 256)  # it wraps round, as a hue does
+    return cast(Frame, cv2.cvtColor(cv2.merge([turned, saturation, value]), cv2.COLOR_HSV2BGR_FULL))
+
+
 def blur(frame: Frame, sigma_px: float) -> Frame:
     return cast(Frame, cv2.GaussianBlur(frame, (0, 0), sigma_px))
 

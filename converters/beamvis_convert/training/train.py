@@ -8,6 +8,7 @@ from beamvis.bundle.figures import Score
 from beamvis.bundle.site import Site
 from beamvis.errors import SurveyError
 from beamvis.evaluation.scoring import predict_captures, score
+from beamvis.sampling import evenly_spaced
 from beamvis.selector import Selector
 from beamvis.survey.doubts import require_no_doubt
 from beamvis.survey.reader import Capture, Survey, fingerprint
@@ -17,9 +18,8 @@ from beamvis_convert.training.fitting import as_network, seed_everything
 from beamvis_convert.training.paper.train import train_paper
 from beamvis_convert.training.plan import MIN_CAPTURES, TrainingPlan
 from beamvis_convert.training.run import Run
-from beamvis_convert.training.sampling import evenly_spaced
 from beamvis_convert.training.split import hold_out
-from beamvis_convert.training.view import learn_camera
+from beamvis_convert.training.view import align_survey
 
 VALIDATION_SHARE = 0.2
 MAX_SCORED = 300
@@ -42,6 +42,7 @@ def train(
     def boxed(capture: Capture) -> bool:
         return any(name in capture.images and name in capture.boxes for name in cameras)
 
+    survey, views = align_survey(survey, cameras)
     if (count := sum(map(swept, survey.captures))) < MIN_CAPTURES:
         raise SurveyError(
             f"{survey.folder}: expected at least {MIN_CAPTURES} captures with a sweep and a frame or box, "
@@ -49,7 +50,7 @@ def train(
         )
     rng = seed_everything(seed)
     training, held_out = hold_out(survey.captures, VALIDATION_SHARE, rng, counts=swept, precious=boxed)
-    plan = TrainingPlan(survey, {name: learn_camera(survey, name) for name in cameras}, training, rng, effort)
+    plan = TrainingPlan(survey, views, training, rng, effort)
     trial, final = TRAINERS[arch](plan)
 
     outcomes = predict_captures(float_selector(*trial), survey, filter(swept, held_out))

@@ -1,142 +1,132 @@
-"""Learning each camera's view: its size, and the edges by which to notice that it has moved.
+"""Learning each camera's view, and bringing all of a survey's frames and boxes into it."""
 
-An edge is two pixels, one on each side of a change in brightness. A good one keeps its contrast through
-light, blur and people passing, and loses it when the camera is nudged. Contrasts here are log ratios.
-"""
-
-from collections.abc import Sequence
-from typing import Any
-
-import cv2
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from beamvis.errors import SurveyError
-from beamvis.images import Size
-from beamvis.survey import Survey
-from beamvis.vision.view import GREEN, Edge, SurveyedCamera, View, contrast
-from beamvis_convert.progress import progress
-from beamvis_convert.training.sampling import evenly_spaced
+from beamvis.images import Frame, Size, read_image
+from beamvis.sampling import evenly_spaced
+from beamvis.survey import Capture, Survey
+from beamvis.vision.view.aligner import AlignedFrame, Aligner, SurveyedCamera, View
+from beamvis.vision.view.homography import Homography, inverse, map_box, straighten
+from beamvis.vision.view.landmarks import Matcher, shrink
+from beamvis.vision.view.reference import MAX_FRAMES, learn_landmarks
+from beamvis_convert.progress import progress, tell, tell_left_out
+from beamvis_convert.training.edges import DARK_LEVEL, Picture, learn_edges, to_study
 
-DARK_LEVEL = 8  # of 255: about a camera's noise in the shadows
+MIN_EDGES = 12  # in each direction
 MIN_INTACT_SHARE = 0.55  # leaves room for people to stand before the rest. A nudge breaks more than that
-
-WIDTH_PX = 1000  # frames are studied at this width, so the lengths below are thousandths of it
-MAX_FRAMES = 40  # enough for the percentiles below
-HALF_SPAN_PX = 2  # from an edge's middle to each of its pixels
-NUDGE_PX = 5  # the shift that must break an edge
-BLUR_PX = 2  # the soft focus that must not
-SURROUNDINGS_PX = 31  # the square over which an edge's brightness is taken
-
-PERCENTILES = 0.1, 0.5, 0.9  # over the frames. In a tenth of them, something may stand before an edge
-INTACT_FRACTION = 0.35  # of its usual contrast: in service, an edge is intact above this
-KEPT_MARGIN, NUDGED_MARGIN = 1.3, 0.7  # it must clear that limit by 30%, at its worst and when nudged
-MIN_CONTRAST = 0.06  # weaker ones drown in noise and compression
-
-GRID = 24  # squares across. Each gives at most one edge, so that no one object holds many
-EDGES, MIN_EDGES = 128, 12  # in each direction
-
-Picture = NDArray[Any]
-"""(height, width)."""
+STILL_SHARE = 0.8  # a shift of a thousandth of the width leaves more, and one of three thousandths far fewer
 
 
-def learn_camera(survey: Survey, camera: str) -> SurveyedCamera | None:
-    """`None` for a camera with no frames."""
-    size, pictures = _read_frames(survey, camera)
-    if not size:
+@dataclass(frozen=True)
+class AlignedSurvey(Survey):
+    """A survey as it would be if its cameras had never moved."""
+
+    homographies: Mapping[tuple[str, str], Homography] = field(default_factory=dict)
+    """By capture and camera, for the frames that were taken from another pose."""
+
+    def frame(self, capture: Capture, camera: str) -> Frame:
+        frame = read_image(capture.images[camera])  # its boxes were checked before they were moved
+        homography = self.homographies.get((capture.name, camera))
+        return frame if homography is None else straighten(frame, homography)
+
+
+def align_survey(survey: Survey, names: Sequence[str]) -> tuple[Survey, dict[str, SurveyedCamera | None]]:
+    """The survey less the frames that cannot be aligned; and its cameras, `None` for any without frames."""
+    cameras = {name: _learn_camera(survey, name) for name in names}
+    captures = {capture.name: capture for capture in survey.captures}
+    homographies = {}
+    for name, camera in cameras.items():
+        if not camera:
+            continue
+        aligner = Aligner(camera.view)
+        moved, lost = 0, []
+        framed = [capture for capture in captures.values() if name in capture.images]
+        for capture in progress(framed, f"Aligning {name}"):
+            aligned, _ = aligner.align(_read(survey, capture, name, camera.size))
+            if not aligned:
+                lost.append(capture.name)
+                captures[capture.name] = _without_camera(capture, name)
+            elif aligned.homography is not None:
+                moved += 1
+                homographies[capture.name, name] = aligned.homography
+                captures[capture.name] = _with_boxes_aligned(capture, name, aligned)
+        if moved:
+            tell(f"Camera {name} had moved in {moved} of its {len(framed)} frames, which are aligned.")
+        why = f"their frames from {name} cannot be aligned with the others. Was it covered, or carried?"
+        tell_left_out(why, lost, list(captures))
+    kept = list(captures.values())
+    return AlignedSurvey(survey.folder, kept, survey.sweeps, survey.codebooks, homographies), cameras
+
+
+def _learn_camera(survey: Survey, name: str) -> SurveyedCamera | None:
+    studied = evenly_spaced([capture for capture in survey.captures if name in capture.images], MAX_FRAMES)
+    if not studied:
         return None
-    across = _find_edges(pictures)
-    transposed = _find_edges([picture.T for picture in pictures])
-    down = [(y0, x0, y1, x1, least) for x0, y0, x1, y1, least in transposed]
+    size = AlignedFrame(survey.frame(studied[0], name)).size
+
+    def frames() -> Iterator[Frame]:
+        return (_read(survey, capture, name, size) for capture in studied)
+
+    landmarks = learn_landmarks(frames())
+    pictures = list(_in_view(frames(), Matcher.of(landmarks))) if landmarks else []
+    across, down = learn_edges(pictures or [to_study(frame) for frame in frames()])
     if min(len(across), len(down)) < MIN_EDGES:
         raise SurveyError(
             f"{survey.folder}: expected {MIN_EDGES} steady upright and level edges in the frames of camera "
-            f"{camera}, found {len(across)} and {len(down)}, so a moved camera would go unnoticed. "
+            f"{name}, found {len(across)} and {len(down)}, so a moved camera would go unnoticed. "
             "Fix the camera in one place for the whole survey, with sharp furniture or posters in view"
         )
-    view = View(across=across, down=down, dark_level=DARK_LEVEL, min_intact_share=MIN_INTACT_SHARE)
+    if not landmarks:
+        tell(f"Camera {name} shows too few steady corners to be followed. If it moves, beamvis will decline.")
+    view = View(
+        across=across,
+        down=down,
+        dark_level=DARK_LEVEL,
+        min_intact_share=MIN_INTACT_SHARE,
+        still_share=STILL_SHARE,
+        landmarks=landmarks,
+    )
     return SurveyedCamera(size=size, view=view)
 
 
-def _read_frames(survey: Survey, camera: str) -> tuple[Size | None, list[Picture]]:
-    """Their size, and a few of them to study. All are read, so that a bad one is found before training."""
-    captures = [capture for capture in survey.captures if camera in capture.images]
-    studied = {capture.name for capture in evenly_spaced(captures, MAX_FRAMES)}
-    size: Size | None = None
-    pictures = []
-    for capture in progress(captures, f"Reading {camera}") if captures else ():
-        frame = survey.frame(capture, camera)
-        height, width = frame.shape[:2]
-        size = size or (width, height)
-        if size != (width, height):
-            raise SurveyError(
-                f"{capture.images[camera]}: expected {size[0]} x {size[1]} like the other frames of camera "
-                f"{camera}, found {width} x {height}"
-            )
-        if capture.name in studied:
-            studied_size = WIDTH_PX, max(round(WIDTH_PX * height / width), 1)
-            pictures.append(cv2.resize(frame[:, :, GREEN], studied_size, interpolation=cv2.INTER_AREA))
-    return size, pictures
+def _in_view(frames: Iterator[Frame], matcher: Matcher) -> Iterator[Picture]:
+    """Those of the frames that can be aligned, for their edges to be studied."""
+    for frame in frames:
+        fit = matcher.fit(shrink(frame, matcher.size))
+        if fit and fit.is_still:
+            yield to_study(frame)
+        elif fit and not fit.has_parallax():
+            yield straighten(to_study(frame), fit.homography)
 
 
-def _find_edges(pictures: Sequence[Picture]) -> list[Edge]:
-    """The best edges whose two pixels lie side by side."""
-    height, width = pictures[0].shape
-    usual, merit = _rate_pixels(pictures)
-    edges = []
-    for x, y in _best_in_each_square(merit)[:EDGES]:
-        toward_bright = int(np.sign(usual[y, x])) * HALF_SPAN_PX
-        darker_x = round((x + 0.5 - toward_bright) / width, 5)
-        brighter_x = round((x + 0.5 + toward_bright) / width, 5)
-        row = round((y + 0.5) / height, 5)
-        least_ratio = round(float(np.exp(INTACT_FRACTION * np.abs(usual[y, x]))), 3)
-        edges.append((darker_x, row, brighter_x, row, least_ratio))
-    return edges
+def _read(survey: Survey, capture: Capture, camera: str, size: Size) -> Frame:
+    frame = survey.frame(capture, camera)
+    height, width = frame.shape[:2]
+    if size != (width, height):
+        raise SurveyError(
+            f"{capture.images[camera]}: expected {size[0]} x {size[1]} like the other frames of camera "
+            f"{camera}, found {width} x {height}"
+        )
+    return frame
 
 
-def _rate_pixels(pictures: Sequence[Picture]) -> tuple[Picture, Picture]:
-    """For an edge through each pixel: its usual contrast, and its merit, which is 0 if it is of no use."""
-    contrasts = np.stack([_contrast_rightward(picture) for picture in pictures])  # (frames, height, width)
-    contrasts.sort(axis=0)
-    low, usual, high = (contrasts[round(share * (len(contrasts) - 1))] for share in PERCENTILES)
-    sign = np.sign(usual)  # times this, a contrast is positive if it goes the usual way
-    mean = np.asarray(np.mean(pictures, axis=0), np.float32)
-
-    # What an edge keeps at its worst: in the poorer frames, blurred, and a pixel aside in any direction.
-    kept = np.where(sign > 0, low, -high)
-    kept = np.minimum(kept, sign * _contrast_rightward(cv2.GaussianBlur(mean, (0, 0), BLUR_PX)))
-    for axis in (0, 1):
-        for shift in (1, -1):
-            kept = np.minimum(kept, sign * np.roll(usual, shift, axis))
-    nudged = np.maximum(sign * np.roll(usual, NUDGE_PX, axis=1), sign * np.roll(usual, -NUDGE_PX, axis=1))
-
-    # Contrast among the darkest pixels is the first to go in poor light, so weigh it by brightness.
-    brightness = cv2.blur(mean, (SURROUNDINGS_PX, SURROUNDINGS_PX))
-    merit = (kept - np.maximum(nudged, 0)) * np.sqrt(brightness)
-    limit = INTACT_FRACTION * np.abs(usual)
-    merit[kept < np.maximum(KEPT_MARGIN * limit, MIN_CONTRAST)] = 0
-    merit[nudged > NUDGED_MARGIN * limit] = 0
-    border = NUDGE_PX + HALF_SPAN_PX  # where `roll` has wrapped round
-    merit[:border] = merit[-border:] = 0
-    merit[:, :border] = merit[:, -border:] = 0
-    return usual, merit
+def _without_camera(capture: Capture, camera: str) -> Capture:
+    images = {name: path for name, path in capture.images.items() if name != camera}
+    boxes = {name: seen for name, seen in capture.boxes.items() if name != camera}
+    return replace(capture, images=images, boxes=boxes)
 
 
-def _best_in_each_square(merit: Picture) -> list[tuple[int, int]]:
-    """x and y, best first."""
-    side = WIDTH_PX // GRID
-    found = []
-    for top in range(0, merit.shape[0], side):
-        for left in range(0, merit.shape[1], side):
-            square = merit[top : top + side, left : left + side]
-            y, x = divmod(int(square.argmax()), square.shape[1])
-            if square[y, x] > 0:
-                found.append((float(square[y, x]), left + x, top + y))
-    return [(x, y) for _, x, y in sorted(found, reverse=True)]
-
-
-def _contrast_rightward(picture: Picture) -> Picture:
-    """At each pixel, how much brighter it is to the right than to the left."""
-    left = np.roll(picture, HALF_SPAN_PX, axis=1)
-    right = np.roll(picture, -HALF_SPAN_PX, axis=1)
-    return np.log(contrast(left, right, DARK_LEVEL))
+def _with_boxes_aligned(capture: Capture, camera: str, frame: AlignedFrame) -> Capture:
+    """A radio that the surveyed view does not reach counts as hidden."""
+    if camera not in capture.boxes:
+        return capture
+    to_view = inverse(frame.from_view(frame.size))
+    width, height = frame.size
+    seen = {}
+    for device, box in capture.boxes[camera].items():
+        x0, y0, x1, y1 = in_view = map_box(to_view, box)
+        if 0 <= (x0 + x1) / 2 < width and 0 <= (y0 + y1) / 2 < height:
+            seen[device] = in_view
+    return replace(capture, boxes={**capture.boxes, camera: seen})

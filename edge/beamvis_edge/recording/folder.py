@@ -16,6 +16,7 @@ from beamvis.survey import Survey
 from beamvis.survey.reader import codebook_path, open_table
 from beamvis.survey.rows import Measured, NewCapture, Picture
 from beamvis.survey.writer import SurveyWriter
+from beamvis_edge.recording.views import SurveyedView
 
 JPEG_QUALITY = 92
 OWN_NAME = re.compile(r"\bc(\d{1,9})\b", re.IGNORECASE)
@@ -33,6 +34,7 @@ class RecordingFolder:
         self._writer = SurveyWriter(path)
         self._number = 0
         self._shapes: dict[str, tuple[int, ...]] = {}
+        self._views: dict[str, SurveyedView] = {}
 
     def __enter__(self) -> "RecordingFolder":
         self.path.mkdir(parents=True, exist_ok=True)
@@ -64,11 +66,13 @@ class RecordingFolder:
             raise SurveyError(f"{path} is not the codebook of the {end} radio; record into a new folder")
 
     def add(self, frames: Mapping[str, Frame], measured: Measured, group: str, time_s: float) -> None:
+        """Raises `ViewError`, and stores nothing, if a frame cannot be aligned with the survey's view."""
         pictures = {}
         for number, (camera, frame) in enumerate(frames.items()):
             self._check_size(camera, frame)
+            aligned = self._views[camera].align(frame) if camera in self._views else frame
             path = f"{re.sub(r'[^A-Za-z0-9_-]', '_', camera)}/{self.next_name}-{number}.jpg"
-            pictures[camera] = Picture(path, as_jpeg(frame, frame.shape[1], JPEG_QUALITY))
+            pictures[camera] = Picture(path, as_jpeg(aligned, frame.shape[1], JPEG_QUALITY))
         if isinstance(measured, Mapping):
             measured = {pair: None if snr is None else round(snr, 2) for pair, snr in measured.items()}
         self._writer.add([NewCapture(self.next_name, group, round(time_s, 3), pictures, measured)])
@@ -92,9 +96,9 @@ class RecordingFolder:
             survey = Survey.load(self.path)
             names += [capture.name for capture in survey.captures]
             self.count = sum(bool(c.images) and c.name in survey.sweeps.values for c in survey.captures)
-            for capture in survey.captures:
-                for camera in capture.images.keys() - self._shapes.keys():
-                    self._shapes[camera] = survey.frame(capture, camera).shape
+            cameras = {camera for capture in survey.captures for camera in capture.images}
+            self._views = {camera: SurveyedView(survey, camera) for camera in sorted(cameras)}
+            self._shapes = {camera: view.shape for camera, view in self._views.items()}
         self._number = _number_after(names)
 
     def _check_size(self, camera: str, frame: Frame) -> None:

@@ -25,9 +25,11 @@ from beamvis_edge.daemon.settings import DaemonSettings
 from beamvis_edge.messages import unpack_codebook
 from beamvis_edge.recording.folder import RecordingFolder
 from beamvis_edge.recording.link import RecordingLink
+from beamvis_edge.recording.views import ViewError
 
 FRAME_TIMEOUT_S = 1.0
 RETRY_S = 0.2  # after an obstacle
+VIEW_PATIENCE_S = 5.0  # someone may stand before the camera for this long
 
 log = logging.getLogger(__name__)
 
@@ -85,6 +87,8 @@ class Recorder:
 
     async def run(self, bar: "tqdm[Any]") -> None:
         period_s = 1 / self._plan.rate
+        count_at_start = self._folder.count
+        view_lost_s = math.inf
         while self._folder.count < (self._plan.captures or math.inf):
             started_s = time.monotonic()
             try:
@@ -93,6 +97,11 @@ class Recorder:
                 status, pause_s = "", period_s
             except ObstacleError as obstacle:
                 status, pause_s = str(obstacle), min(RETRY_S, period_s)
+            except ViewError as lost:  # once it has been aligned, the view may come back: the light, say
+                view_lost_s = min(view_lost_s, started_s)
+                if self._folder.count == count_at_start and started_s > view_lost_s + VIEW_PATIENCE_S:
+                    raise SurveyError(f"{lost}. Put it back, or record into a new folder") from None
+                status, pause_s = f"skipped: {lost}", min(RETRY_S, period_s)
             bar.set_postfix_str(status, refresh=status != (bar.postfix or ""))
             await asyncio.sleep(started_s + pause_s - time.monotonic())
 

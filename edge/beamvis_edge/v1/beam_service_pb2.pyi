@@ -23,6 +23,7 @@ class Reason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REASON_BAD_FRAME: _ClassVar[Reason]
     REASON_TOO_SLOW: _ClassVar[Reason]
     REASON_MODEL_FAILED: _ClassVar[Reason]
+    REASON_UNCERTAIN: _ClassVar[Reason]
 
 class Control(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -54,6 +55,7 @@ REASON_NO_FRAME: Reason
 REASON_BAD_FRAME: Reason
 REASON_TOO_SLOW: Reason
 REASON_MODEL_FAILED: Reason
+REASON_UNCERTAIN: Reason
 CONTROL_UNSPECIFIED: Control
 CONTROL_STEERING: Control
 CONTROL_WAITING_FOR_AGENTS: Control

@@ -61,10 +61,13 @@ class Parity(Schema):
     """The share on which both declined, or both chose the same pair or a near tie."""
     max_score_error: float
     max_position_error_px: float
+    max_snr_error_db: float | None = None
+    """Of the leading pairs, for the same positions. `None` if the bundle gives no SNR."""
 
     def __str__(self) -> str:
+        snr = "" if self.max_snr_error_db is None else f", SNR within {self.max_snr_error_db:.2f} dB"
         return (
             f"{self.agreement:.1%} of {self.cases} cases agree with full precision "
             f"({self.answered} answered); scores within {self.max_score_error:.2f}, "
-            f"positions within {self.max_position_error_px:.1f} px"
+            f"positions within {self.max_position_error_px:.1f} px{snr}"
         )

@@ -43,7 +43,7 @@ def _from_1_to_2(stored: Json, models: Models) -> None:
     if models:
         stored["identity"] = hashlib.sha256(b"".join([to_json(site), *models.values()])).hexdigest()
     for camera in filter(None, site["cameras"].values()):
-        camera["view"].update(dark_level=8, min_intact_share=0.55)
+        camera["view"].update(dark_level=8, min_intact_share=0.55, still_share=0.55, landmarks=None)
 
     layout = site["layout"]
     if layout["arch"] == "paper":
@@ -61,6 +61,8 @@ def _from_1_to_2(stored: Json, models: Models) -> None:
         "log_size_unit": 0.5,
         "vote_score": 0.3,
         "found_score": 0.5,
+        "sure_score": 1.0,
+        "rival_score": 0.0,
         "merge_distance": 0.6,
         "max_sightings": 4,
     }
@@ -68,6 +70,7 @@ def _from_1_to_2(stored: Json, models: Models) -> None:
     for region in layout["regions"]:
         region["radius"] = region.pop("reach")
         region["radio_size"] = region.pop("size")
+        region.update(max_drift=None, surroundings=None)
         if region["window"]:
             names = "left", "top", "step_x", "step_y", "columns", "rows"
             window = dict(zip(names, region["window"], strict=True))

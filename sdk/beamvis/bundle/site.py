@@ -8,11 +8,12 @@ from pydantic import Field
 from beamvis.bundle.figures import Score
 from beamvis.codebook import Codebook
 from beamvis.prediction import End, Pair
+from beamvis.ranking import SnrOutputs
 from beamvis.schema import Schema
 from beamvis.vision.architectures import AnyLayout, make_pipeline
 from beamvis.vision.network import Network
 from beamvis.vision.pipeline import Pipeline
-from beamvis.vision.view import SurveyedCamera
+from beamvis.vision.view.aligner import SurveyedCamera
 
 
 class Site(Schema):
@@ -22,6 +23,8 @@ class Site(Schema):
     """The beam pair of each of stage 2's outputs."""
     codebooks: dict[End, Codebook]
     layout: AnyLayout
+    snr: SnrOutputs | None = None
+    """`None` if stage 2 gives logits."""
     validation: Score | None = None
     detection: dict[str, float] = Field(default_factory=dict)
     """A pipeline's own figures for stage 1 on the held-out captures, as shares."""

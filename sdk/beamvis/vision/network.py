@@ -11,4 +11,4 @@ Network = Callable[[NDArray[Any]], Floats]
 """One example in, one out, without a batch axis. Pixels are uint8; everything else is float32."""
 
 PREDICTOR = "predictor"
-"""The name of stage 2's network, which gives a logit for each beam pair. All others belong to stage 1."""
+"""The name of stage 2's network, which rates each beam pair. All others belong to stage 1."""

@@ -11,11 +11,11 @@ import numpy as np
 
 from beamvis.errors import FrameError
 from beamvis.images import Frame, check_frame
-from beamvis.prediction import ENDS, Box, Detection, End
+from beamvis.prediction import ENDS, Box, Detection, End, Offset
 from beamvis.vision.compact.layout import Sightings
 from beamvis.vision.paper.pipeline import BitMaps
 from beamvis.vision.pipeline import Pipeline
-from beamvis.vision.view import SurveyedCamera, ViewCheck
+from beamvis.vision.view.aligner import Aligner, SurveyedCamera
 
 Frames = Frame | Mapping[str, Frame]
 """One frame if there is one camera, or else frames by camera name."""
@@ -28,10 +28,14 @@ class Observation:
     detections: tuple[Detection, ...]
     findings: Sightings | BitMaps
     """What the beams are chosen from: each radio's possible positions, or `paper`'s bit maps."""
-    moved_cameras: tuple[str, ...]
-    """Those whose frames were not searched, since they no longer show the surveyed view."""
+    offsets: Mapping[str, Offset | None]
     checks_ms: float
     stage1_ms: float
+
+    @property
+    def moved_cameras(self) -> list[str]:
+        """Those whose frames were not searched, since they cannot be aligned with the surveyed view."""
+        return [camera for camera, offset in self.offsets.items() if not (offset and offset.is_aligned)]
 
 
 class Observer:
@@ -42,20 +46,22 @@ class Observer:
     ) -> None:
         self._names = list(cameras)
         self._sizes = {name: camera.size for name, camera in cameras.items() if camera}
-        self._views = {name: ViewCheck(camera.view) for name, camera in cameras.items() if camera}
+        self._aligners = {name: Aligner(camera.view) for name, camera in cameras.items() if camera}
         self._pipeline = pipeline
         self._rgb = rgb
         self._lock = threading.Lock()  # an interpreter serves one thread at a time
 
     def observe(self, given: Frames) -> Observation:
         started_s = perf_counter()
-        frames = self._check_frames(given)
-        unmoved = {name: frame for name, frame in frames.items() if self._views[name].matches(frame)}
+        frames, offsets = {}, {}
+        for name, frame in self._check_frames(given).items():
+            aligned, offsets[name] = self._aligners[name].align(frame)
+            if aligned:
+                frames[name] = aligned
         with self._lock:
             checked_s = perf_counter()
-            detections, findings = self._pipeline.find_in_frames(unmoved, self._rgb)
-        moved = tuple(name for name in frames if name not in unmoved)
-        return Observation(tuple(detections), findings, moved, *_durations_ms(started_s, checked_s))
+            detections, findings = self._pipeline.find_in_frames(frames, self._rgb)
+        return Observation(tuple(detections), findings, offsets, *_durations_ms(started_s, checked_s))
 
     def observe_boxes(self, given: Mapping[str, Mapping[End, Sequence[float]]]) -> Observation:
         started_s = perf_counter()
@@ -67,7 +73,7 @@ class Observer:
             boxes[camera] = {device: _check_box(device, box) for device, box in seen.items()}
         checked_s = perf_counter()
         detections, findings = self._pipeline.find_in_boxes(boxes)
-        return Observation(tuple(detections), findings, (), *_durations_ms(started_s, checked_s))
+        return Observation(tuple(detections), findings, {}, *_durations_ms(started_s, checked_s))
 
     def _check_camera(self, name: str) -> None:
         if name not in self._names:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Protocol, TypeVar
 
-from beamvis.images import Frame
 from beamvis.prediction import Box, Detection, End, Reason
 from beamvis.vision.network import Floats
+from beamvis.vision.view.aligner import AlignedFrame
 
 Findings = TypeVar("Findings")
 """What a pipeline knows of the radios at one moment, in its own terms: positions, or bit maps."""
@@ -15,11 +15,16 @@ Boxes = Mapping[str, Mapping[End, Box]]
 
 
 class Pipeline(Protocol[Findings]):
-    def find_in_frames(self, frames: Mapping[str, Frame], rgb: bool) -> tuple[list[Detection], Findings]:
-        """Stage 1, on checked frames from some of the cameras."""
+    def find_in_frames(
+        self, frames: Mapping[str, AlignedFrame], rgb: bool
+    ) -> tuple[list[Detection], Findings]:
+        """Stage 1, on frames from some of the cameras. Detections are in those frames' pixels."""
 
     def find_in_boxes(self, boxes: Boxes) -> tuple[list[Detection], Findings]:
         """The same from a user's own detector."""
+
+    def unseen(self, findings: Findings) -> tuple[End, ...]:
+        """The surveyed radios that no camera shows."""
 
     def reason_to_decline(self, findings: Findings) -> Reason | None:
         """Why stage 2 cannot be trusted with these, if it cannot."""

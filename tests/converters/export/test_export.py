@@ -4,8 +4,9 @@ import pytest
 from beamvis import BeamSelector, Candidate, Prediction, Reason
 from beamvis.bundle.runtime import LiteNetwork
 from beamvis_convert.export import bundling as exporting
-from beamvis_convert.export.parity import ParityError, agree
+from beamvis_convert.export.parity import ParityError, agree, snr_error_db
 from beamvis_convert.export.quantise import quantise
+from beamvis_convert.training.fitting import as_network
 from beamvis_convert.training.int8 import round_to_int8
 from beamvis_convert.training.train import float_selector
 from outside import keep
@@ -28,6 +29,7 @@ def test_each_stage_and_the_whole_follow_full_precision(drawn_run, drawn_survey,
         frames = drawn_survey.frames(capture, exported.cameras)
         ours, theirs = reference.predict(frames), exported.predict(frames)
         assert ours.best and agree(ours, theirs)
+        assert theirs.best.snr_db == pytest.approx(ours.best.snr_db, abs=10 * share)
         for a, b in zip(ours.detections, theirs.detections, strict=True):
             assert (b.x, b.y) == pytest.approx((a.x, a.y), abs=pixels)
             assert b.score == pytest.approx(a.score, abs=share)
@@ -59,6 +61,33 @@ def test_agreement_allows_a_near_tie_and_no_more(ours, theirs, expected):
         return Prediction(ranked, None if beams else Reason.NOT_SEEN, (), {})
 
     assert agree(answer(ours), answer(theirs)) is expected
+
+
+@pytest.mark.parametrize(
+    ("theirs", "error_db"),
+    [
+        ({1: 20.1, 2: 19.6}, 0.2),
+        ({2: 19.8, 1: 19.7}, 0.3),
+        ({1: 20, 3: 17}, np.inf),
+        ({1: 20, 9: 19}, np.inf),
+    ],
+)
+def test_parity_holds_the_leading_pairs_to_their_snr_and_their_order(theirs, error_db):
+    def answer(snrs_db):
+        return Prediction(
+            tuple(Candidate(b, None, 0.1, snr_db=db) for b, db in snrs_db.items()), None, (), {}
+        )
+
+    assert snr_error_db(answer({1: 20, 2: 19.8, 3: 17}), answer(theirs)) == pytest.approx(error_db)
+
+
+@pytest.mark.usefixtures("few_inputs")
+def test_an_export_with_the_right_beams_and_the_wrong_snr_is_refused(drawn_run, drawn_survey):
+    networks = {name: as_network(model) for name, model in drawn_run.models.items()}
+    higher = np.append(np.ones(len(drawn_run.site.pairs), np.float32), 0)
+    originals = {**networks, "predictor": lambda inputs: networks["predictor"](inputs) + higher}
+    with pytest.raises(ParityError, match="stage 2"):
+        exporting.export(drawn_run, drawn_survey, originals=originals)
 
 
 def test_compensated_rounding_is_on_the_int8_grid_and_beats_plain_rounding():

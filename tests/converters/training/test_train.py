@@ -15,9 +15,9 @@ from beamvis_convert.training.compact.positions import Positions
 from beamvis_convert.training.compact.train import train_compact
 from beamvis_convert.training.plan import TrainingPlan
 from beamvis_convert.training.split import hold_out
-from beamvis_convert.training.train import train
-from beamvis_convert.training.view import learn_camera
-from disturbances import move
+from beamvis_convert.training.train import float_selector, train
+from beamvis_convert.training.view import align_survey
+from disturbances import carry, move
 from drawn_site import draw, write_survey
 
 RADIOS = [("tx", (150, 160)), ("rx", (302, 90))]
@@ -53,7 +53,7 @@ def test_weights_follow_the_beam_number_and_not_the_codebooks_order(drawn):
 def test_it_works_from_the_cameras_that_it_can_trust(drawn):
     front, back = draw(RADIOS), draw(RADIOS, "back")
     twins = draw([*RADIOS, ("tx", (70, 170))])
-    for spoiled in (move(front, right=0.05), twins, draw(RADIOS[1:])):
+    for spoiled in (carry(front), twins, draw(RADIOS[1:])):
         assert drawn.predict({"front": spoiled, "back": back}).best.pair == BEST
     assert drawn.predict({"back": back}).best.pair == BEST
     assert drawn.predict({"front": twins}).reason is Reason.AMBIGUOUS
@@ -83,6 +83,8 @@ def test_poorer_sweeps_and_no_frames_still_give_a_bundle_for_boxes(tmp_path, uns
     survey = replace(survey, sweeps=replace(survey.sweeps, values=values, has_snr=reduce is partial))
     selector = BeamSelector(export(train(survey, effort=0.5), survey))
     assert scored(selector, unseen).model.within_1db >= least
+    best = selector.predict_from_boxes({"front": {end: drawn_site.box(at) for end, at in RADIOS}}).best
+    assert best.snr_db == (pytest.approx(20, abs=1) if reduce is partial else None)
     with pytest.raises(BeamvisError, match="use predict_from_boxes"):
         selector.predict(frame)
 
@@ -127,9 +129,7 @@ def test_validation_owes_nothing_to_the_held_out_boxes(tmp_path):
     survey = Survey.load(write_survey(tmp_path, count=14, cameras=["front"]))
     training, (held_out, *_) = survey.captures[:12], survey.captures[12:]
     held_out.boxes["front"]["tx"] = drawn_site.box((20, 250))
-    plan = TrainingPlan(
-        survey, {"front": learn_camera(survey, "front")}, training, np.random.default_rng(0), 0.001
-    )
+    plan = TrainingPlan(survey, align_survey(survey, ["front"])[1], training, np.random.default_rng(0), 0.001)
     trial, final = (trained.site.layout.regions[0].window for trained in train_compact(plan))
     assert trial.top + trial.rows * trial.step_y < 250 < final.top + final.rows * final.step_y
 
@@ -162,16 +162,43 @@ def test_a_misspelt_camera_is_not_taken_for_another(tmp_path):
         train(Survey.load(tmp_path))
 
 
-@pytest.mark.parametrize(
-    ("spoil", "message"),
-    [
-        (lambda frame, n: move(frame, right=n / 50, down=n / 80), "Fix the camera in one place"),
-        (lambda frame, n: cv2.resize(frame, None, fx=2, fy=2) if n == 5 else frame, "expected 480 x 270"),
-    ],
-)
-def test_a_camera_that_changed_during_the_survey_is_refused(tmp_path, spoil, message):
-    write_survey(tmp_path, count=12, cameras=["front"])
-    for number, path in enumerate(sorted(tmp_path.glob("*.jpg"))):
-        cv2.imwrite(str(path), spoil(cv2.imread(str(path)), number))
-    with pytest.raises(BeamvisError, match=message):
+def test_a_camera_that_changed_its_size_during_the_survey_is_refused(tmp_path):
+    path = write_survey(tmp_path, count=12, cameras=["front"]) / "front-c005.jpg"
+    cv2.imwrite(str(path), cv2.resize(cv2.imread(str(path)), None, fx=2, fy=2))
+    with pytest.raises(BeamvisError, match="expected 480 x 270"):
         train(Survey.load(tmp_path))
+
+
+def test_a_moved_cameras_frames_and_boxes_are_aligned_and_the_rest_are_named(tmp_path, capsys):
+    survey = Survey.load(write_survey(tmp_path, count=12, cameras=["front"]))
+    originals = [(survey.frame(c, "front"), c.boxes["front"]["rx"]) for c in survey.captures]
+    for capture, (frame, box) in zip(survey.captures[:4], originals, strict=False):
+        cv2.imwrite(str(capture.images["front"]), move(frame, right=0.025))
+        capture.boxes["front"]["rx"] = tuple(np.add(box, [12, 0, 12, 0]))
+    cv2.imwrite(str(survey.captures[4].images["front"]), carry(originals[4][0], 0.05))
+
+    aligned, _ = align_survey(survey, ["front"])
+    for capture, (frame, box) in zip(aligned.captures[:4], originals, strict=False):
+        assert capture.boxes["front"]["rx"] == pytest.approx(box, abs=0.3)
+        assert cv2.absdiff(aligned.frame(capture, "front"), frame)[:, :460].mean() < 3
+    assert aligned.captures[4] == Capture("c004", "c004") and aligned.captures[5:] == survey.captures[5:]
+    told = capsys.readouterr().err
+    assert "had moved in 4 of its 12 frames" in told and "Was it covered, or carried?\n  c004\n" in told
+
+
+def test_a_fixed_radio_is_learned_as_such_and_captures_without_the_other_are_named(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setitem(drawn_site.RANGES, "tx", ((150, 160), (150, 160)))
+    survey = Survey.load(write_survey(tmp_path, count=40, cameras=["front"], boxed=20))
+    cv2.imwrite(str(tmp_path / "front-c030.jpg"), draw(RADIOS[:1]))
+    cv2.imwrite(str(tmp_path / "front-c035.jpg"), draw(RADIOS[1:]))
+    run = train(survey, effort=0.2)
+    assert "box it there.\n  c030\n" in capsys.readouterr().err
+
+    selector = float_selector(run.site, run.models)
+    hidden = selector.predict(draw(RADIOS[1:]))
+    assert (hidden.best.pair, hidden.unseen) == (BEST, ("tx",))
+    for place in ((160, 160), (60, 220)):
+        assert selector.predict(draw([("tx", place), RADIOS[1]])).reason is Reason.OUTSIDE_SURVEY
+    assert selector.predict(draw([])).unseen == ("tx", "rx")

@@ -17,6 +17,8 @@ from beamvis_convert.labelling.server import well_spread
 from beamvis_convert.training.train import train
 from beamvis_edge.demo import CLIP, VIDEO
 from beamvis_edge.recording.folder import RecordingFolder
+from beamvis_edge.recording.views import ViewError
+from disturbances import carry, move
 from fake_kernel import PEER
 from outside import until
 from rig import link, strike
@@ -155,6 +157,26 @@ def test_a_sweep_over_the_limit_is_refused_and_not_cut(rig):
     recorder = rig.serve(link(bundle="none"), ("record", "-o", "survey", "--max-gap-ms", "5000"))
     assert recorder.wait(30) == 1 and not (rig.folder / "survey/sweeps.csv").exists()
     assert "at most 16,384 beam pairs, and the radios have measured 16,900" in recorder.output()
+
+
+def test_a_moved_cameras_frames_are_aligned_with_the_survey_or_not_stored(tmp_path, frame):
+    add(tmp_path, frames={"side": frame})
+    survey = add(tmp_path, frames={"side": move(frame, right=0.03, degrees=2)})
+    first, second = (survey.frame(capture, "side")[60:-60, 60:-60] for capture in survey.captures)
+    assert cv2.absdiff(first, second).mean() < 1
+    for spoiled, cause in ((carry(frame), "carried"), (frame * 0, "covered")):
+        with pytest.raises(ViewError, match=f"camera side .*{cause}"):
+            add(tmp_path, frames={"side": spoiled})
+    assert len(Survey.load(tmp_path).captures) == len(list(tmp_path.glob("side/*"))) == 2
+
+
+def test_a_survey_is_not_continued_from_another_view(rig, frame):
+    height, width = cv2.VideoCapture(str(VIDEO)).read()[1].shape[:2]
+    add(rig.folder / "survey", {(0, 0): 1.0}, {"side": cv2.resize(frame[::-1], (width, height))})
+    rig.replay_agents()
+    recorder = rig.serve(link(bundle="none"), ("record", "-o", "survey"))
+    assert recorder.wait(30) == 1 and "Put it back, or record into a new folder" in recorder.output()
+    assert len(Survey.load(rig.folder / "survey").captures) == 1
 
 
 def test_what_would_spoil_a_survey_is_refused(tmp_path):

@@ -50,8 +50,12 @@ def test_bench_reports_each_stage():
     assert {"runtime", "processor", "load_ms", "first_call_ms", "peak_memory_mb"} <= set(figures)
 
 
-def test_the_graphs_are_only_convolutions(selector):
-    assert [network.operators().kinds for network in selector.networks.values()] == [["CONV_2D"]] * 3
+def test_the_graphs_have_only_operators_that_every_accelerator_takes(selector):
+    assert [network.operators().kinds for network in selector.networks.values()] == [
+        ["CONV_2D"],
+        ["CONV_2D"],
+        ["CONCATENATION", "CONV_2D"],
+    ]
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,8 @@ VOTING = Voting(
     log_size_unit=0.5,  # so a radio may be 4.5 times as large or as small as usual
     vote_score=0.3,
     found_score=0.5,
+    sure_score=0.98,  # a radio in plain view scores more, and so does a second one
+    rival_score=0.85,
     merge_distance=0.6,  # two radios cannot be nearer without overlapping
     max_sightings=4,
 )

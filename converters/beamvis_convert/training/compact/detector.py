@@ -1,6 +1,6 @@
 """Training stage 1: a small fully convolutional network that finds a radio in its window."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import keras
 import numpy as np
@@ -11,12 +11,16 @@ from beamvis.vision.compact.layout import Region
 from beamvis.vision.compact.window import Window
 from beamvis.vision.network import Floats
 from beamvis_convert.training.compact.architecture import LAYERS, VOTING
-from beamvis_convert.training.compact.patches import CELLS, PATCH_PX, Patches, cut_sources
-from beamvis_convert.training.fitting import Batch, annealed, fit
+from beamvis_convert.training.compact.patches import CELLS, PATCH_PX, Patches
+from beamvis_convert.training.compact.self_labels import label_frames
+from beamvis_convert.training.compact.sources import Label, boxed_labels, cut_sources
+from beamvis_convert.training.fitting import Batch, annealed, as_network, fit
 from beamvis_convert.training.plan import TrainingPlan
 
 CHANNELS = 5  # for each head: a logit, the offset in x and y, and the logarithms of width and height
-STEPS, BATCH = 3000, 48
+FIRST_STEPS, SECOND_STEPS = 1500, 2500  # on the boxed frames; and on those that it then labelled too
+BATCH = 48
+FIXED_SHARE = 0.5  # a radio that never moves is easy, so it gets this share of a moving one's patches
 LEARNING_RATE, WEIGHT_DECAY = 8e-3, 0.05
 PIXEL_SCALE, PIXEL_OFFSET = 1 / 64, -1.5  # brings an indoor frame's levels to about zero mean
 
@@ -33,7 +37,6 @@ POINTING_WEIGHT, VOTER_POINTING_WEIGHT = 0.1, 0.3  # for each pixel of error
 
 def train_detector(plan: TrainingPlan, regions: Sequence[Region]) -> keras.Model:
     """One network for a camera's regions, whose last layer has a head for each of them in turn."""
-    patches = [Patches(cut_sources(plan.survey, plan.training, region), plan.rng) for region in regions]
     model = keras.Sequential([keras.Input((PATCH_PX, PATCH_PX, 3))])
     model.add(keras.layers.Rescaling(PIXEL_SCALE, PIXEL_OFFSET))
     for filters, stride in LAYERS:
@@ -42,15 +45,30 @@ def train_detector(plan: TrainingPlan, regions: Sequence[Region]) -> keras.Model
         model.add(keras.layers.ReLU())
     near_zero = keras.initializers.RandomNormal(stddev=0.02)
     model.add(keras.layers.Conv2D(CHANNELS * len(regions), 1, kernel_initializer=near_zero))
-    steps = plan.steps(STEPS)
-    optimizer = annealed(LEARNING_RATE, steps, WEIGHT_DECAY)
-    fit(model, _loss, optimizer, _batches(patches), steps, f"Stage 1, {regions[0].camera}")
+
+    def learn(labels: Sequence[Mapping[str, Label]], steps: int, title: str) -> None:
+        sources = (cut_sources(plan.survey, own, region) for own, region in zip(labels, regions, strict=True))
+        batches = _batches([Patches(own, plan.rng) for own in sources], _heads(regions))
+        fit(model, _loss, annealed(LEARNING_RATE, steps, WEIGHT_DECAY), batches, steps, title)
+
+    camera = regions[0].camera
+    boxed = [boxed_labels(plan.training, region) for region in regions]
+    learn(boxed, plan.steps(FIRST_STEPS), f"Stage 1, {camera}")
+    detectors = [as_network(for_window(model, head, r.window)) for head, r in enumerate(regions) if r.window]
+    found = label_frames(plan, regions, detectors)
+    together = [{**own, **more} for own, more in zip(boxed, found, strict=True)]
+    learn(together, plan.steps(SECOND_STEPS), f"Stage 1, {camera}, again")
     return model
 
 
-def _batches(patches: list[Patches]) -> Iterator[Batch]:
-    """Pixels (batch, side, side, 3); the head that each patch is for (batch,); and `_targets`."""
-    heads = np.arange(BATCH, dtype=np.int32) % len(patches)
+def _heads(regions: Sequence[Region]) -> NDArray[np.int32]:
+    """(batch,): the region that each patch of a batch is for."""
+    shares = np.array([FIXED_SHARE if region.max_drift else 1 for region in regions])
+    return np.searchsorted(shares.cumsum() / shares.sum(), (np.arange(BATCH) + 0.5) / BATCH).astype(np.int32)
+
+
+def _batches(patches: list[Patches], heads: NDArray[np.int32]) -> Iterator[Batch]:
+    """Pixels (batch, side, side, 3); `heads`; and `_targets`."""
     while True:
         pixels = np.empty((BATCH, PATCH_PX, PATCH_PX, 3), np.uint8)
         boxes = np.tile(NO_RADIO, (BATCH, MAX_RADIOS, 1))

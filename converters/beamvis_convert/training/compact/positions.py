@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from beamvis.sampling import evenly_spaced
 from beamvis.survey import Capture
 from beamvis.vision.compact.layout import Centres, CompactLayout, Region
 from beamvis_convert.training.compact.architecture import make_layout
-from beamvis_convert.training.sampling import evenly_spaced
 
 MIN_TOLERANCE = 0.75
 WIDE_GAP_QUANTILE, GAP_TOLERANCE = 0.9, 1.5  # a radio may stand half as far again as the survey's wider gaps
@@ -30,17 +30,24 @@ class Positions:
         """(regions, 2), in pixels."""
         points = [[centres.get((r.camera, r.device), HIDDEN) for r in regions] for centres in self.centres]
         self._pixels: Spots = np.reshape(points, (len(located), -1))
-        self._spots: Spots = self._pixels / self.radio_sizes.ravel()
+        self.spots: Spots = self._pixels / self.radio_sizes.ravel()
+        """In radio sizes."""
+
+    def centres_at(self, spot: NDArray[np.float64]) -> Centres:
+        """From one row like those of `spots`."""
+        points = (spot.reshape(-1, 2) * self.radio_sizes).tolist()
+        by_region = zip(self.regions, points, strict=True)
+        return {(region.camera, region.device): (x, y) for region, (x, y) in by_region if not np.isnan(x)}
 
     def spacing(self) -> float:
         """The usual distance from one surveyed spot to the next."""
-        return float(np.median(_gaps(self._spots[self._distinct(SAME_SPOT / 2)])))
+        return float(np.median(_gaps(self.spots[self._distinct(SAME_SPOT / 2)])))
 
     def layout(self) -> CompactLayout:
         same_spot = SAME_SPOT
         while len(kept := self._distinct(same_spot)) > MAX_SURVEYED:
             same_spot *= 1.5
-        wide_gap = float(np.quantile(_gaps(self._spots[kept]), WIDE_GAP_QUANTILE))
+        wide_gap = float(np.quantile(_gaps(self.spots[kept]), WIDE_GAP_QUANTILE))
         surveyed = [
             [None if np.isnan(value) else round(value, 1) for value in spot]
             for spot in self._pixels[kept].tolist()
@@ -49,7 +56,7 @@ class Positions:
 
     def _distinct(self, side: float) -> list[int]:
         """Voxel downsampling: one capture from each cube of this side."""
-        cubes = np.nan_to_num(self._spots // side, nan=-1e9)
+        cubes = np.nan_to_num(self.spots // side, nan=-1e9)
         return sorted(np.unique(cubes, axis=0, return_index=True)[1].tolist())
 
 
@@ -57,11 +64,11 @@ def _gaps(spots: Spots) -> list[float]:
     """From each of a sample of the spots to the nearest other."""
     if len(spots) < 2:
         return [0]
-    gaps = [np.partition(_distances(spots, spot), 1)[1] for spot in evenly_spaced(list(spots), MAX_GAPS)]
+    gaps = [np.partition(distances(spots, spot), 1)[1] for spot in evenly_spaced(list(spots), MAX_GAPS)]
     return [gap for gap in gaps if gap < np.inf] or [0]
 
 
-def _distances(spots: Spots, spot: NDArray[np.float64]) -> NDArray[np.float64]:
+def distances(spots: Spots, spot: NDArray[np.float64]) -> NDArray[np.float64]:
     """As the selector measures: the largest difference in any coordinate that `spot` has."""
     differences = np.abs(spots - spot)[:, ~np.isnan(spot)]
     return np.asarray(np.where(np.isnan(differences), np.inf, differences).max(axis=1))

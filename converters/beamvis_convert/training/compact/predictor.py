@@ -1,131 +1,159 @@
-"""Training stage 2: a small network from the radios' positions to a logit for each beam pair."""
+"""Training stage 2: a small network from the radios' positions to each pair's SNR, or else to its logit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 
 import keras
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from beamvis.survey.sweeps import Sweeps
-from beamvis.vision.compact.encoding import FEATURES, features
+from beamvis.beam_grid import BeamGrid
+from beamvis.ranking import SnrOutputs
+from beamvis.vision.compact.encoding import FEATURES
+from beamvis.vision.compact.layout import Centres
 from beamvis.vision.network import Floats
-from beamvis_convert.training.compact.architecture import THERMOMETER_STEPS
+from beamvis_convert.training.compact.examples import Examples, draw_examples
+from beamvis_convert.training.compact.extrapolation import extrapolate
+from beamvis_convert.training.compact.layers import Layer, for_export, layers_of, run
 from beamvis_convert.training.compact.positions import Positions
-from beamvis_convert.training.fitting import Batch, annealed, fit
-from beamvis_convert.training.int8 import LOGIT_RANGE, round_to_int8
+from beamvis_convert.training.compact.risk import MAX_RISK, train_risk
+from beamvis_convert.training.fitting import annealed, fit
+from beamvis_convert.training.int8 import LOGIT_RANGE
 from beamvis_convert.training.plan import TrainingPlan
 
 HIDDEN = 128
-STEPS, BATCH = 3000, 128
-LEARNING_RATE, WEIGHT_DECAY = 1e-2, 0.1
-SOFTNESS_DB = 0.5  # in a soft label, a pair this far below the best gets 1/e of the best's weight
-
-MIN_JITTER = 0.03  # radio sizes: about the error of a box, or of a camera that has crept
+STEPS, BATCH = 4000, 128
+LEARNING_RATE = 1e-2
+MAX_WEIGHT_DECAY, DECAY_CAPTURES = 0.1, 800  # it is a prior for smoothness, which more captures outweigh
+MIN_JITTER = 0.025  # radio sizes: about the error of a box, or of the detector
 SPACING_JITTER = 0.35  # a sparse survey is blurred by this fraction of its spacing, to fill its gaps
-CAMERA_DROPOUT, SIGHTING_DROPOUT = 0.25, 0.1  # so that it can do without any one camera, or hidden radio
+FINISHING_EXAMPLES = 2048  # on which the temperature and the rounding are fitted
+INVERSE_TEMPERATURES = np.geomspace(0.5, 16, 31).tolist()
 
-UNMEASURED_DISCOUNT = 3  # logits. A pair that was not measured may be good, so it is pushed down only gently
 DRIFT_WEIGHT = 0.02  # softmax ignores a shift of all the logits, and int8 would pay for it in range
 
-FINISHING_BATCHES = 16  # on which the temperature and the rounding are fitted
-INVERSE_TEMPERATURES = np.geomspace(0.5, 8, 25).tolist()
+UNIT_DB, START_DB = 4.0, -10.0  # the last layer's scale, and where it starts against the usual best
+FOCUS_DB, LEAST_FOCUS = 2.0, 0.01  # a pair's error counts 1/e as much this far below the best, down to that
+HUBER_DB = 0.5  # smaller errors count by their square, and larger ones by their size
+SHORTFALL_WEIGHT = 0.5  # a reading below the prediction may be a fade, and one above it cannot be
+ORDER_WEIGHT = 0.3  # of cross-entropy, which keeps the order where the level varies from pass to pass
+SOFTNESS_DB = 0.5  # in its soft label, a pair this far below the best gets 1/e of the best's weight
+UNMEASURED_DISCOUNT = 3  # logits. A pair that was not measured may be good, so it is pushed down only gently
+RANGE_DB = 25.0  # below the usual best. It holds the other paths, and leaves int8 steps of about 0.1 dB
+BELOW_WEAKEST_DB = 6.0  # and at least this far below the best of the weakest place
+RISK_RANGE = 20.0  # logits, which share the SNRs' levels
 
 
-def train_predictor(plan: TrainingPlan, positions: Positions, title: str) -> keras.Model:
-    labels, measured = _soft_labels(positions, plan.survey.sweeps)
+def train_predictor(
+    plan: TrainingPlan, positions: Positions, title: str
+) -> tuple[keras.Model, SnrOutputs | None]:
+    values = np.array([plan.survey.sweeps.values[c.name] for c in positions.captures], np.float32)
+    if plan.survey.sweeps.has_snr:
+        return _learn_snr(plan, positions, values, title)
+    return _learn_winners(plan, positions, values, title), None
+
+
+def _learn_winners(plan: TrainingPlan, positions: Positions, wins: Floats, title: str) -> keras.Model:
+    """wins: (captures, pairs)."""
+    labels = wins / wins.sum(axis=1, keepdims=True)
+    (*hidden, last), (inputs, rows) = _learn(plan, positions, positions.centres, labels, _winners_loss, title)
+    logits = run([*hidden, last], inputs)  # (examples, pairs)
+    inverse_temperature = _fit_temperature(logits, winners=labels[rows].argmax(axis=1))
+    floor = inverse_temperature * float(logits.max(axis=1).min()) - LOGIT_RANGE
+    return for_export([*hidden, last.scaled(inverse_temperature, -floor)], inputs)
+
+
+def _learn_snr(
+    plan: TrainingPlan, positions: Positions, snrs_db: Floats, title: str
+) -> tuple[keras.Model, SnrOutputs]:
+    """snrs_db: (captures, pairs), with NaN for a pair that was not measured."""
+    usual_db = float(np.median(np.nanmax(snrs_db, axis=1)))
+    made = extrapolate(
+        positions, snrs_db, BeamGrid(plan.survey.sweeps.pairs, plan.survey.codebooks), plan.rng
+    )
+    places = [*positions.centres, *(centres for centres, _ in made)]
+    targets_db = np.array([*snrs_db, *(sweep for _, sweep in made)], np.float32)
+    (first, second, last), (inputs, rows) = _learn(
+        plan, positions, places, targets_db - usual_db, _snr_loss, title
+    )
+    last = last.scaled(UNIT_DB, START_DB + usual_db)
+    risk_hidden, risk_last = train_risk(plan, positions, snrs_db, [first, second, last])
+
+    expected_db = run([first, second, last], inputs)  # (examples, pairs)
+    best_db = expected_db.max(axis=1)
+    floor_db = min(
+        max(usual_db - RANGE_DB, float(expected_db.min())), float(best_db.min()) - BELOW_WEAKEST_DB
+    )
+    span_db = float(best_db.max()) - floor_db
+    outputs = SnrOutputs(
+        floor_db=floor_db,
+        logits_per_db=_fit_temperature(expected_db, winners=np.nanargmax(targets_db[rows], axis=1)),
+        risk_zero_level=span_db / 2,
+        risk_unit=RISK_RANGE / span_db,
+        max_risk=MAX_RISK,
+    )
+    risk_layers = risk_hidden, risk_last.scaled(1 / outputs.risk_unit, outputs.risk_zero_level)
+    return for_export([first, second, last.scaled(1, -floor_db)], inputs, risk_layers), outputs
+
+
+def _learn(
+    plan: TrainingPlan,
+    positions: Positions,
+    places: Sequence[Centres],
+    targets: Floats,
+    loss: Callable[..., tf.Tensor],
+    title: str,
+) -> tuple[list[Layer], Examples]:
+    """The trained layers, and more examples like those that they learned from."""
     model = keras.Sequential(
         [
             keras.Input((FEATURES * len(positions.regions),)),
             keras.layers.Dense(HIDDEN, activation="relu"),
             keras.layers.Dense(HIDDEN, activation="relu"),
-            keras.layers.Dense(labels.shape[1]),
+            keras.layers.Dense(targets.shape[1]),
         ]
     )
-    examples = _examples(positions, plan.rng)
-    batches: Iterator[Batch] = ((inputs, labels[rows], measured[rows]) for inputs, rows in examples)
+    jitter = max(MIN_JITTER, SPACING_JITTER * positions.spacing())
+    examples = draw_examples(positions.regions, places, jitter, BATCH, plan.rng)
+    batches = ((inputs, targets[rows]) for inputs, rows in examples)
     steps = plan.steps(STEPS)
-    fit(model, _loss, annealed(LEARNING_RATE, steps, WEIGHT_DECAY), batches, steps, title)
-
-    finishing = [next(examples) for _ in range(FINISHING_BATCHES)]
-    inputs = np.concatenate([inputs for inputs, _ in finishing])  # (examples, features)
-    rows = np.concatenate([rows for _, rows in finishing])
-    logits = np.asarray(model(inputs))  # (examples, pairs)
-    inverse_temperature = _fit_temperature(logits, winners=labels[rows].argmax(axis=1))
-    floor = inverse_temperature * logits.max(axis=1).min() - LOGIT_RANGE
-    return _for_export(model, inputs, inverse_temperature, floor)
+    weight_decay = MAX_WEIGHT_DECAY * min(DECAY_CAPTURES / len(positions.captures), 1)
+    fit(model, loss, annealed(LEARNING_RATE, steps, weight_decay), batches, steps, title)
+    return layers_of(model), next(
+        draw_examples(positions.regions, places, jitter, FINISHING_EXAMPLES, plan.rng)
+    )
 
 
-def _soft_labels(positions: Positions, sweeps: Sweeps) -> tuple[Floats, NDArray[np.bool_]]:
-    """A softmax over each sweep, or its winners; and what was measured. Each is (captures, pairs)."""
-    values = np.array([sweeps.values[capture.name] for capture in positions.captures], np.float32)
-    measured = ~np.isnan(values)
-    if sweeps.has_snr:
-        below_best_db = values - np.nanmax(values, axis=1, keepdims=True)
-        values = np.nan_to_num(np.exp(below_best_db / SOFTNESS_DB))
-    return values / values.sum(axis=1, keepdims=True), measured
-
-
-def _examples(positions: Positions, rng: np.random.Generator) -> Iterator[tuple[Floats, NDArray[np.int64]]]:
-    """Jittered positions with some sightings withheld, (batch, features); and their captures' rows."""
-    regions = positions.regions
-    exact = np.stack([features(regions, centres) for centres in positions.centres])
-    exact = exact.reshape(-1, len(regions), FEATURES)  # (captures, regions, x and y and seen)
-    jitter_px = positions.radio_sizes * max(MIN_JITTER, SPACING_JITTER * positions.spacing())  # (regions, 2)
-    jitter = jitter_px / np.array([[region.radius] for region in regions])
-    same_radio = np.array([[a.device == b.device for a in regions] for b in regions])  # (regions, regions)
-    camera_of = np.unique([region.camera for region in regions], return_inverse=True)[1]  # (regions,)
-    while True:
-        rows = rng.integers(len(exact), size=BATCH)
-        inputs = exact[rows]
-        inputs[..., :2] += rng.standard_normal((BATCH, len(regions), 2)) * jitter
-
-        seen = inputs[..., 2] > 0  # (batch, regions), as is each line below
-        camera_kept = (rng.random(seen.shape) > CAMERA_DROPOUT)[:, camera_of]
-        sighting_kept = rng.random(seen.shape) > SIGHTING_DROPOUT
-        kept = seen & camera_kept & sighting_kept
-        radio_still_seen = kept @ same_radio
-        kept = np.where(radio_still_seen, kept, seen)  # stage 2 is never asked about a radio that none sees
-        yield (inputs * kept[..., None]).reshape(BATCH, -1), rows
-
-
-def _loss(logits: tf.Tensor, labels: tf.Tensor, measured: tf.Tensor) -> tf.Tensor:
-    """All three are (batch, pairs)."""
-    discounted = tf.where(measured, logits, logits - UNMEASURED_DISCOUNT)
-    cross_entropy = tf.nn.softmax_cross_entropy_with_logits(labels, discounted)
+def _winners_loss(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+    """Both are (batch, pairs)."""
+    cross_entropy = tf.nn.softmax_cross_entropy_with_logits(labels, logits)
     drift = tf.square(tf.reduce_max(logits, axis=1))
     return tf.reduce_mean(cross_entropy + DRIFT_WEIGHT * drift)
 
 
-def _fit_temperature(logits: Floats, winners: NDArray[np.int64]) -> float:
-    """Temperature scaling: the factor that makes the logits give the probability of being the best pair."""
+def _snr_loss(outputs: tf.Tensor, snrs_db: tf.Tensor) -> tf.Tensor:
+    """Both are (batch, pairs), as is each line below up to its sum."""
+    expected_db = outputs * UNIT_DB + START_DB
+    is_measured = tf.math.is_finite(snrs_db)
+    measured_db = tf.where(is_measured, snrs_db, -1e3)
+    best_db = tf.reduce_max(measured_db, axis=1, keepdims=True)
+
+    # A pair matters if it is near the best, or if the network thinks so.
+    below_best_db = tf.nn.relu(best_db - tf.maximum(measured_db, tf.stop_gradient(expected_db)))
+    focus = tf.where(is_measured, tf.exp(-below_best_db / FOCUS_DB) + LEAST_FOCUS, 0.0)
+    error_db = measured_db - expected_db
+    pseudo_huber = tf.sqrt(tf.square(error_db) + HUBER_DB**2) * tf.where(error_db < 0, SHORTFALL_WEIGHT, 1.0)
+    level_loss = tf.reduce_sum(focus * pseudo_huber, axis=1) / tf.reduce_sum(focus, axis=1)
+
+    logits = expected_db / SOFTNESS_DB - tf.where(is_measured, 0.0, float(UNMEASURED_DISCOUNT))
+    order_loss = tf.nn.softmax_cross_entropy_with_logits(tf.nn.softmax(measured_db / SOFTNESS_DB), logits)
+    return tf.reduce_mean(level_loss + ORDER_WEIGHT * order_loss)
+
+
+def _fit_temperature(levels: Floats, winners: NDArray[np.intp]) -> float:
+    """Temperature scaling: the factor that makes a softmax give the probability of being the best pair."""
 
     def cross_entropy(factor: float) -> float:
-        return float(np.mean(tf.nn.sparse_softmax_cross_entropy_with_logits(winners, logits * factor)))
+        return float(np.mean(tf.nn.sparse_softmax_cross_entropy_with_logits(winners, levels * factor)))
 
     return float(min(INVERSE_TEMPERATURES, key=cross_entropy))
-
-
-def _for_export(
-    trained: keras.Model, inputs: Floats, inverse_temperature: float, floor: float
-) -> keras.Model:
-    """The same network over a thermometer code, giving each logit's height above `floor`, or else zero.
-
-    Its layers become 1 x 1 convolutions, whose per-channel weights every runtime has.
-    """
-    first, second, last = trained.layers
-    # A value is the sum of its code, times 2 / steps, less 1. That is linear, so the first layer absorbs it.
-    kernel, bias = first.get_weights()
-    over_code = (
-        np.repeat(kernel, THERMOMETER_STEPS, axis=0) * 2 / THERMOMETER_STEPS,
-        bias - kernel.sum(axis=0),
-    )
-    kernel, bias = last.get_weights()
-    hidden = np.asarray(second(first(inputs)))
-    rounded = round_to_int8(kernel * inverse_temperature, bias * inverse_temperature - floor, hidden)
-
-    model = keras.Sequential([keras.Input((1, 1, THERMOMETER_STEPS * inputs.shape[1]))])
-    for kernel, bias in (over_code, second.get_weights(), rounded):
-        model.add(keras.layers.Conv2D(len(bias), 1, activation="relu"))
-        model.layers[-1].set_weights([kernel[None, None], bias])
-    return model

@@ -1,7 +1,7 @@
 """Working out from a survey's boxes where to look for each radio, and at what scale."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from beamvis.errors import SurveyError
 from beamvis.images import Size
 from beamvis.prediction import ENDS, End
 from beamvis.survey import Capture
-from beamvis.vision.compact.layout import Region
+from beamvis.vision.compact.layout import Region, Sightings
 from beamvis.vision.compact.window import Window
 from beamvis_convert.training.compact.architecture import VOTING, make_window
 from beamvis_convert.training.plan import MIN_BOXES, TrainingPlan
@@ -18,14 +18,32 @@ from beamvis_convert.training.plan import MIN_BOXES, TrainingPlan
 MARGIN = 0.75  # round the surveyed centres, in radio sizes
 MISSED_GAPS = 3  # a few boxes fall short of each end of the radio's range, by up to this many of their gaps
 
+# A radio is fixed if it keeps this near to one place, in radio sizes.
+USUAL_DRIFT, USUAL_SHARE = 0.15, 0.9  # the error of a box that is drawn by hand
+MAX_DRIFT, RARE_SHARE = 0.4, 0.995  # the error when someone hides half of it
+FIXED_MARGIN = 2.0  # its window is wider than it needs, so that a few more cover its surroundings
+
 Pixels = NDArray[np.float64]
 
 
-def plan_regions(plan: TrainingPlan, captures: Sequence[Capture]) -> list[Region]:
-    """From the boxes of `captures`. A radio gets a window only if its detector has enough to train on."""
+def plan_regions(
+    plan: TrainingPlan, captures: Sequence[Capture], found: Mapping[str, Sightings]
+) -> list[Region]:
+    """From the boxes of `captures`, and what stage 1 has `found` so far in those without, by their names.
+
+    A radio gets a window only if its detector has enough to train on.
+    """
+    boxes = {(name, device): _boxes(captures, name, device) for name in plan.cameras for device in ENDS}
+    sizes = {key: np.median(own[:, 2:] - own[:, :2], axis=0) for key, own in boxes.items() if own.size}
+    centres = {key: _centres(captures, found, *key) for key in sizes}
+    moving = {device for name, device in sizes if not _stays(centres[name, device], sizes[name, device])}
     regions = []
     for name, camera in plan.cameras.items():
-        own = [region for device in ENDS if (region := _plan_region(plan, captures, name, device))]
+        own = [
+            _plan_region(plan, name, device, centres[name, device], sizes[name, device], device not in moving)
+            for device in ENDS
+            if (name, device) in sizes
+        ]
         if not camera and all(len(_boxes(plan.training, name, device)) < MIN_BOXES for device in ENDS):
             raise _too_few(plan, f"a radio from camera {name}, which has no frames", ", or correct its name")
         if camera and not any(region.window for region in own):
@@ -38,14 +56,15 @@ def plan_regions(plan: TrainingPlan, captures: Sequence[Capture]) -> list[Region
     return regions
 
 
-def _plan_region(plan: TrainingPlan, captures: Sequence[Capture], name: str, device: End) -> Region | None:
-    boxes = _boxes(captures, name, device)
-    if not boxes.size:
-        return None
-    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
-    radio_size = np.median(boxes[:, 2:] - boxes[:, :2], axis=0)  # (2,), as is each line below
-    low, high = centres.min(axis=0), centres.max(axis=0)
-    margin = MARGIN * radio_size + MISSED_GAPS * (high - low) / len(boxes)
+def _plan_region(
+    plan: TrainingPlan, name: str, device: End, centres: Pixels, radio_size: Pixels, is_fixed: bool
+) -> Region:
+    if is_fixed:
+        low = high = np.median(centres, axis=0)  # (2,), as is each line below
+        margin = FIXED_MARGIN * radio_size
+    else:
+        low, high = centres.min(axis=0), centres.max(axis=0)
+        margin = MARGIN * radio_size + MISSED_GAPS * (high - low) / len(centres)
 
     camera = plan.cameras[name]
     with_frames = [capture for capture in plan.training if name in capture.images]
@@ -59,7 +78,23 @@ def _plan_region(plan: TrainingPlan, captures: Sequence[Capture], name: str, dev
         radius=float(((high - low) / 2 + margin).max()),
         radio_size=radio_size.tolist(),
         window=window,
+        max_drift=MAX_DRIFT if is_fixed else None,
     )
+
+
+def _centres(captures: Sequence[Capture], found: Mapping[str, Sightings], camera: str, device: End) -> Pixels:
+    """(centres, 2): of the boxes, and of each sighting that had no look-alike."""
+    boxes = _boxes(captures, camera, device)
+    unboxed = [capture.name for capture in captures if camera not in capture.boxes]
+    sightings = [found.get(name, {}).get((camera, device), ()) for name in unboxed]
+    return np.array(
+        [*(boxes[:, :2] + boxes[:, 2:]) / 2, *(points[0] for points in sightings if len(points) == 1)]
+    )
+
+
+def _stays(centres: Pixels, radio_size: Pixels) -> bool:
+    drifts = (np.abs(centres - np.median(centres, axis=0)) / radio_size).max(axis=1)  # (centres,)
+    return bool(np.mean(drifts <= USUAL_DRIFT) >= USUAL_SHARE and np.mean(drifts <= MAX_DRIFT) >= RARE_SHARE)
 
 
 def _too_few(plan: TrainingPlan, what: str, alternative: str) -> SurveyError:

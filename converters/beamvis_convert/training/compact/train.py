@@ -7,51 +7,74 @@ import keras
 from beamvis.errors import SurveyError
 from beamvis.prediction import End
 from beamvis.survey import Capture
-from beamvis.vision.compact.layout import Centres, Region, detector_name, unambiguous
+from beamvis.vision.compact.layout import Centres, Region, Sightings, detector_name, displaced, place
 from beamvis.vision.compact.pipeline import CompactPipeline
 from beamvis.vision.network import PREDICTOR
-from beamvis.vision.view import ViewCheck
-from beamvis_convert.progress import progress, tell
+from beamvis.vision.view.aligner import AlignedFrame
+from beamvis_convert.progress import progress, tell_left_out
 from beamvis_convert.training.compact.architecture import make_layout
 from beamvis_convert.training.compact.detector import for_window, train_detector
+from beamvis_convert.training.compact.fades import find_fades
 from beamvis_convert.training.compact.positions import Positions
 from beamvis_convert.training.compact.predictor import train_predictor
 from beamvis_convert.training.compact.regions import plan_regions
+from beamvis_convert.training.compact.surroundings import with_surroundings
 from beamvis_convert.training.fitting import as_network
 from beamvis_convert.training.plan import MIN_CAPTURES, Trained, TrainingPlan
 
+SEARCHES = 2  # the second has windows that reach a little past all that the first found
+
 Heads = dict[tuple[str, End], tuple[keras.Model, int]]
 """For a camera and a radio: the trained network, and the number of that radio's head."""
+Found = Mapping[str, Sightings]
+"""By the name of a swept capture: its boxes' centres or, from a camera without boxes, what stage 1 saw."""
+Located = list[tuple[Capture, Centres]]
 
 
 def train_compact(plan: TrainingPlan) -> tuple[Trained, Trained]:
     """Models that owe nothing to the held-out captures; and the same with windows and stage 2 from all."""
-    final_regions = plan_regions(plan, plan.survey.captures)
-    trial_regions = plan_regions(plan, plan.training)
-    heads: Heads = {}
-    for camera in plan.cameras:
-        if searched := [region for region in trial_regions if region.camera == camera and region.window]:
-            network = train_detector(plan, searched)
-            heads |= {(camera, region.device): (network, head) for head, region in enumerate(searched)}
+    captures = plan.survey.captures
+    plan_regions(plan, captures, {})  # refuses a radio that is boxed only in held-out captures
+    heads = _train_detectors(plan)
+    found_in_training = _find_radios(plan, plan.training, heads, {})
+    found = _find_radios(plan, captures, heads, found_in_training)
 
-    final_detectors = _detectors(heads, final_regions)
-    located = _locate(plan, plan.survey.captures, final_regions, final_detectors)
-    _check_located(plan, len(located))
-    positions = Positions(final_regions, located)
-    predictor = train_predictor(plan, positions, "Stage 2")
-    final = Trained(plan.site(positions.layout()), {**final_detectors, PREDICTOR: predictor})
-    if len(plan.training) == len(plan.survey.captures):
+    regions = plan_regions(plan, captures, found)
+    detectors = _detectors(heads, regions)
+    regions = [
+        with_surroundings(plan, region, as_network(detectors[detector_name(number)]), found)
+        if region.window
+        else region
+        for number, region in enumerate(regions)
+    ]
+    located = _locate(captures, regions, found)
+    _check_located(plan, located)
+    clear = _without_fades(plan, regions, located)
+    faded = {capture.name for capture, _ in located} - {capture.name for capture, _ in clear}
+    why = "their signal is far below that of other visits to the same place, as if someone stood in the way."
+    tell_left_out(why, faded, [capture.name for capture in captures])
+    final = _with_predictor(plan, Positions(regions, clear), detectors, "Stage 2")
+    if len(plan.training) == len(captures):
         return final, final
 
-    trial_detectors = _detectors(heads, trial_regions)
-    if not (located := _locate(plan, plan.training, trial_regions, trial_detectors)):
+    regions = plan_regions(plan, plan.training, found_in_training)
+    if not (located := _locate(plan.training, regions, found_in_training)):
         raise SurveyError(
             f"{plan.survey.folder}: every radio is boxed or found only in the captures that are held out for "
             "validation; box more captures, in several groups"
         )
-    positions = Positions(trial_regions, located)
-    predictor = train_predictor(plan, positions, "Stage 2, to validate")
-    return Trained(plan.site(positions.layout()), {**trial_detectors, PREDICTOR: predictor}), final
+    positions = Positions(regions, _without_fades(plan, regions, located))
+    return _with_predictor(plan, positions, _detectors(heads, regions), "Stage 2, to validate"), final
+
+
+def _train_detectors(plan: TrainingPlan) -> Heads:
+    regions = plan_regions(plan, plan.training, {})
+    heads: Heads = {}
+    for camera in plan.cameras:
+        if searched := [region for region in regions if region.camera == camera and region.window]:
+            network = train_detector(plan, searched)
+            heads |= {(camera, region.device): (network, head) for head, region in enumerate(searched)}
+    return heads
 
 
 def _detectors(heads: Heads, regions: Sequence[Region]) -> dict[str, keras.Model]:
@@ -62,42 +85,59 @@ def _detectors(heads: Heads, regions: Sequence[Region]) -> dict[str, keras.Model
     }
 
 
-def _check_located(plan: TrainingPlan, count: int) -> None:
-    swept = sum(capture.name in plan.survey.sweeps.values for capture in plan.survey.captures)
-    if count < swept:
-        tell(
-            f"{swept - count} of {swept} swept captures are left out, since a radio is neither boxed nor "
-            "found in them. If the radios stand somewhere new there, box a few of those captures."
-        )
-    if count < MIN_CAPTURES:
-        raise SurveyError(
-            f"{plan.survey.folder}: expected at least {MIN_CAPTURES} swept captures in which every radio is "
-            f"boxed or found, and there are {count}; box more captures, or record more"
-        )
-
-
-def _locate(
-    plan: TrainingPlan,
-    captures: Sequence[Capture],
-    regions: list[Region],
-    detectors: Mapping[str, keras.Model],
-) -> list[tuple[Capture, Centres]]:
-    """The swept captures that show every radio, with positions from boxes or else from stage 1."""
-    cameras = {name: camera for name, camera in plan.cameras.items() if camera}
-    views = {name: ViewCheck(camera.view) for name, camera in cameras.items()}
-    pipeline = CompactPipeline(
-        make_layout(regions, surveyed=[], tolerance=1),
-        {name: camera.size for name, camera in cameras.items()},
-        {name: as_network(model) for name, model in detectors.items()},
-    )
-    located: list[tuple[Capture, Centres]] = []
+def _find_radios(plan: TrainingPlan, captures: Sequence[Capture], heads: Heads, known: Found) -> Found:
+    """Adds to what is `known`, for each swept capture in which some radio has not been seen yet."""
+    sizes = {name: camera.size for name, camera in plan.cameras.items() if camera}
     swept = [capture for capture in captures if capture.name in plan.survey.sweeps.values]
-    for capture in progress(swept, "Locating the radios"):
-        frames = plan.survey.frames(capture, [name for name in cameras if name not in capture.boxes])
-        unmoved = {name: frame for name, frame in frames.items() if views[name].matches(frame)}
-        _, found = pipeline.find_in_frames(unmoved, rgb=False)
-        _, boxed = pipeline.find_in_boxes(capture.boxes)
-        centres = unambiguous({**found, **boxed})
-        if {device for _, device in centres} == {region.device for region in regions}:
+    found = dict(known)
+    for _ in range(SEARCHES):
+        regions = plan_regions(plan, captures, found)
+        networks = {name: as_network(model) for name, model in _detectors(heads, regions).items()}
+        pipeline = CompactPipeline(make_layout(regions, surveyed=[], tolerance=1), sizes, networks)
+        if not (wanting := [capture for capture in swept if pipeline.unseen(found.get(capture.name, {}))]):
+            break
+        for capture in progress(wanting, "Locating the radios"):
+            frames = plan.survey.frames(capture, [name for name in sizes if name not in capture.boxes])
+            aligned = {name: AlignedFrame(frame) for name, frame in frames.items()}
+            _, seen = pipeline.find_in_frames(aligned, rgb=False)
+            _, boxed = pipeline.find_in_boxes(capture.boxes)
+            found[capture.name] = {**seen, **boxed}
+    return found
+
+
+def _locate(captures: Sequence[Capture], regions: list[Region], found: Found) -> Located:
+    """The swept captures in which every radio's place is known."""
+    located = []
+    for capture in captures:
+        sightings = found.get(capture.name, {})
+        centres = place(regions, sightings)
+        is_complete = {device for _, device in centres} == {region.device for region in regions}
+        if sightings and is_complete and not displaced(regions, sightings):
             located.append((capture, centres))
     return located
+
+
+def _check_located(plan: TrainingPlan, located: Located) -> None:
+    names = [capture.name for capture in plan.survey.captures]
+    cameras = plan.cameras.keys()
+    usable = {c.name for c in plan.survey.captures if cameras & (c.images.keys() | c.boxes.keys())}
+    missing = (usable & plan.survey.sweeps.values.keys()) - {capture.name for capture, _ in located}
+    why = "a radio is hidden, has a look-alike or stands somewhere new. If it is in plain view, box it there."
+    tell_left_out(why, missing, names)
+    if len(located) < MIN_CAPTURES:
+        raise SurveyError(
+            f"{plan.survey.folder}: expected at least {MIN_CAPTURES} swept captures in which every radio is "
+            f"boxed or found, and there are {len(located)}; box more captures, or record more"
+        )
+
+
+def _without_fades(plan: TrainingPlan, regions: list[Region], located: Located) -> Located:
+    faded = find_fades(Positions(regions, located), plan.survey.sweeps)
+    return [entry for entry, is_faded in zip(located, faded, strict=True) if not is_faded]
+
+
+def _with_predictor(
+    plan: TrainingPlan, positions: Positions, detectors: Mapping[str, keras.Model], title: str
+) -> Trained:
+    predictor, snr = train_predictor(plan, positions, title)
+    return Trained(plan.site(positions.layout(), snr=snr), {**detectors, PREDICTOR: predictor})

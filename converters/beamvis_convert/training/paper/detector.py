@@ -8,6 +8,7 @@ import numpy as np
 
 from beamvis.errors import SurveyError
 from beamvis.images import Frame
+from beamvis.sampling import evenly_spaced
 from beamvis.survey import Capture
 from beamvis.vision.network import Network
 from beamvis.vision.paper.layout import Grid
@@ -17,7 +18,6 @@ from beamvis_convert.training.paper.heads import antenna_mix, with_head
 from beamvis_convert.training.paper.networks import BATCH, LIGHTS, lit, network, train_classifier
 from beamvis_convert.training.paper.overlap import intersection_over_union
 from beamvis_convert.training.plan import MIN_BOXES, TrainingPlan
-from beamvis_convert.training.sampling import evenly_spaced
 
 STEPS = 14_000
 MAX_FRAMES = 150

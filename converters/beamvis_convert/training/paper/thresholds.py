@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from beamvis.images import Size
 from beamvis.prediction import ENDS, Box, End
+from beamvis.sampling import evenly_spaced
 from beamvis.survey import Survey
 from beamvis.vision.network import Floats, Network
 from beamvis.vision.paper.layout import Grid, PaperLayout, PresenceTest, evidence
 from beamvis_convert.progress import progress
 from beamvis_convert.training.augment import SERVICE_RELIGHTING, relight
 from beamvis_convert.training.paper.crops import cells_in
-from beamvis_convert.training.sampling import evenly_spaced
 
 MAX_FRAMES = 60
 EVIDENCE_CELLS = 3

@@ -7,6 +7,9 @@ from beamvis.prediction import Candidate, Prediction, Reason
 from beamvis.selector import Selector
 from beamvis_edge.cameras.shot import Shot
 
+ABOUT_THE_PLACE = Reason.OUTSIDE_SURVEY, Reason.UNCERTAIN
+"""With these reasons the radios were seen, so another camera's view of them does not help."""
+
 
 class Fused(NamedTuple):
     prediction: Prediction
@@ -29,7 +32,7 @@ def fuse(
         return newest
 
     if not (best := newest.prediction.best):
-        another_may_see = current and newest.prediction.reason is not Reason.OUTSIDE_SURVEY
+        another_may_see = current and newest.prediction.reason not in ABOUT_THE_PLACE
         return None if another_may_see else newest
     if current and best.pair == current.pair:
         return newest
@@ -37,4 +40,4 @@ def fuse(
     joint = predict(live)
     if joint_best := joint.prediction.best:
         return newest if joint_best.pair == best.pair else joint
-    return joint if joint.prediction.reason is Reason.OUTSIDE_SURVEY else newest
+    return joint if joint.prediction.reason in ABOUT_THE_PLACE else newest

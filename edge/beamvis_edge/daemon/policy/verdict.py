@@ -83,6 +83,4 @@ class Judge:
 
 
 def _neighbours(codebook: Codebook) -> list[set[int]]:
-    """The beams that follow one another in azimuth or, where the codebook has none, in number."""
-    ordered = sorted(codebook.beams, key=lambda beam: (beam.azimuth_deg or 0, beam.index))
-    return [{a.index, b.index} for a, b in pairwise(ordered)]
+    return [{a, b} for a, b in pairwise(codebook.in_order())]

@@ -17,7 +17,18 @@ Point = tuple[float, float]
 Sightings = Mapping[tuple[str, End], Sequence[Point]]
 """For a camera and a radio, the centre of each thing that could be that radio, likeliest first."""
 Centres = Mapping[tuple[str, End], Point]
-"""The same, where there is only one such thing."""
+"""The same, where it is known which of them is the radio."""
+
+
+class Surroundings(Schema):
+    """Where to look for a radio that is not in its window, to tell whether it has left or is hidden."""
+
+    corners: list[Point]
+    """The left and top of each further place for the window."""
+    scenery: list[Point]
+    """What the detector took for the radio there during the survey."""
+    found_score: float
+    """Higher than in the window, since the detector was not trained on these parts."""
 
 
 class Region(Schema):
@@ -32,6 +43,18 @@ class Region(Schema):
     """The radio's typical width and height."""
     window: Window | None
     """`None` if the survey had no boxed frames from this camera."""
+    surroundings: Surroundings | None = None
+    max_drift: PositiveFloat | None = None
+    """If the radio never moved: how far from `centre` it may seem to be, in radio sizes."""
+
+    def is_near(self, a: Point, b: Point, radio_sizes: float) -> bool:
+        width, height = self.radio_size
+        return abs(a[0] - b[0]) <= radio_sizes * width and abs(a[1] - b[1]) <= radio_sizes * height
+
+    def shows_fixed_radio(self, points: Sequence[Point]) -> bool:
+        """Whether the radio never moved, and one of the sightings is in its place."""
+        drift = self.max_drift
+        return drift is not None and any(self.is_near(point, self.centre, drift) for point in points)
 
 
 class CompactLayout(Schema):
@@ -69,5 +92,22 @@ def detector_name(region_number: int) -> str:
     return f"detector-{region_number}"
 
 
-def unambiguous(sightings: Sightings) -> Centres:
-    return {key: points[0] for key, points in sightings.items() if len(points) == 1}
+def place(regions: Sequence[Region], sightings: Sightings) -> Centres:
+    """A radio that moves is where its one sighting is. A fixed one is in its place, seen or not."""
+    centres = {}
+    for region in regions:
+        key = region.camera, region.device
+        if region.max_drift:
+            centres[key] = region.centre
+        elif len(points := sightings.get(key, ())) == 1:
+            centres[key] = points[0]
+    return centres
+
+
+def displaced(regions: Sequence[Region], sightings: Sightings) -> set[End]:
+    """The fixed radios that some camera sees elsewhere, and none in their place."""
+    elsewhere, in_place = set[End](), set[End]()
+    for region in regions:
+        if region.max_drift and (points := sightings.get((region.camera, region.device))):
+            (in_place if region.shows_fixed_radio(points) else elsewhere).add(region.device)
+    return elsewhere - in_place

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 
-import cv2
-
-from beamvis.images import Frame, Size
-from beamvis.prediction import Detection, End, Reason
+from beamvis.images import Size
+from beamvis.prediction import ENDS, Detection, End, Reason
 from beamvis.vision.compact.coverage import Coverage
 from beamvis.vision.compact.encoding import features, thermometer_code
-from beamvis.vision.compact.layout import CompactLayout, Point, Sightings, detector_name, unambiguous
-from beamvis.vision.compact.votes import count_votes
+from beamvis.vision.compact.layout import CompactLayout, Point, Sightings, detector_name, displaced, place
+from beamvis.vision.compact.search import Search
+from beamvis.vision.compact.votes import Vote
 from beamvis.vision.network import Floats, Network
 from beamvis.vision.pipeline import Boxes
+from beamvis.vision.view.aligner import AlignedFrame
 
 
 class CompactPipeline:
@@ -19,35 +19,37 @@ class CompactPipeline:
         self, layout: CompactLayout, sizes: Mapping[str, Size], networks: Mapping[str, Network]
     ) -> None:
         self._layout = layout
-        self._sizes = sizes
         self._devices = {region.device for region in layout.regions}
         self._coverage = Coverage(layout)
         self._searches = [
-            (region, region.window, networks[detector_name(number)])
+            Search(region, sizes[region.camera], layout.voting, networks[detector_name(number)])
             for number, region in enumerate(layout.regions)
             if region.window
         ]
 
-    def find_in_frames(self, frames: Mapping[str, Frame], rgb: bool) -> tuple[list[Detection], Sightings]:
-        detections = []
+    def find_in_frames(
+        self, frames: Mapping[str, AlignedFrame], rgb: bool
+    ) -> tuple[list[Detection], Sightings]:
+        """Only a radio that is in none of its windows is sought in their surroundings, which takes longer."""
+        detections: list[Detection] = []
         sightings: dict[tuple[str, End], list[Point]] = {}
-        for region, window, detector in self._searches:
-            frame = frames.get(region.camera)
-            if frame is None:
-                continue
-            survey_width, survey_height = self._sizes[region.camera]
-            zoom_x, zoom_y = frame.shape[1] / survey_width, frame.shape[0] / survey_height
-            pixels = window.cut(frame, zoom_x, zoom_y)
-            cells = detector(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if rgb else pixels)
-            for vote in count_votes(cells, self._layout.voting):
-                # From the window's pixels to the survey's, for stage 2; and on to the caller's, to be shown.
-                centre = window.left + vote.x * window.step_x, window.top + vote.y * window.step_y
-                sightings.setdefault((region.camera, region.device), []).append(centre)
-                x, y = centre[0] * zoom_x, centre[1] * zoom_y
-                half_width = vote.width * window.step_x * zoom_x / 2
-                half_height = vote.height * window.step_y * zoom_y / 2
-                box = x - half_width, y - half_height, x + half_width, y + half_height
-                detections.append(Detection(region.camera, region.device, vote.score, x, y, box))
+
+        def add(search: Search, vote: Vote) -> None:
+            camera, device = search.region.camera, search.region.device
+            sightings.setdefault((camera, device), []).append((vote.x, vote.y))
+            detections.append(search.as_detection(vote, frames[camera]))
+
+        searches = [search for search in self._searches if search.region.camera in frames]
+        for search in searches:
+            for vote in search.in_window(frames[search.region.camera], rgb):
+                add(search, vote)
+        unseen = self.unseen(sightings)
+        for search in searches:
+            if search.region.device in unseen:
+                camera = search.region.camera
+                others = [point for end in ENDS for point in sightings.get((camera, end), ())]
+                if stray := search.stray(frames[camera], rgb, others):
+                    add(search, stray)
         return detections, sightings
 
     def find_in_boxes(self, boxes: Boxes) -> tuple[list[Detection], Sightings]:
@@ -61,15 +63,22 @@ class CompactPipeline:
                 detections.append(Detection(region.camera, region.device, 1.0, x, y, box))
         return detections, sightings
 
+    def unseen(self, findings: Sightings) -> tuple[End, ...]:
+        seen = {device for (_, device), points in findings.items() if points}
+        return tuple(end for end in ENDS if end in self._devices and end not in seen)
+
     def reason_to_decline(self, findings: Sightings) -> Reason | None:
-        centres = unambiguous(findings)
+        regions = self._layout.regions
+        centres = place(regions, findings)
         unplaced = self._devices - {device for _, device in centres}
         if any(points and device in unplaced for (_, device), points in findings.items()):
             return Reason.AMBIGUOUS
-        if unplaced:
+        if displaced(regions, findings):
+            return Reason.OUTSIDE_SURVEY
+        if unplaced or not any(findings.values()):  # even fixed radios cannot all go unseen
             return Reason.NOT_SEEN
         return None if self._coverage.includes(centres) else Reason.OUTSIDE_SURVEY
 
     def encode(self, findings: Sightings) -> Floats:
-        values = features(self._layout.regions, unambiguous(findings))
-        return thermometer_code(values, self._layout.thermometer_steps)
+        regions = self._layout.regions
+        return thermometer_code(features(regions, place(regions, findings)), self._layout.thermometer_steps)

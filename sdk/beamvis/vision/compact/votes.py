@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from beamvis.prediction import Box
 from beamvis.schema import Schema
 from beamvis.vision.network import Floats
 
@@ -33,19 +34,27 @@ class Voting(Schema):
     """A cell votes above this. It is below `found_score`, so that a fainter look-alike still casts doubt."""
     found_score: float = Field(gt=0, lt=1)
     """The strongest vote must reach this, or the radio is not seen."""
+    sure_score: float = Field(gt=0, le=1)
+    rival_score: float = Field(ge=0, lt=1)
+    """If the strongest reaches `sure_score`, those below this are shirts and posters, and cast no doubt."""
     merge_distance: PositiveFloat
     """Votes nearer than this to a stronger one, in radio sizes, are for the same thing."""
     max_sightings: PositiveInt
 
 
 class Vote(NamedTuple):
-    """Something that could be the radio, in the window's pixels."""
+    """Something that could be the radio. From `count_votes`, it is in the window's pixels."""
 
     score: float
     x: float
     y: float
     width: float
     height: float
+
+    @property
+    def box(self) -> Box:
+        _, x, y, width, height = self
+        return x - width / 2, y - height / 2, x + width / 2, y + height / 2
 
 
 def count_votes(cells: Floats, voting: Voting) -> list[Vote]:
@@ -70,7 +79,10 @@ def count_votes(cells: Floats, voting: Voting) -> list[Vote]:
                 others.append(vote)
         merged.append(Vote(leader.score, x / total, y / total, leader.width, leader.height))
         votes = others
-    return merged if merged and merged[0].score >= voting.found_score else []
+    if not merged or merged[0].score < voting.found_score:
+        return []
+    least_score = voting.rival_score if merged[0].score >= voting.sure_score else 0
+    return [vote for vote in merged if vote.score >= least_score]
 
 
 def _read_votes(cells: Floats, voting: Voting) -> list[Vote]:

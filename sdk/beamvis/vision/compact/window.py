@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from beamvis.images import Frame
+from beamvis.vision.view.homography import Homography, resample, scaling
 
 COPY_BELOW_PX = 16
 """Where each sample stands for fewer pixels, a new frame streams into the cache faster than it is sampled."""
@@ -48,7 +49,17 @@ class Window:
             [[step_x, 0, left - x0 + (step_x - 1) / 2], [0, step_y, top - y0 + (step_y - 1) / 2]]
         )
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        pixels = cv2.warpAffine(part, to_part, (self.columns * fine, self.rows * fine), flags=flags)
-        if fine > 1:
-            pixels = cv2.resize(pixels, (self.columns, self.rows), interpolation=cv2.INTER_AREA)
-        return cast(Frame, pixels if frame.shape[2] == 3 else cv2.cvtColor(pixels, cv2.COLOR_BGRA2BGR))
+        size = self.columns * fine, self.rows * fine
+        return self._finish(cast(Frame, cv2.warpAffine(part, to_part, size, flags=flags)))
+
+    def cut_through(self, frame: Frame, to_frame: Homography) -> Frame:
+        """The same from a camera that has moved. `to_frame` leads from the survey's pixels to the frame's."""
+        fine = self.supersampling
+        to_survey = scaling(self.step_x / fine, self.step_y / fine, self.left, self.top)
+        size = self.columns * fine, self.rows * fine
+        return self._finish(resample(frame, to_frame @ to_survey, size, cv2.BORDER_CONSTANT))
+
+    def _finish(self, pixels: Frame) -> Frame:
+        if self.supersampling > 1:
+            pixels = cast(Frame, cv2.resize(pixels, (self.columns, self.rows), interpolation=cv2.INTER_AREA))
+        return cast(Frame, pixels if pixels.shape[2] == 3 else cv2.cvtColor(pixels, cv2.COLOR_BGRA2BGR))

@@ -8,10 +8,12 @@ import numpy as np
 
 from beamvis.errors import FrameError
 from beamvis.images import Frame
-from beamvis.prediction import Detection, End, Reason
+from beamvis.prediction import ENDS, Detection, End, Reason
 from beamvis.vision.network import Floats, Network
 from beamvis.vision.paper.layout import DETECTOR, PaperLayout, evidence
 from beamvis.vision.pipeline import Boxes
+from beamvis.vision.view.aligner import AlignedFrame
+from beamvis.vision.view.homography import map_box, map_points, straighten
 
 
 class BitMaps(NamedTuple):
@@ -28,13 +30,18 @@ class PaperPipeline:
         self._detector = networks[DETECTOR]
         self._tests = [(test, np.array(test.cells)) for test in layout.presence_tests]
 
-    def find_in_frames(self, frames: Mapping[str, Frame], rgb: bool) -> tuple[list[Detection], BitMaps]:
+    def find_in_frames(
+        self, frames: Mapping[str, AlignedFrame], rgb: bool
+    ) -> tuple[list[Detection], BitMaps]:
         layout, grid = self._layout, self._grid
         detections = []
         by_camera = {}
         present = set()
         for camera, frame in frames.items():
-            logits = self._detector(grid.prepare(frame, rgb))[:, :, 0] + layout.floor  # (rows, columns)
+            pixels = grid.prepare(frame.pixels, rgb)
+            if frame.homography is not None:
+                pixels = straighten(pixels, frame.homography)
+            logits = self._detector(pixels)[:, :, 0] + layout.floor  # (rows, columns)
             by_camera[camera] = bits = np.zeros(grid.shape, np.uint8)
             bits.flat[grid.best_cells(logits)] = 1
             for test, cells in self._tests:
@@ -48,6 +55,10 @@ class PaperPipeline:
 
     def find_in_boxes(self, boxes: Boxes) -> tuple[list[Detection], BitMaps]:
         raise FrameError("expected a compact bundle for predict_from_boxes, found paper, which needs frames")
+
+    def unseen(self, findings: BitMaps) -> tuple[End, ...]:
+        missing = {test.device for test in self._layout.presence_tests} - findings.present
+        return tuple(end for end in ENDS if end in missing)
 
     def reason_to_decline(self, findings: BitMaps) -> Reason | None:
         layout = self._layout
@@ -63,17 +74,18 @@ class PaperPipeline:
             channels[:, :, cameras.index(camera)] = bits
         return channels
 
-    def _clusters(self, camera: str, bits: Frame, logits: Floats, frame: Frame) -> list[Detection]:
+    def _clusters(self, camera: str, bits: Frame, logits: Floats, frame: AlignedFrame) -> list[Detection]:
         """Each connected group of ones, in the caller's pixels. They are only shown, and decide nothing."""
         grid = self._grid
-        zoom = np.divide(frame.shape[1::-1], grid.size)
+        to_frame = frame.from_view(grid.size)
         _, labels, stats, centroids = cv2.connectedComponentsWithStats(bits)
         detections = []
         for label in range(1, len(stats)):  # 0 is the background
             corner, span = stats[label, :2] - 0.5, stats[label, 2:4]
             in_cells = np.array([centroids[label], corner, corner + span])  # (3 points, x and y)
-            in_pixels = (in_cells * grid.stride + np.divide(grid.window, 2)) * zoom
-            x, y, x0, y0, x1, y1 = in_pixels.ravel().tolist()
+            in_pixels = in_cells * grid.stride + np.divide(grid.window, 2)
+            x, y = map_points(to_frame, in_pixels[:1])[0].tolist()
+            box = map_box(to_frame, tuple(in_pixels[1:].ravel().tolist()))
             score = float(1 / (1 + np.exp(-logits[labels == label].max())))
-            detections.append(Detection(camera, None, score, x, y, (x0, y0, x1, y1)))
+            detections.append(Detection(camera, None, score, x, y, box))
         return detections

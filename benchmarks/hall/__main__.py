@@ -1,0 +1,109 @@
+"""Write the timed surveys of a drawn hall. From benchmarks/, run: python -m hall SURVEYS/hall"""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+import numpy as np
+
+from beamvis.codebook import Beam, Codebook
+from beamvis.console import PATH
+from beamvis.images import as_jpeg
+from beamvis.prediction import Pair
+from beamvis.sampling import evenly_spaced
+from beamvis.survey.rows import NewCapture, Picture
+from beamvis.survey.table import write_table
+from beamvis.survey.writer import SurveyWriter
+from hall.channel import RX, TX, Antenna
+from hall.play import Moment, play
+from hall.site import WIDTH_PX, Camera, Hall, Triple
+
+CAMERA = "corner"
+GROUP_S = 10
+
+HALLS = {
+    "first": Hall(),
+    "second": Hall(
+        width_m=8.5,
+        length_m=9.0,
+        access_point=(5.0, 0.3, 1.5),
+        camera=Camera(origin=(0.3, 8.8, 3.2), target=(4.6, 4.0, 0.3), field_of_view_deg=85),
+        markers_bgr=((40, 40, 210), (40, 180, 50)),
+        wall_losses_db=(9, 6),
+        people=3,
+        seed=2,
+    ),
+}
+
+
+class Take(NamedTuple):
+    seconds: int
+    seed: int
+    boxed: int | None = None
+    """How many captures keep their boxes, as a user would leave them; or all."""
+    turn_deg: float = 0
+    twins: int = 0
+    carried: Triple = (0, 0, 0)
+    aimed: Triple = (0, 0, 0)
+
+
+TAKES = {
+    "train": Take(180, seed=1, boxed=20),
+    "test": Take(120, seed=2),
+    "turning": Take(40, seed=3, turn_deg=30),
+    "twins": Take(60, seed=4, twins=2),
+    "bumped": Take(30, seed=5, aimed=(0.25, -0.2, 0.2)),
+    "carried": Take(30, seed=5, carried=(-0.35, 0.1, -0.2)),
+}
+
+
+def codebook(antenna: Antenna) -> Codebook:
+    azimuths_deg = np.degrees(antenna.azimuths).round(2).tolist()
+    weights = np.stack([antenna.weights.real, antenna.weights.imag], axis=-1).round(6).tolist()
+    return Codebook(
+        beams=[Beam(index=n, azimuth_deg=azimuths_deg[n], weights=weights[n]) for n in range(antenna.beams)]
+    )
+
+
+def as_capture(name: str, moment: Moment) -> NewCapture:
+    picture = Picture(f"{CAMERA}/{name}.jpg", as_jpeg(moment.frame, WIDTH_PX))
+    sweep: dict[Pair, float | None] = {
+        (tx, rx): None if np.isnan(db) else round(float(db), 2)
+        for (tx, rx), db in np.ndenumerate(moment.snr_db)
+    }
+    return NewCapture(name, f"g{moment.time_s // GROUP_S:.0f}", moment.time_s, {CAMERA: picture}, sweep)
+
+
+def write_survey(folder: Path, moments: Iterable[Moment], boxed: int | None) -> None:
+    """Beside it goes `truth.csv`, for the benchmarks alone: what people took from the direct path."""
+    boxes, truth = {}, []
+    with SurveyWriter.creating(folder) as writer:
+        writer.set_codebook("tx", codebook(TX))
+        writer.set_codebook("rx", codebook(RX))
+        for number, moment in enumerate(moments):
+            name = f"c{number:05d}"
+            writer.add([as_capture(name, moment)])
+            boxes[name, CAMERA] = moment.boxes
+            truth.append([name, f"{moment.blocked_db:.1f}"])
+        writer.set_boxes(dict(evenly_spaced(list(boxes.items()), boxed or len(boxes))))
+        write_table(writer.folder / "truth.csv", ["capture", "blocked_db"], truth)
+
+
+@click.command(help=__doc__)
+@click.argument("output", type=PATH)
+@click.argument("names", nargs=-1, type=click.Choice(list(TAKES)))
+@click.option("--hall", "which", type=click.Choice(list(HALLS)), default="first")
+def main(output: Path, names: tuple[str, ...], which: str) -> None:
+    output.mkdir(parents=True, exist_ok=True)
+    for name in names or TAKES:
+        take = TAKES[name]
+        hall = HALLS[which].with_camera_moved(take.carried, take.aimed)
+        write_survey(
+            output / name, play(hall, take.seconds, take.seed, take.turn_deg, take.twins), take.boxed
+        )
+        click.echo(f"wrote {output / name}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""The hall's 60 GHz channel: a direct path and one from each side wall, any of which people can block."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hall.site import Array, Hall
+
+WAVELENGTH_M = 0.005
+BUDGET_DB = 88.0  # the transmitted power over the receiver's noise
+NOISE_DB, LOST_BELOW_DB = 0.15, -5.0  # of a reading
+PERSON_WIDTH_M, PERSON_HEIGHT_M = 0.4, 1.75
+FLOOR_DEPTH_M = 10.0  # nothing passes under a person, so that edge is put far away
+MAX_SINE = 0.87  # beams reach 60 degrees to either side
+
+
+@dataclass(frozen=True)
+class Antenna:
+    """A row of patches half a wavelength apart. Its beams are evenly spaced in the sine of their azimuth."""
+
+    elements: int
+    beams: int
+
+    @property
+    def azimuths(self) -> Array:
+        return np.arcsin(np.linspace(-MAX_SINE, MAX_SINE, self.beams))
+
+    @property
+    def weights(self) -> NDArray[np.complex128]:
+        """(beams, elements)."""
+        return np.asarray(self._responses(self.azimuths).conj() / np.sqrt(self.elements))
+
+    def gains(self, direction: Array, facing: float) -> Array:
+        """(beams,): the power gain toward a direction on the floor plan."""
+        azimuth = np.arctan2(direction[1], direction[0]) - facing
+        patch_gain = max(np.cos(azimuth), 0.01)
+        return np.asarray(patch_gain * np.abs(self._responses(np.array([azimuth])) @ self.weights.T)[0] ** 2)
+
+    def _responses(self, azimuths: Array) -> NDArray[np.complex128]:
+        return np.asarray(np.exp(1j * np.pi * np.outer(np.sin(azimuths), np.arange(self.elements))))
+
+
+TX, RX = Antenna(elements=16, beams=32), Antenna(elements=4, beams=9)
+
+
+def sweep(
+    hall: Hall, station: Array, heading: float, people: Sequence[Array], rng: np.random.Generator
+) -> tuple[Array, float]:
+    """The SNR in dB, and what people take from the direct path.
+
+    The SNR is (tx beams, rx beams), with NaN for a lost reading. At a `heading` of 0 the station faces the
+    access point's wall.
+    """
+    power = np.zeros((TX.beams, RX.beams))
+    shadows_db = []
+    for corners, wall_loss_db in _paths(hall, station):
+        legs = list(pairwise(corners))
+        length_m = sum(np.linalg.norm(end - start) for start, end in legs)
+        shadows_db.append(sum(_shadow_db(start, end, person) for start, end in legs for person in people))
+        level_db = (
+            BUDGET_DB - 20 * np.log10(4 * np.pi * length_m / WAVELENGTH_M) - wall_loss_db - shadows_db[-1]
+        )
+        tx_gains = TX.gains(corners[1] - corners[0], np.pi / 2)
+        rx_gains = RX.gains(corners[-2] - station, heading - np.pi / 2)
+        power += np.outer(tx_gains, rx_gains) * 10 ** (level_db / 10)  # 2 GHz resolves the paths: powers add
+    snr_db = 10 * np.log10(power) + rng.normal(0, NOISE_DB, power.shape)
+    return np.where(snr_db > LOST_BELOW_DB, snr_db, np.nan), shadows_db[0]
+
+
+def _paths(hall: Hall, station: Array) -> Iterator[tuple[list[Array], float]]:
+    """Each one's corners, by the image method, and its loss at the wall."""
+    start = np.array(hall.access_point)
+    yield [start, station], 0.0
+    for wall_x, loss_db in zip((0, hall.width_m), hall.wall_losses_db, strict=True):
+        image = np.array([2 * wall_x - station[0], *station[1:]])
+        bounce = start + (image - start) * (wall_x - start[0]) / (image[0] - start[0])
+        yield [start, bounce, station], loss_db
+
+
+def _shadow_db(start: Array, end: Array, person: Array) -> float:
+    """A person is a screen with four knife edges: 3GPP TR 38.901, blockage model B."""
+    along, offset = (end - start)[:2], person - start[:2]
+    length_m = np.linalg.norm(along)
+    ahead_m = offset @ along / length_m
+    if not 0.05 < ahead_m < length_m - 0.05:
+        return 0.0
+    aside_m = (along[0] * offset[1] - along[1] * offset[0]) / length_m
+    ray_height_m = start[2] + (end[2] - start[2]) * ahead_m / length_m
+
+    def edge(depth_m: float) -> float:
+        """For a side on which the screen reaches this far past the ray."""
+        detour_m = np.hypot(ahead_m, depth_m) + np.hypot(length_m - ahead_m, depth_m) - length_m
+        return float(
+            np.arctan(np.sign(depth_m) * np.pi / 2 * np.sqrt(np.pi / WAVELENGTH_M * detour_m)) / np.pi
+        )
+
+    sides = edge(PERSON_WIDTH_M / 2 - aside_m) + edge(PERSON_WIDTH_M / 2 + aside_m)
+    top_and_bottom = edge(PERSON_HEIGHT_M - ray_height_m) + edge(FLOOR_DEPTH_M)
+    return float(-20 * np.log10(1 - sides * top_and_bottom))

@@ -1,0 +1,52 @@
+"""What a hall is made of. Lengths are in metres, with x across it, y along it and z up."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Triple = tuple[float, float, float]
+
+WIDTH_PX, HEIGHT_PX, FRAMES_PER_S = 1280, 720, 20
+STATION_HEIGHT_M = 1.0
+
+
+@dataclass(frozen=True)
+class Camera:
+    origin: Triple
+    target: Triple
+    field_of_view_deg: float
+
+    def project(self, points: Array) -> Array:
+        """From (points, 3) to pixels, (points, 2), as through a pinhole."""
+        forward = np.subtract(self.target, self.origin)
+        forward = forward / np.linalg.norm(forward)
+        right = np.cross(forward, (0, 0, 1))
+        right = right / np.linalg.norm(right)
+        seen = (points - self.origin) @ np.array([right, np.cross(forward, right), forward]).T
+        focal_px = WIDTH_PX / 2 / np.tan(np.radians(self.field_of_view_deg) / 2)
+        depths = np.maximum(seen[:, 2:], 0.05)  # keeps what is behind the camera from flipping over
+        return np.asarray(seen[:, :2] / depths * focal_px + (WIDTH_PX / 2, HEIGHT_PX / 2))
+
+
+@dataclass(frozen=True)
+class Hall:
+    width_m: float = 7.0
+    length_m: float = 8.0
+    access_point: Triple = (3.2, 0.3, 1.3)
+    """It is `tx`, and faces along the hall."""
+    camera: Camera = Camera(origin=(6.8, 7.8, 3.4), target=(3.0, 3.6, 0.2), field_of_view_deg=92)
+    markers_bgr: tuple[Triple, Triple] = ((200, 90, 20), (20, 110, 235))
+    """Of `tx` and `rx`."""
+    wall_losses_db: tuple[float, float] = (7, 10)
+    """Of a reflection from each side wall."""
+    people: int = 2
+    seed: int = 1
+    """Of its posters and floor tiles."""
+
+    def with_camera_moved(self, carried: Triple = (0, 0, 0), aimed: Triple = (0, 0, 0)) -> "Hall":
+        """The camera and its target are both `carried`, and then the target is shifted by `aimed`."""
+        origin = np.add(self.camera.origin, carried)
+        target = np.add(self.camera.target, carried) + aimed
+        return replace(self, camera=replace(self.camera, origin=tuple(origin), target=tuple(target)))

@@ -1,0 +1,43 @@
+"""Finding the captures in which someone blocked the path, which stage 2 must not learn from.
+
+A wall's shadow is there on every visit to a place, and a person's on just one. So each capture's best SNR is
+set against those of the nearest other visits.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.sampling import evenly_spaced
+from beamvis.survey.sweeps import Sweeps
+from beamvis_convert.training.compact.positions import Positions, distances
+
+FADE_DB = 3.0  # half the power. A person takes 10 to 30 dB, and less makes no other path the best
+VISIT_S = 2.0  # captures within one such span are one visit, since one person may block them all
+NEAR = 1.5  # radio sizes. Further off, the signal may differ for good
+MIN_VISITS, MAX_VISITS = 4, 8
+QUANTILE = 0.25  # of the other visits. At the edge of a wall's shadow half are weak, and none is a fade
+ROUNDS = 2  # in the second, the fades of the first have no say
+MAX_WITNESSES = 5000  # every capture is compared with each
+
+
+def find_fades(positions: Positions, sweeps: Sweeps) -> NDArray[np.bool_]:
+    """(captures,). Winners alone show no fade."""
+    captures = positions.captures
+    faded = np.zeros(len(captures), bool)
+    if not sweeps.has_snr:
+        return faded
+    levels_db = np.array([np.nanmax(sweeps.values[capture.name]) for capture in captures])
+    times_s = np.array([capture.time_s for capture in captures], float)  # NaN without a time
+    visits = np.where(np.isnan(times_s), np.arange(len(captures)) + 0.5, times_s // VISIT_S)
+    for _ in range(ROUNDS):
+        witnesses = np.array(evenly_spaced(np.flatnonzero(~faded).tolist(), MAX_WITNESSES))
+        spots = np.asfortranarray(positions.spots[witnesses])
+        for at in np.flatnonzero(~faded):
+            gaps = distances(spots, positions.spots[at])
+            near = np.flatnonzero((gaps < NEAR) & (visits[witnesses] != visits[at]))
+            nearest_first = witnesses[near[gaps[near].argsort()]]
+            _, first_of_visit = np.unique(visits[nearest_first], return_index=True)
+            others = nearest_first[np.sort(first_of_visit)[:MAX_VISITS]]
+            if len(others) >= MIN_VISITS:
+                faded[at] = levels_db[at] < np.quantile(levels_db[others], QUANTILE) - FADE_DB
+    return faded

@@ -1,0 +1,121 @@
+"""The parts of labelled frames from which a detector's patches are made."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.images import Frame
+from beamvis.prediction import Box
+from beamvis.sampling import evenly_spaced
+from beamvis.survey import Capture, Survey
+from beamvis.vision.compact.layout import Point, Region
+from beamvis.vision.compact.window import Window
+from beamvis_convert.training.augment import erase
+from beamvis_convert.training.compact.architecture import VOTING, make_window
+
+DETAIL = 2  # sources are this much finer than the detector's input, to leave something to blur and sample
+TILE_PX = 108  # the piece of a source round a patch, with room to zoom out
+MIN_SOURCES, MAX_SOURCES, MAX_SOURCE_BYTES = 16, 400, 300 * 2**20  # for each region
+
+BACKGROUND_SOURCES = 21  # whose median is the background
+FOREGROUND_SHARE = 0.15  # a pixel that differs from it by this share of the mean brightness is the radio's
+MIN_OUTLINED_SHARE = 0.45  # of the box. With less, the radio is part of the background, or is like it
+
+
+class Label(NamedTuple):
+    """What one frame shows of one radio, in the survey's pixels."""
+
+    box: Box | None
+    """`None` if it is hidden."""
+    look_alikes: Sequence[Point] = ()
+    is_exact: bool = True
+    """If not, the radio is painted out and the frame is only scenery, or its error would be learned."""
+
+
+class Cutout(NamedTuple):
+    """A radio without its background."""
+
+    pixels: Frame
+    opacity: NDArray[np.float32]
+    """(rows, columns), from 0 to 1."""
+    corner: tuple[int, int]
+    """Where it came from in its source."""
+
+
+class Source(NamedTuple):
+    """A region's window and its surroundings in one frame. All lengths are in its own pixels."""
+
+    pixels: Frame
+    level: float
+    """Its mean brightness, to which a piece from another frame is matched."""
+    box: Box | None
+    look_alikes: Sequence[Point]
+    radio: Cutout | None = None
+
+
+def boxed_labels(captures: Sequence[Capture], region: Region) -> dict[str, Label]:
+    labelled = [c for c in captures if region.camera in c.images and region.camera in c.boxes]
+    return {capture.name: Label(capture.boxes[region.camera].get(region.device)) for capture in labelled}
+
+
+def cut_sources(survey: Survey, labels: Mapping[str, Label], region: Region) -> list[Source]:
+    """From the frames of the captures that `labels` names. Only these cuts stay in memory."""
+    assert region.window
+    wide = _widen(region.window)
+    room = max(min(MAX_SOURCES, MAX_SOURCE_BYTES // (wide.columns * wide.rows * 3)), MIN_SOURCES)
+    captures = [capture for capture in survey.captures if capture.name in labels]
+    with_radio = [c for c in captures if labels[c.name].box and labels[c.name].is_exact]
+    without = [c for c in captures if not (labels[c.name].box and labels[c.name].is_exact)]
+    shown = evenly_spaced(with_radio, max(room - len(without), 2 * room // 3))
+    sources = []
+    for capture in shown + evenly_spaced(without, room - len(shown)):
+        pixels = wide.cut(survey.frame(capture, region.camera))
+        box, look_alikes, is_exact = labels[capture.name]
+        box = box and into(wide, box)
+        if box and not is_exact:
+            erase(pixels, box)
+            box = None
+        points = [into(wide, (*point, *point))[:2] for point in look_alikes]
+        sources.append(Source(pixels, float(pixels.mean()) + 1, box, points))
+    some = evenly_spaced(sources, BACKGROUND_SOURCES)
+    background = np.median([source.pixels / np.float32(source.level) for source in some], axis=0)
+    return [source._replace(radio=_cut_out(source, background)) for source in sources]
+
+
+def into(window: Window, box: Box) -> Box:
+    left, top, step_x, step_y = window.left, window.top, window.step_x, window.step_y
+    return (
+        (box[0] - left) / step_x,
+        (box[1] - top) / step_y,
+        (box[2] - left) / step_x,
+        (box[3] - top) / step_y,
+    )
+
+
+def _widen(window: Window) -> Window:
+    """With `DETAIL`, and so far that a tile fits round the window's outer cells."""
+    step_x, step_y = window.step_x / DETAIL, window.step_y / DETAIL
+    pad = (TILE_PX - VOTING.field_px * DETAIL) // 2 + 1
+    columns, rows = window.columns * DETAIL + 2 * pad, window.rows * DETAIL + 2 * pad
+    return make_window(window.left - pad * step_x, window.top - pad * step_y, step_x, step_y, columns, rows)
+
+
+def _cut_out(source: Source, background: NDArray[Any]) -> Cutout | None:
+    """By background subtraction: the convex hull of what differs within the box, or else all of the box."""
+    if not source.box:
+        return None
+    x0, y0 = (max(math.floor(side), 0) for side in source.box[:2])
+    x1, y1 = (max(math.ceil(side), 0) for side in source.box[2:])
+    if not (pixels := source.pixels[y0:y1, x0:x1]).size:
+        return None
+    differs = np.abs(pixels / source.level - background[y0:y1, x0:x1]).max(axis=2) > FOREGROUND_SHARE
+    opacity = np.zeros(differs.shape, np.float32)
+    if differs.any():
+        cv2.fillConvexPoly(opacity, cv2.convexHull(np.argwhere(differs)[:, ::-1].astype(np.int32)), [1])
+    if opacity.mean() < MIN_OUTLINED_SHARE:
+        opacity[:] = 1
+    return Cutout(pixels, np.asarray(cv2.GaussianBlur(opacity, (3, 3), 0.5), np.float32), (x0, y0))

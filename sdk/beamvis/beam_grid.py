@@ -1,0 +1,64 @@
+"""Beam pairs laid out as a picture, with a row for each tx beam and a column for each rx beam.
+
+Neighbouring beams point almost the same way, so a path is a hill in that picture. When a radio moves or
+turns a little, the hill slides and keeps its shape.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.codebook import Codebook
+from beamvis.prediction import ENDS, End, Pair
+
+Levels = NDArray[np.float32]
+"""(pairs,): a value for each beam pair, higher being better."""
+
+
+class BeamGrid:
+    def __init__(self, pairs: Sequence[Pair], codebooks: Mapping[End, Codebook]) -> None:
+        places = []
+        for at, end in enumerate(ENDS):
+            used = {pair[at] for pair in pairs}
+            ordered = [beam for beam in codebooks[end].in_order() if beam in used] if end in codebooks else []
+            place_of: dict[int | None, int] = {beam: place for place, beam in enumerate(ordered)}
+            places.append([place_of.get(pair[at], 0) for pair in pairs])
+        self.rows, self.columns = np.array(places)
+        """Each is (pairs,)."""
+        self.shape = int(self.rows.max()) + 1, int(self.columns.max()) + 1
+
+    def picture(self, levels: Levels) -> NDArray[np.float32]:
+        """(rows, columns). A pair that the site does not have gets the lowest level."""
+        picture = np.full(self.shape, levels.min(), np.float32)
+        picture[self.rows, self.columns] = levels
+        return picture
+
+    def summit(self, levels: Levels) -> NDArray[np.float64]:
+        """The row and column of the highest hill, to a fraction of a beam."""
+        picture, best = self.picture(levels), levels.argmax()
+        row, column = self.rows[best], self.columns[best]
+        return np.array([_vertex(picture[:, column], row), _vertex(picture[row], column)])
+
+    def slide(self, levels: Levels, rows: float, columns: float) -> Levels:
+        """The levels with every hill moved toward higher rows and columns, by bicubic interpolation."""
+        shift = np.array([[1, 0, columns], [0, 1, rows]], np.float64)
+        slid = cv2.warpAffine(
+            self.picture(levels),
+            shift,
+            self.shape[::-1],
+            flags=cv2.INTER_CUBIC,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        return cast(Levels, slid[self.rows, self.columns])
+
+
+def _vertex(line: NDArray[np.float32], best: int) -> float:
+    """Of the parabola through the best and its two neighbours."""
+    if not 0 < best < len(line) - 1:
+        return best
+    before, top, after = line[best - 1 : best + 2].tolist()
+    curvature = before - 2 * top + after
+    return float(best + (before - after) / (2 * curvature)) if curvature else best

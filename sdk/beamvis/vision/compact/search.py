@@ -1,0 +1,77 @@
+"""Stage 1 for one radio in one camera: from a frame to the things that could be that radio."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+
+from beamvis.images import Size
+from beamvis.prediction import Detection
+from beamvis.vision.compact.layout import Point, Region
+from beamvis.vision.compact.votes import Vote, Voting, count_votes
+from beamvis.vision.compact.window import Window
+from beamvis.vision.network import Network
+from beamvis.vision.view.aligner import AlignedFrame
+from beamvis.vision.view.homography import map_box, map_points
+
+SAME_THING = 0.6  # radio sizes. Two things cannot be nearer without overlapping
+
+
+class Search:
+    """Its votes are in the survey's pixels, whose frames have the `size` given."""
+
+    def __init__(self, region: Region, size: Size, voting: Voting, detector: Network) -> None:
+        assert region.window
+        self.region = region
+        self._size = size
+        self._voting = voting
+        self._detector = detector
+        self._window = region.window
+        corners = region.surroundings.corners if region.surroundings else []
+        self._further = [replace(region.window, left=left, top=top) for left, top in corners]
+
+    def in_window(self, frame: AlignedFrame, rgb: bool) -> list[Vote]:
+        return self._look(self._window, frame, rgb)
+
+    def in_surroundings(self, frame: AlignedFrame, rgb: bool) -> list[Vote]:
+        return [vote for window in self._further for vote in self._look(window, frame, rgb)]
+
+    def stray(self, frame: AlignedFrame, rgb: bool, other_radios: Sequence[Point]) -> Vote | None:
+        """The radio, if it is in plain view outside its window."""
+        region = self.region
+        if not (surroundings := region.surroundings):
+            return None
+        known = [*surroundings.scenery, *other_radios]  # the other radio may have the same marker
+        for vote in sorted(self.in_surroundings(frame, rgb), reverse=True):
+            is_new = not any(region.is_near((vote.x, vote.y), point, SAME_THING) for point in known)
+            if is_new and vote.score >= surroundings.found_score:
+                return vote
+        return None
+
+    def as_detection(self, vote: Vote, frame: AlignedFrame) -> Detection:
+        """In the frame's own pixels."""
+        if frame.homography is None:
+            zoom_x, zoom_y = self._zoom(frame)
+            x, y = vote.x * zoom_x, vote.y * zoom_y
+            box = Vote(vote.score, x, y, vote.width * zoom_x, vote.height * zoom_y).box
+        else:
+            to_frame = frame.from_view(self._size)
+            x, y = map_points(to_frame, [(vote.x, vote.y)])[0].tolist()
+            box = map_box(to_frame, vote.box)
+        return Detection(self.region.camera, self.region.device, vote.score, x, y, box)
+
+    def _look(self, window: Window, frame: AlignedFrame, rgb: bool) -> list[Vote]:
+        if frame.homography is None:
+            pixels = window.cut(frame.pixels, *self._zoom(frame))
+        else:
+            pixels = window.cut_through(frame.pixels, frame.from_view(self._size))
+        cells = self._detector(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if rgb else pixels)
+        step_x, step_y = window.step_x, window.step_y
+        return [
+            Vote(score, window.left + x * step_x, window.top + y * step_y, width * step_x, height * step_y)
+            for score, x, y, width, height in count_votes(cells, self._voting)
+        ]
+
+    def _zoom(self, frame: AlignedFrame) -> tuple[float, float]:
+        height, width = frame.pixels.shape[:2]
+        return width / self._size[0], height / self._size[1]

@@ -1,0 +1,92 @@
+"""Learning the surveyed view from a few of a survey's frames, between which the camera may have moved."""
+
+import base64
+from collections.abc import Iterable, Sequence
+
+import cv2
+import numpy as np
+
+from beamvis.images import Frame, Size
+from beamvis.vision.view.homography import Homography, Points, inverse, map_points, straighten
+from beamvis.vision.view.landmarks import (
+    FINE,
+    MIN_LANDMARKS,
+    PATCH_PX,
+    WIDTH_PX,
+    Landmarks,
+    Matcher,
+    relief,
+    shrink,
+)
+
+MAX_FRAMES = 40  # of a survey's. They are enough for a median that shows no passer-by
+STARTS = 5  # the frames that are tried as the view, since someone may stand before any one
+START_SHARE = 0.6  # of a frame's corners must agree with another's. Many are on people and shadows
+MAX_LANDMARKS = 120
+SPACING_PX = 18  # between corners, so that no one object holds many
+MIN_QUALITY = 0.05  # of the strongest corner's, by Shi and Tomasi's measure
+MIN_FOUND_SHARE = 0.5  # of the frames. A corner that is found in fewer is faint, or often hidden
+MIN_STEADY_SHARE = 0.9  # of those. A corner that strays more often is a shadow's
+JPEG_QUALITY = 85
+CORNERS = (0, 0), (1, 0), (0, 1), (1, 1)
+
+
+def learn_landmarks(frames: Iterable[Frame]) -> Landmarks | None:
+    """Those of the camera's commonest pose; `None` if the frames have too few steady corners."""
+    pictures = [shrink(frame, _studied_size(frame)) for frame in frames]
+    starts = pictures[:: max(len(pictures) // STARTS, 1)]
+    matched = max((_match(start, pictures) for start in starts), key=len)
+    if not matched:
+        return None
+    to_start = inverse(_medoid([homography for _, homography in matched]))
+    straight = [straighten(picture, homography @ to_start) for picture, homography in matched]
+    median = np.median(straight, axis=0).astype(np.uint8)
+
+    corners = _corners(median)
+    if len(corners) < MIN_LANDMARKS:
+        return None
+    matcher = Matcher(median, corners)
+    fits = [fit for picture in straight if (fit := matcher.fit(picture))]
+    found = sum((fit.found for fit in fits), np.zeros(len(corners)))  # (corners,), as is the next
+    agreeing = sum((fit.agreeing for fit in fits), np.zeros(len(corners)))
+    steady = corners[(found >= MIN_FOUND_SHARE * len(straight)) & (agreeing >= MIN_STEADY_SHARE * found)]
+    if len(steady) < MIN_LANDMARKS:
+        return None
+    _, jpeg = cv2.imencode(".jpg", median, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
+    return Landmarks(picture=base64.b64encode(jpeg.tobytes()), points=steady.astype(int).tolist())
+
+
+def _studied_size(frame: Frame) -> Size:
+    height, width = frame.shape[:2]
+    return WIDTH_PX, max(round(WIDTH_PX * height / width), PATCH_PX)
+
+
+def _match(start: Frame, pictures: Sequence[Frame]) -> list[tuple[Frame, Homography]]:
+    """The pictures that show the same view as `start`, each with the homography that leads to it."""
+    corners = _corners(start)
+    if len(corners) < MIN_LANDMARKS:
+        return []
+    matcher = Matcher(start, corners)
+    fits = [(picture, matcher.fit(picture)) for picture in pictures]
+    return [(picture, fit.homography) for picture, fit in fits if fit and not fit.has_parallax(START_SHARE)]
+
+
+def _medoid(homographies: Sequence[Homography]) -> Homography:
+    """The one that is nearest to all the others, by where it puts the picture's corners."""
+    corners = np.array([map_points(homography, CORNERS).ravel() for homography in homographies])  # (poses, 8)
+    distances = np.linalg.norm(corners[:, None] - corners, axis=2)  # (poses, poses)
+    return homographies[int(distances.sum(axis=1).argmin())]
+
+
+def _corners(picture: Frame) -> Points:
+    inside = np.zeros_like(picture)
+    inside[PATCH_PX:-PATCH_PX, PATCH_PX:-PATCH_PX] = 1
+    corners = cv2.goodFeaturesToTrack(
+        relief(picture, FINE.surroundings_px),
+        MAX_LANDMARKS,
+        MIN_QUALITY,
+        SPACING_PX,
+        mask=inside,
+        blockSize=PATCH_PX // 2,
+    )
+    return np.empty((0, 2)) if corners is None else corners.reshape(-1, 2).astype(np.float64)

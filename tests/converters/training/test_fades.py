@@ -1,0 +1,42 @@
+import numpy as np
+
+from beamvis.survey import Capture
+from beamvis.survey.sweeps import Sweeps
+from beamvis.vision.compact.layout import Region
+from beamvis_convert.progress import tell_left_out
+from beamvis_convert.training.compact.fades import find_fades
+from beamvis_convert.training.compact.positions import Positions
+
+REGION = Region(camera="a", device="rx", centre=(50, 0), radius=50, radio_size=(10, 10), window=None)
+
+
+def fades(xs, levels_db, times_s):
+    captures = [Capture(f"c{n}", "", time_s) for n, time_s in enumerate(times_s)]
+    positions = Positions([REGION], [(c, {("a", "rx"): (x, 0)}) for c, x in zip(captures, xs, strict=True)])
+    values = {c.name: np.array([level, 0]) for c, level in zip(captures, levels_db, strict=True)}
+    return find_fades(positions, Sweeps([(None, 0), (None, 1)], values, has_snr=True))
+
+
+def test_a_passer_by_is_a_fade_and_a_walls_shadow_is_not():
+    """Ten passes along a rail. On one, the station rests for 1.5 s behind somebody."""
+    xs = np.tile(np.linspace(0, 100, 100), 10)
+    xs[320:350] = 20
+    levels_db = np.where(xs > 70, 12.0, 25.0)
+    levels_db[320:350] = levels_db[645:650] = 10
+    assert np.flatnonzero(fades(xs, levels_db, np.arange(1000) / 20)).tolist() == [
+        *range(320, 350),
+        *range(645, 650),
+    ]
+
+
+def test_without_times_each_capture_is_a_visit_and_a_sparse_survey_is_left_whole():
+    levels_db = np.where(np.arange(40) == 7, 10.0, 25.0)
+    assert np.flatnonzero(fades(np.arange(40) * 2, levels_db, [None] * 40)).tolist() == [7]
+    assert not fades(np.arange(40) * 20, levels_db, [None] * 40).any()
+
+
+def test_captures_that_are_left_out_are_named_and_long_runs_become_spans(capsys):
+    names = [f"c{n}" for n in range(20)]
+    tell_left_out("why", ["c1", "c2", *names[10:18]], names)
+    tell_left_out("why not", [], names)
+    assert capsys.readouterr().err == "Left out, 10 of 20 captures: why\n  c1, c2, c10 to c17\n"
