@@ -96,7 +96,7 @@ def main(surveys: Path, compact: Path, paper: Path) -> None:
     trials = {
         "compact int8": over(side, moments),
         "compact float16": over(exported(compact / "side-0", "float16"), moments),
-        "compact float32": over(BeamSelector(compact / "side-0-float32.beamvis"), moments),
+        "compact float32": over(exported(compact / "side-0", "float32"), moments),
         "compact int8, two cameras": over(BeamSelector(compact / "both-0-int8.beamvis"), moments),
         "compact int8, 4,096 pairs": over(with_4096_pairs(side), moments),
         "compact int8, street5": over(
