@@ -46,6 +46,13 @@ def test_two_cameras(drawn_bundle, tmp_path):
     assert printed == "front + back -> (3, 0)\nfront -> (3, 0)\nback -> NOT_SEEN\n"
 
 
+def test_tracking():
+    good, moments, readings = map(
+        float, re.findall(r"[\d.]+", run(sys.executable, EXAMPLES / "tracking.py"))[1:]
+    )
+    assert good > 0.9 * moments and readings < 5
+
+
 def test_own_detector():
     assert "tx_beam=18, rx_beam=6," in run(sys.executable, EXAMPLES / "own_detector.py")
 

@@ -60,6 +60,13 @@ def train(folder: Path, output: Path, cameras: tuple[str, ...], arch: str, seed:
             click.echo(f"stage 1, {name}: {value:.3f}")
     else:
         click.echo("No validation: no group could be held out. Give each pass its own group in captures.csv.")
+    for camera, delay_ms in trained.site.delays_ms.items():
+        click.echo(f"Camera {camera}: its frames have a delay of {delay_ms:.0f} ms, against the sweeps.")
+    for end in trained.site.turning:
+        click.echo(
+            f"{end} turned during the survey. One frame cannot show which way it faces, so BeamSelector "
+            "declines. BeamTracker follows it by its readings."
+        )
     suggest("beamvis-convert", "export", output, "-o", f"{output}.beamvis")
 
 

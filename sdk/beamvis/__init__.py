@@ -1,5 +1,6 @@
 """Choose 60 GHz beams from a camera frame instead of sweeping."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from beamvis.errors import BeamvisError
@@ -7,14 +8,24 @@ from beamvis.prediction import Candidate, Detection, Offset, Prediction, Reason
 
 if TYPE_CHECKING:
     from beamvis.selector import BeamSelector
+    from beamvis.tracker import BeamTracker
 
-__all__ = ["BeamSelector", "BeamvisError", "Candidate", "Detection", "Offset", "Prediction", "Reason"]
+__all__ = [
+    "BeamSelector",
+    "BeamTracker",
+    "BeamvisError",
+    "Candidate",
+    "Detection",
+    "Offset",
+    "Prediction",
+    "Reason",
+]
+
+_LATE = {"BeamSelector": "beamvis.selector", "BeamTracker": "beamvis.tracker"}
 
 
 def __getattr__(name: str) -> Any:
     # An access point imports this package for its codebooks, and has no OpenCV.
-    if name == "BeamSelector":
-        from beamvis.selector import BeamSelector
-
-        return BeamSelector
+    if name in _LATE:
+        return getattr(import_module(_LATE[name]), name)
     raise AttributeError(f"module 'beamvis' has no attribute {name!r}")

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from beamvis.codebook import Codebook
 from beamvis.prediction import ENDS, End, Pair
 
+USUAL_SPAN_DEG = 120.0  # of a codebook that gives no azimuths: a flat array covers about this
+
 Levels = NDArray[np.float32]
 """(pairs,): a value for each beam pair, higher being better."""
 
@@ -29,6 +31,18 @@ class BeamGrid:
         self.rows, self.columns = np.array(places)
         """Each is (pairs,)."""
         self.shape = int(self.rows.max()) + 1, int(self.columns.max()) + 1
+        self.pairs_at = np.full(self.shape, -1)
+        """(rows, columns): each pair's number, or -1 where the site has none."""
+        self.pairs_at[self.rows, self.columns] = np.arange(len(pairs))
+        self.steps_deg = [_step_deg(codebooks.get(end)) for end in ENDS]
+        """From one beam to the next, at tx and at rx."""
+
+    def neighbours(self, pair: int) -> list[int]:
+        """The pairs that differ by one beam at one end."""
+        row, column = self.rows[pair], self.columns[pair]
+        in_column = self.pairs_at[max(row - 1, 0) : row + 2, column]
+        in_row = self.pairs_at[row, max(column - 1, 0) : column + 2]
+        return [other for other in (*in_column.tolist(), *in_row.tolist()) if other not in (pair, -1)]
 
     def picture(self, levels: Levels) -> NDArray[np.float32]:
         """(rows, columns). A pair that the site does not have gets the lowest level."""
@@ -53,6 +67,13 @@ class BeamGrid:
             borderMode=cv2.BORDER_REPLICATE,
         )
         return cast(Levels, slid[self.rows, self.columns])
+
+
+def _step_deg(codebook: Codebook | None) -> float:
+    beams = codebook.beams if codebook else []
+    azimuths_deg = [beam.azimuth_deg or 0 for beam in beams]
+    span_deg = max(azimuths_deg, default=0) - min(azimuths_deg, default=0)
+    return (span_deg or USUAL_SPAN_DEG) / max(len(beams) - 1, 1)
 
 
 def _vertex(line: NDArray[np.float32], best: int) -> float:

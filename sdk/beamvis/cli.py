@@ -13,6 +13,7 @@ from beamvis.console import PATH, Commands
 from beamvis.errors import BeamvisError, FrameError, SurveyError
 from beamvis.evaluation import board
 from beamvis.evaluation.drawing import draw
+from beamvis.evaluation.over_time.comparison import compare
 from beamvis.evaluation.scoring import predict_captures, score
 from beamvis.files import replacing
 from beamvis.images import read_image, write_image
@@ -108,7 +109,7 @@ def _verdict(prediction: Prediction) -> str:
     remarks = [f"{end} is not in sight" for end in prediction.unseen]
     for camera, offset in prediction.offsets.items():
         if not offset:
-            remarks.append(f"{camera} does not show the surveyed view")
+            remarks.append(f"{camera} is covered, or shows another view")
         elif offset != IN_PLACE:
             remarks.append(f"the picture from {camera} is {'' if offset.is_aligned else 'roughly '}{offset}")
     return "; ".join([ranked or f"no beam, sweep instead ({prediction.reason})", *remarks])
@@ -128,7 +129,7 @@ def evaluate(
     options: dict[str, str],
     as_json: bool,
 ) -> None:
-    """Score a bundle against a survey's sweeps, beside the best fixed beam."""
+    """Score a bundle against a survey's sweeps, beside the best fixed beam and the radios alone."""
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise click.UsageError(f"expected a .html file for --report, found {report}")
     selector, survey = BeamSelector(bundle, delegate=delegate, delegate_options=options), Survey.load(folder)
@@ -141,13 +142,14 @@ def evaluate(
     known = set(selector.site.trained_on)
     seen = sum(fingerprint(outcome.capture, selector.cameras) in known for outcome in outcomes)
     figures = score(outcomes, survey.sweeps)
+    over_time = compare(selector, survey, outcomes)
     if report:
         from beamvis.evaluation.report import render  # the template engine is slow to import
 
         if not figures:
             raise SurveyError(f"{folder}: expected captures with a sweep to report on, found none")
         with replacing(report) as draft:
-            draft.write_text(render(selector, survey, outcomes, figures, seen), encoding="utf-8")
+            draft.write_text(render(selector, survey, outcomes, figures, seen, over_time), encoding="utf-8")
         click.echo(f"Wrote {report}", err=True)
     unswept = Counter(
         str(o.prediction.reason or "answered") for o in outcomes if o.capture.name not in survey.sweeps.values
@@ -156,6 +158,7 @@ def evaluate(
     if as_json:
         scored = figures.model_dump() if figures else {}
         counts = {"without_sweep": unswept, "left_out": left_out, "trained_on": seen}
+        scored["over_time"] = over_time and over_time.model_dump()
         click.echo(json.dumps(scored | counts, indent=2))
         return
     if figures:
@@ -169,6 +172,8 @@ def evaluate(
         click.echo(f"{left_out} captures are left out: they have no frame or box that the bundle takes.")
     if seen:
         click.echo(f"The bundle was trained on {seen} of these captures, so the figures flatter it.")
+    if over_time:
+        click.echo(f"\n{over_time}")
 
 
 @main.command()
@@ -188,6 +193,8 @@ def inspect(path: Path, as_json: bool) -> None:
     rows.append(("pipeline", f"{site.layout.arch}, {manifest.precision}, {len(site.pairs)} beam pairs"))
     for name, camera in site.cameras.items():
         rows.append(("camera", f"{name}, {'{} x {}'.format(*camera.size) if camera else 'boxes only'}"))
+    rows += [("delay", f"{camera}, {delay_ms:.0f} ms") for camera, delay_ms in site.delays_ms.items()]
+    rows += [("turning", f"{end}, so only a tracker with readings answers") for end in site.turning]
     for end, codebook in site.codebooks.items():
         elements = max(len(beam.weights or ()) for beam in codebook.beams) or "no"
         rows.append(

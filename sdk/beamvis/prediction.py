@@ -112,7 +112,7 @@ class Prediction:
     unseen: tuple[End, ...] = ()
     """The radios that no camera saw, unless the view has changed. There may be a beam if they are fixed."""
     offsets: Mapping[str, Offset | None] = field(default_factory=dict, hash=False)
-    """For each camera that gave a frame; `None` if it shows nothing that the survey did."""
+    """For each camera that gave a frame; `None` if it shows too little that the survey did."""
 
     @property
     def best(self) -> Candidate | None:

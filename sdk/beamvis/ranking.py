@@ -1,15 +1,29 @@
 """From stage 2's outputs to the best few beam pairs, with their probabilities, SNRs and weights."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from beamvis.codebook import Codebook, Weights
 from beamvis.prediction import ENDS, NEAR_TIE, Candidate, End, Pair
 from beamvis.schema import Schema
 from beamvis.vision.network import Floats
+
+NEAR_TIE_LOGITS = math.log(NEAR_TIE)
+
+
+class Spread(Schema):
+    """How far the survey's own sweeps lie from stage 2's map, as standard deviations."""
+
+    level_db: NonNegativeFloat
+    """Of the best pairs together."""
+    pair_db: NonNegativeFloat
+    """Of one of them against the others."""
+    beams: tuple[NonNegativeFloat, NonNegativeFloat]
+    """Of the best beam's direction, at tx and at rx."""
 
 
 class SnrOutputs(Schema):
@@ -26,47 +40,61 @@ class SnrOutputs(Schema):
     risk_unit: PositiveFloat
     """The last output is `risk_zero_level` + the risk's logit / this."""
     max_risk: float = Field(gt=0, lt=1)
+    spread: Spread
+
+
+class Outlook(NamedTuple):
+    """What is expected of every pair."""
+
+    logits: Floats
+    """(pairs,). Their softmax is each one's probability of being the best."""
+    snrs_db: Floats | None
+    """(pairs,), with nobody in the way."""
+    is_uncertain: bool = False
+
+
+def read_outputs(outputs: Floats, snr: SnrOutputs | None) -> Outlook:
+    if not snr:
+        return Outlook(outputs.ravel(), None)
+    levels_db = outputs.ravel()[:-1]
+    risk_logit = (outputs.item(-1) - snr.risk_zero_level) * snr.risk_unit
+    is_uncertain = risk_logit > math.log(snr.max_risk / (1 - snr.max_risk))
+    return Outlook(levels_db * snr.logits_per_db, levels_db + snr.floor_db, is_uncertain)
 
 
 class Ranker:
-    def __init__(
-        self, pairs: Sequence[Pair], codebooks: Mapping[End, Codebook], snr: SnrOutputs | None, top_k: int
-    ) -> None:
-        """`pairs` has the beam pair of each output."""
+    """Within it, a pair is known by its number among `pairs`."""
 
+    def __init__(self, pairs: Sequence[Pair], codebooks: Mapping[End, Codebook], top_k: int) -> None:
         def weights_of(end: End, beam: int | None) -> Weights | None:
             return None if beam is None else codebooks[end].weights[beam]
 
+        self.numbers = {pair: number for number, pair in enumerate(pairs)}
         self._pairs = pairs
-        self._outputs = {pair: output for output, pair in enumerate(pairs)}
         self._weights = [tuple(map(weights_of, ENDS, pair)) for pair in pairs]
-        self._snr = snr
         self._count = min(top_k, len(pairs))
 
-    def is_uncertain(self, outputs: Floats) -> bool:
-        if not (snr := self._snr):
-            return False
-        logit = (outputs.item(-1) - snr.risk_zero_level) * snr.risk_unit
-        return logit > math.log(snr.max_risk / (1 - snr.max_risk))
+    def choose(self, outlook: Outlook, current: int | None) -> int:
+        """The best, with hysteresis: the `current` pair stays through a near tie."""
+        logits, best = outlook.logits, int(outlook.logits.argmax())
+        return current if current is not None and logits[current] - logits[best] >= NEAR_TIE_LOGITS else best
 
-    def rank(self, outputs: Floats, current: Pair | None) -> tuple[Candidate, ...]:
-        """A softmax, with hysteresis: the `current` pair stays first through a near tie."""
-        snr = self._snr
-        levels = outputs.ravel()[: len(self._pairs)].copy()  # (pairs,)
-        logits = levels - levels[levels.argmax()]
-        odds = np.exp(logits * snr.logits_per_db if snr else logits)  # against the best, whose own are 1
+    def rank(self, outlook: Outlook, first: int) -> tuple[Candidate, ...]:
+        """That pair, and then the best of the others."""
+        ranked, left = [first], outlook.logits.copy()
+        while len(ranked) < self._count:  # for a few of many, this beats sorting
+            left[ranked[-1]] = -np.inf
+            ranked.append(int(left.argmax()))
+        return self.candidates(outlook, ranked)
+
+    def candidates(self, outlook: Outlook, numbers: Iterable[int]) -> tuple[Candidate, ...]:
+        logits, snrs_db, _ = outlook
+        odds = np.exp(logits - logits[logits.argmax()])  # against the best, whose own are 1
         total = float(odds.sum())
 
-        def take(output: int) -> Candidate:
-            snr_db = snr.floor_db + levels.item(output) if snr else None
-            levels[output] = -np.inf
-            tx_weights, rx_weights = self._weights[output]
-            return Candidate(*self._pairs[output], odds.item(output) / total, tx_weights, rx_weights, snr_db)
+        def candidate(number: int) -> Candidate:
+            tx_weights, rx_weights = self._weights[number]
+            snr_db = None if snrs_db is None else snrs_db.item(number)
+            return Candidate(*self._pairs[number], odds.item(number) / total, tx_weights, rx_weights, snr_db)
 
-        ranked = []
-        kept = self._outputs.get(current) if current else None
-        if kept is not None and odds[kept] >= NEAR_TIE:
-            ranked.append(take(kept))
-        while len(ranked) < self._count:  # for a few of many, this beats sorting
-            ranked.append(take(int(levels.argmax())))
-        return tuple(ranked)
+        return tuple(map(candidate, numbers))

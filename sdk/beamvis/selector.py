@@ -13,7 +13,7 @@ from beamvis.bundle.runtime import LiteNetwork
 from beamvis.bundle.site import Site
 from beamvis.errors import BeamvisError, BundleError
 from beamvis.prediction import Candidate, End, Prediction, Reason
-from beamvis.ranking import Ranker
+from beamvis.ranking import Outlook, Ranker, read_outputs
 from beamvis.vision.network import PREDICTOR, Network
 from beamvis.vision.observer import Frames, Observation, Observer
 
@@ -32,10 +32,10 @@ class Selector:
         self.site = site
         self.cameras = tuple(site.cameras)
         """The names of the cameras that the site was surveyed with."""
-        self._pipeline = site.pipeline(networks)
-        self._observer = Observer(site.cameras, self._pipeline, rgb=color == "rgb")
+        self.pipeline = site.pipeline(networks)
+        self._observer = Observer(site.cameras, self.pipeline, rgb=color == "rgb")
         self._predictor = networks[PREDICTOR]
-        self._ranker = Ranker(site.pairs, site.codebooks, site.snr, top_k)
+        self.ranker = Ranker(site.pairs, site.codebooks, top_k)
         self._lock = threading.Lock()  # an interpreter serves one thread at a time
 
     def predict(self, frame: Frames, *, current: Candidate | None = None) -> Prediction:
@@ -65,26 +65,35 @@ class Selector:
 
     def choose(self, observation: Observation, *, current: Candidate | None = None) -> Prediction:
         """The second half of `predict`: rank the beams for one of this bundle's observations, or decline."""
-        if not (current is None or isinstance(current, Candidate)):
-            raise BeamvisError(f"expected a Candidate or None for current, found {current!r}")
+        in_use = self.number_of(current)
         started_s = perf_counter()
-        reason = self._pipeline.reason_to_decline(observation.findings)
+        reason = self.pipeline.reason_to_decline(observation.findings)
         if reason is Reason.NOT_SEEN and observation.moved_cameras:
             reason = Reason.VIEW_CHANGED
         candidates: tuple[Candidate, ...] = ()
         if not reason:
-            inputs = self._pipeline.encode(observation.findings)
-            with self._lock:
-                outputs = self._predictor(inputs)
-            if self._ranker.is_uncertain(outputs):
+            outlook = self.expect(observation.findings)
+            if outlook.is_uncertain or self.site.turning:  # one frame cannot show which way a station faces
                 reason = Reason.UNCERTAIN
             else:
-                candidates = self._ranker.rank(outputs, current.pair if current else None)
+                candidates = self.ranker.rank(outlook, self.ranker.choose(outlook, in_use))
         stage2_ms = (perf_counter() - started_s) * 1e3
         timing_ms = {"checks": observation.checks_ms, "stage1": observation.stage1_ms, "stage2": stage2_ms}
         timing_ms["total"] = sum(timing_ms.values())
-        unseen = () if reason is Reason.VIEW_CHANGED else self._pipeline.unseen(observation.findings)
+        unseen = () if reason is Reason.VIEW_CHANGED else self.pipeline.unseen(observation.findings)
         return Prediction(candidates, reason, observation.detections, timing_ms, unseen, observation.offsets)
+
+    def expect(self, findings: object) -> Outlook:
+        """Stage 2 alone, whether or not it can be trusted with these findings."""
+        inputs = self.pipeline.encode(findings)
+        with self._lock:
+            return read_outputs(self._predictor(inputs), self.site.snr)
+
+    def number_of(self, current: Candidate | None) -> int | None:
+        """A caller's candidate, by its place among the site's pairs, if it has one."""
+        if not (current is None or isinstance(current, Candidate)):
+            raise BeamvisError(f"expected a Candidate or None for current, found {current!r}")
+        return self.ranker.numbers.get(current.pair) if current else None
 
 
 class BeamSelector(Selector):

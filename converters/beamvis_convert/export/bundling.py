@@ -46,12 +46,12 @@ def export(
     It is held to the run's models, or to the `originals` that those were made from.
     """
     networks = {name: as_network(model) for name, model in run.models.items()}
-    reference = Selector(run.site, networks)
+    reference = Selector(run.site.facing_ahead(), networks)
     inputs, total = make_inputs(survey, reference, CALIBRATION_INPUTS, seed=0)
     site = run.site.model_copy(
         update={"codebooks": run.site.codebooks | _changed_codebooks(run.site, survey)}
     )
-    examples = _record_network_inputs(run.site, networks, progress(inputs, "Calibrating", total))
+    examples = _record_network_inputs(reference.site, networks, progress(inputs, "Calibrating", total))
     models, samples = {}, {}
     for name, model in progress(run.models.items(), f"Converting to {precision}"):
         models[name] = quantise(model, precision, examples[name])
@@ -71,7 +71,9 @@ def export(
     )
     bundle = Bundle(manifest, models, samples, pictures)
     inputs, total = make_inputs(survey, reference, PARITY_INPUTS, seed=1)
-    parity = check_parity(bundle, originals or networks, progress(inputs, "Checking parity", total))
+    parity = check_parity(
+        bundle.facing_ahead(), originals or networks, progress(inputs, "Checking parity", total)
+    )
     return replace(bundle, manifest=manifest.model_copy(update={"parity": parity}))
 
 

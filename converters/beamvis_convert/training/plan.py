@@ -7,7 +7,6 @@ import keras
 import numpy as np
 
 from beamvis.bundle.site import Site
-from beamvis.ranking import SnrOutputs
 from beamvis.survey import Capture, Survey
 from beamvis.vision.architectures import AnyLayout
 from beamvis.vision.view.aligner import SurveyedCamera
@@ -29,17 +28,10 @@ class TrainingPlan:
     def steps(self, usual: int) -> int:
         return max(round(usual * self.effort), 4)
 
-    def site(
-        self, layout: AnyLayout, detection: dict[str, float] | None = None, snr: SnrOutputs | None = None
-    ) -> Site:
+    def site(self, layout: AnyLayout, detection: dict[str, float] | None = None) -> Site:
         pairs, codebooks = self.survey.sweeps.pairs, self.survey.codebooks
         return Site(
-            cameras=self.cameras,
-            pairs=pairs,
-            codebooks=codebooks,
-            layout=layout,
-            snr=snr,
-            detection=detection or {},
+            cameras=self.cameras, pairs=pairs, codebooks=codebooks, layout=layout, detection=detection or {}
         )
 
 

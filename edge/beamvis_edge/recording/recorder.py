@@ -29,7 +29,7 @@ from beamvis_edge.recording.views import ViewError
 
 FRAME_TIMEOUT_S = 1.0
 RETRY_S = 0.2  # after an obstacle
-VIEW_PATIENCE_S = 5.0  # someone may stand before the camera for this long
+FIRST_VIEW_S, LOST_VIEW_S = 5.0, 60.0  # to wait for a frame that can be aligned: at the start, and later on
 
 log = logging.getLogger(__name__)
 
@@ -87,19 +87,19 @@ class Recorder:
 
     async def run(self, bar: "tqdm[Any]") -> None:
         period_s = 1 / self._plan.rate
-        count_at_start = self._folder.count
-        view_lost_s = math.inf
+        patience_s, view_lost_s = FIRST_VIEW_S, math.inf
         while self._folder.count < (self._plan.captures or math.inf):
             started_s = time.monotonic()
             try:
                 await self._save(*await self._capture(), started_s)
                 bar.update()
+                patience_s, view_lost_s = LOST_VIEW_S, math.inf
                 status, pause_s = "", period_s
             except ObstacleError as obstacle:
                 status, pause_s = str(obstacle), min(RETRY_S, period_s)
-            except ViewError as lost:  # once it has been aligned, the view may come back: the light, say
+            except ViewError as lost:
                 view_lost_s = min(view_lost_s, started_s)
-                if self._folder.count == count_at_start and started_s > view_lost_s + VIEW_PATIENCE_S:
+                if started_s > view_lost_s + patience_s:
                     raise SurveyError(f"{lost}. Put it back, or record into a new folder") from None
                 status, pause_s = f"skipped: {lost}", min(RETRY_S, period_s)
             bar.set_postfix_str(status, refresh=status != (bar.postfix or ""))

@@ -7,7 +7,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -78,6 +78,11 @@ class Bundle:
                 f"{path}: expected a whole, unaltered bundle ({failure}); copy or export it again"
             ) from None
         return cls(manifest, models, samples, pictures, stored_format)
+
+    def facing_ahead(self) -> "Bundle":
+        return replace(
+            self, manifest=self.manifest.model_copy(update={"site": self.manifest.site.facing_ahead()})
+        )
 
     def save(self, path: Path) -> None:
         members = self._members()

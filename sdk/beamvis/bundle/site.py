@@ -25,6 +25,10 @@ class Site(Schema):
     layout: AnyLayout
     snr: SnrOutputs | None = None
     """`None` if stage 2 gives logits."""
+    turning: list[End] = Field(default_factory=list)
+    """The radios that turned during the survey. Stage 2 is for one heading, which readings must correct."""
+    delays_ms: dict[str, float] = Field(default_factory=dict)
+    """How far each camera's frames lagged behind the sweeps, where the survey's motion showed it."""
     validation: Score | None = None
     detection: dict[str, float] = Field(default_factory=dict)
     """A pipeline's own figures for stage 1 on the held-out captures, as shares."""
@@ -34,6 +38,10 @@ class Site(Schema):
     @property
     def cameras_with_frames(self) -> list[str]:
         return [name for name, camera in self.cameras.items() if camera]
+
+    def facing_ahead(self) -> "Site":
+        """As if no radio turned, so that its networks can be checked on single frames."""
+        return self.model_copy(update={"turning": []})
 
     def pipeline(self, networks: Mapping[str, Network]) -> Pipeline[Any]:
         sizes = {name: camera.size for name, camera in self.cameras.items() if camera}

@@ -16,6 +16,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from beamvis.bundle.archive import Bundle
 from beamvis.bundle.runtime import load_runtime
 from beamvis.errors import BundleError
 from beamvis.images import decode_image
@@ -57,7 +58,12 @@ def check_apart(path: Path, delegate: str | None, options: dict[str, str]) -> li
 def check(
     path: Path, delegate: str | None = None, options: dict[str, str] | None = None
 ) -> list[tuple[str, str]]:
-    selector, rows = BeamSelector(path, top_k=100, delegate=delegate, delegate_options=options), []
+    selector, rows = (
+        BeamSelector(
+            Bundle.load(path).facing_ahead(), top_k=100, delegate=delegate, delegate_options=options
+        ),
+        [],
+    )
     for name, network in selector.networks.items():
         left = ", ".join(network.operators().undelegated)
         share = f"{left} not delegated" if left else f"all delegated to {delegate or 'XNNPACK'}"
@@ -84,7 +90,9 @@ def bench(
 
     cv2.setNumThreads(threads)
     started = perf_counter()
-    selector = BeamSelector(path, threads=threads, delegate=delegate, delegate_options=options)
+    selector = BeamSelector(
+        Bundle.load(path).facing_ahead(), threads=threads, delegate=delegate, delegate_options=options
+    )
     load_ms, call = (perf_counter() - started) * 1e3, example_call(selector)
     first, times, end = call().timing_ms, list[list[float]](), perf_counter() + seconds
     while len(times) < MIN_CALLS or perf_counter() < end:

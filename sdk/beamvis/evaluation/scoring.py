@@ -13,6 +13,7 @@ from beamvis.prediction import Prediction
 from beamvis.selector import Selector
 from beamvis.survey import Capture, Survey
 from beamvis.survey.sweeps import Sweeps
+from beamvis.vision.observer import Observation
 
 MARGIN_DB = 1.0
 
@@ -22,15 +23,19 @@ class Outcome:
     capture: Capture
     prediction: Prediction
     from_frames: bool
+    observation: Observation | None = None
 
 
 def predict_captures(selector: Selector, survey: Survey, captures: Iterable[Capture]) -> Iterator[Outcome]:
     """Predict each capture from its frames, or else from its boxes. One with neither is passed over."""
     for capture in captures:
         if frames := survey.frames(capture, selector.site.cameras_with_frames):
-            yield Outcome(capture, selector.predict(frames), from_frames=True)
+            observation = selector.observe(frames)
         elif boxes := {name: capture.boxes[name] for name in selector.cameras if name in capture.boxes}:
-            yield Outcome(capture, selector.predict_from_boxes(boxes), from_frames=False)
+            observation = selector.observe_boxes(boxes)
+        else:
+            continue
+        yield Outcome(capture, selector.choose(observation), bool(frames), observation)
 
 
 def losses(outcomes: Iterable[Outcome], sweeps: Sweeps) -> list[list[float]]:

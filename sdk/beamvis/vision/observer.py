@@ -28,6 +28,8 @@ class Observation:
     detections: tuple[Detection, ...]
     findings: Sightings | BitMaps
     """What the beams are chosen from: each radio's possible positions, or `paper`'s bit maps."""
+    cameras: tuple[str, ...]
+    """Those that were searched, or gave boxes."""
     offsets: Mapping[str, Offset | None]
     checks_ms: float
     stage1_ms: float
@@ -61,7 +63,9 @@ class Observer:
         with self._lock:
             checked_s = perf_counter()
             detections, findings = self._pipeline.find_in_frames(frames, self._rgb)
-        return Observation(tuple(detections), findings, offsets, *_durations_ms(started_s, checked_s))
+        return Observation(
+            tuple(detections), findings, tuple(frames), offsets, *_durations_ms(started_s, checked_s)
+        )
 
     def observe_boxes(self, given: Mapping[str, Mapping[End, Sequence[float]]]) -> Observation:
         started_s = perf_counter()
@@ -73,7 +77,9 @@ class Observer:
             boxes[camera] = {device: _check_box(device, box) for device, box in seen.items()}
         checked_s = perf_counter()
         detections, findings = self._pipeline.find_in_boxes(boxes)
-        return Observation(tuple(detections), findings, {}, *_durations_ms(started_s, checked_s))
+        return Observation(
+            tuple(detections), findings, tuple(boxes), {}, *_durations_ms(started_s, checked_s)
+        )
 
     def _check_camera(self, name: str) -> None:
         if name not in self._names:

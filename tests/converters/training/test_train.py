@@ -12,6 +12,7 @@ from beamvis.survey import Capture, Survey
 from beamvis.vision.compact.layout import Region
 from beamvis_convert.export.bundling import export
 from beamvis_convert.training.compact.positions import Positions
+from beamvis_convert.training.compact.regions import plan_regions
 from beamvis_convert.training.compact.train import train_compact
 from beamvis_convert.training.plan import TrainingPlan
 from beamvis_convert.training.split import hold_out
@@ -186,6 +187,21 @@ def test_a_moved_cameras_frames_and_boxes_are_aligned_and_the_rest_are_named(tmp
     assert "had moved in 4 of its 12 frames" in told and "Was it covered, or carried?\n  c004\n" in told
 
 
+def test_a_radio_that_rested_only_while_it_was_boxed_is_not_fixed(tmp_path, monkeypatch):
+    monkeypatch.setitem(drawn_site.RANGES, "tx", ((150, 160), (150, 160)))
+    survey = Survey.load(write_survey(tmp_path, count=20, cameras=["front"], boxed=10))
+    plan = TrainingPlan(survey, align_survey(survey, ["front"])[1], survey.captures, None, 1)
+
+    def is_fixed(seen):
+        found = {
+            c.name: {("front", end): [at] for end, at in RADIOS[n >= seen :]}
+            for n, c in enumerate(survey.captures)
+        }
+        return plan_regions(plan, survey.captures, found)[0].is_fixed
+
+    assert is_fixed(seen=19) and not is_fixed(seen=10)
+
+
 def test_a_fixed_radio_is_learned_as_such_and_captures_without_the_other_are_named(
     tmp_path, monkeypatch, capsys
 ):
@@ -194,7 +210,7 @@ def test_a_fixed_radio_is_learned_as_such_and_captures_without_the_other_are_nam
     cv2.imwrite(str(tmp_path / "front-c030.jpg"), draw(RADIOS[:1]))
     cv2.imwrite(str(tmp_path / "front-c035.jpg"), draw(RADIOS[1:]))
     run = train(survey, effort=0.2)
-    assert "box it there.\n  c030\n" in capsys.readouterr().err
+    assert "box it there.\n  c030, c035\n" in capsys.readouterr().err
 
     selector = float_selector(run.site, run.models)
     hidden = selector.predict(draw(RADIOS[1:]))

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from beamvis import sample
 from beamvis.cli import main
-from beamvis.evaluation.report.statistics import share, sweep_us
+from beamvis.evaluation.report.statistics import share
 from outside import chromium
 
 NAME = "<img src=x onerror=document.title=1>"
@@ -26,6 +26,7 @@ def test_the_report_is_self_contained_and_names_stay_text(tmp_path, room):
         assert page.title() == "beamvis: <b>lab" and page.inner_text(".gallery b") == NAME
         assert page.inner_text("td b") == printed.split("\nbeamvis")[1].split()[0]
         assert "trained on 140" in page.inner_text(".warning") and page.locator("h2").count() == 8
+        assert "cannot show a gain" in page.inner_text("body") and "saves" not in page.inner_text("body")
         assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
         assert [url for url in requests if not url.startswith("data:")] == [page.url]
 
@@ -35,7 +36,6 @@ def test_intervals_are_wilsons_and_widen_when_groups_succeed_together():
     alone, grouped = share(hits, list(map(str, range(100)))), share(hits, [str(n // 10) for n in range(100)])
     assert (alone.low, alone.high) == pytest.approx((0.7112, 0.8666), abs=1e-3)
     assert (grouped.low, grouped.high) == pytest.approx((0.4902, 0.9433), abs=1e-3)
-    assert round(sweep_us(6)) == 158
 
 
 @pytest.mark.parametrize(("groups", "low"), [(100, 0.963), (10, 0.7225), (1, 0.2065)])

@@ -67,6 +67,12 @@ def test_a_foreign_picture_is_a_changed_view_with_no_offset(selector, frames, na
         assert prediction.offsets == {"side": None}
 
 
+def test_a_half_covered_camera_is_not_said_to_have_moved(selector, frame):
+    frame[:, :640] = 40
+    prediction = selector.predict(frame)
+    assert (prediction.reason, prediction.offsets) == (Reason.VIEW_CHANGED, {"side": None})
+
+
 def test_a_carried_camera_is_a_changed_view_with_a_rough_offset(selector, frame):
     prediction = selector.predict(carry(frame))
     offset = prediction.offsets["side"]

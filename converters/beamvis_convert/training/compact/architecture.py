@@ -17,7 +17,7 @@ VOTING = Voting(
     vote_score=0.3,
     found_score=0.5,
     sure_score=0.98,  # a radio in plain view scores more, and so does a second one
-    rival_score=0.85,
+    rival_score=0.95,
     merge_distance=0.6,  # two radios cannot be nearer without overlapping
     max_sightings=4,
 )

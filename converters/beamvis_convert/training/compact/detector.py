@@ -63,7 +63,7 @@ def train_detector(plan: TrainingPlan, regions: Sequence[Region]) -> keras.Model
 
 def _heads(regions: Sequence[Region]) -> NDArray[np.int32]:
     """(batch,): the region that each patch of a batch is for."""
-    shares = np.array([FIXED_SHARE if region.max_drift else 1 for region in regions])
+    shares = np.array([FIXED_SHARE if region.is_fixed else 1 for region in regions])
     return np.searchsorted(shares.cumsum() / shares.sum(), (np.arange(BATCH) + 0.5) / BATCH).astype(np.int32)
 
 

@@ -21,7 +21,7 @@ def draw_examples(
     """Batches of `count`, without end. `jitter` is a standard deviation, in radio sizes."""
     exact = np.stack([features(regions, centres) for centres in places])
     exact = exact.reshape(-1, len(regions), FEATURES)  # (captures, regions, x and y and seen)
-    is_fixed = np.array([region.max_drift is not None for region in regions])  # its inputs never change
+    is_fixed = np.array([region.is_fixed for region in regions])  # its inputs never change
     radio_sizes = np.array([region.radio_size for region in regions])
     radii_px = np.array([region.radius for region in regions])
     deviations = jitter * radio_sizes * (~is_fixed / radii_px)[:, None]  # (regions, 2)

@@ -12,7 +12,6 @@ from beamvis.survey.sweeps import Sweeps
 from beamvis_convert.training.compact.positions import Positions, distances
 
 FADE_DB = 3.0  # half the power. A person takes 10 to 30 dB, and less makes no other path the best
-VISIT_S = 2.0  # captures within one such span are one visit, since one person may block them all
 NEAR = 1.5  # radio sizes. Further off, the signal may differ for good
 MIN_VISITS, MAX_VISITS = 4, 8
 QUANTILE = 0.25  # of the other visits. At the edge of a wall's shadow half are weak, and none is a fade
@@ -27,8 +26,7 @@ def find_fades(positions: Positions, sweeps: Sweeps) -> NDArray[np.bool_]:
     if not sweeps.has_snr:
         return faded
     levels_db = np.array([np.nanmax(sweeps.values[capture.name]) for capture in captures])
-    times_s = np.array([capture.time_s for capture in captures], float)  # NaN without a time
-    visits = np.where(np.isnan(times_s), np.arange(len(captures)) + 0.5, times_s // VISIT_S)
+    visits = positions.visits()
     for _ in range(ROUNDS):
         witnesses = np.array(evenly_spaced(np.flatnonzero(~faded).tolist(), MAX_WITNESSES))
         spots = np.asfortranarray(positions.spots[witnesses])

@@ -14,6 +14,7 @@ MIN_TOLERANCE = 0.75
 WIDE_GAP_QUANTILE, GAP_TOLERANCE = 0.9, 1.5  # a radio may stand half as far again as the survey's wider gaps
 SAME_SPOT = 0.2  # nearer captures count as one, or radios at rest would make the survey look dense
 MAX_SURVEYED = 2000  # every frame is compared with each of them
+VISIT_S = 2.0  # captures within one such span are one visit, since one person may block them all
 MAX_GAPS = 500
 HIDDEN = np.nan, np.nan
 
@@ -38,6 +39,16 @@ class Positions:
         points = (spot.reshape(-1, 2) * self.radio_sizes).tolist()
         by_region = zip(self.regions, points, strict=True)
         return {(region.camera, region.device): (x, y) for region, (x, y) in by_region if not np.isnan(x)}
+
+    def visits(self) -> NDArray[np.float64]:
+        """(captures,): a number that those of one visit share. One without a time is a visit by itself."""
+        times_s = np.array([capture.time_s for capture in self.captures], float)
+        return np.where(np.isnan(times_s), np.arange(len(times_s)) + 0.5, times_s // VISIT_S)
+
+    def without(self, left_out: NDArray[np.bool_]) -> "Positions":
+        return Positions(
+            self.regions, [(self.captures[at], self.centres[at]) for at in np.flatnonzero(~left_out)]
+        )
 
     def spacing(self) -> float:
         """The usual distance from one surveyed spot to the next."""

@@ -17,6 +17,7 @@ from beamvis_convert.training.compact.extrapolation import extrapolate
 from beamvis_convert.training.compact.layers import Layer, for_export, layers_of, run
 from beamvis_convert.training.compact.positions import Positions
 from beamvis_convert.training.compact.risk import MAX_RISK, train_risk
+from beamvis_convert.training.compact.spread import measure_spread
 from beamvis_convert.training.fitting import annealed, fit
 from beamvis_convert.training.int8 import LOGIT_RANGE
 from beamvis_convert.training.plan import TrainingPlan
@@ -45,9 +46,9 @@ RISK_RANGE = 20.0  # logits, which share the SNRs' levels
 
 
 def train_predictor(
-    plan: TrainingPlan, positions: Positions, title: str
+    plan: TrainingPlan, positions: Positions, values: Floats, title: str
 ) -> tuple[keras.Model, SnrOutputs | None]:
-    values = np.array([plan.survey.sweeps.values[c.name] for c in positions.captures], np.float32)
+    """`values` is (captures, pairs), as in `Sweeps`."""
     if plan.survey.sweeps.has_snr:
         return _learn_snr(plan, positions, values, title)
     return _learn_winners(plan, positions, values, title), None
@@ -68,9 +69,8 @@ def _learn_snr(
 ) -> tuple[keras.Model, SnrOutputs]:
     """snrs_db: (captures, pairs), with NaN for a pair that was not measured."""
     usual_db = float(np.median(np.nanmax(snrs_db, axis=1)))
-    made = extrapolate(
-        positions, snrs_db, BeamGrid(plan.survey.sweeps.pairs, plan.survey.codebooks), plan.rng
-    )
+    grid = BeamGrid(plan.survey.sweeps.pairs, plan.survey.codebooks)
+    made = extrapolate(positions, snrs_db, grid, plan.rng)
     places = [*positions.centres, *(centres for centres, _ in made)]
     targets_db = np.array([*snrs_db, *(sweep for _, sweep in made)], np.float32)
     (first, second, last), (inputs, rows) = _learn(
@@ -85,12 +85,14 @@ def _learn_snr(
         max(usual_db - RANGE_DB, float(expected_db.min())), float(best_db.min()) - BELOW_WEAKEST_DB
     )
     span_db = float(best_db.max()) - floor_db
+    is_real = rows < len(snrs_db)
     outputs = SnrOutputs(
         floor_db=floor_db,
         logits_per_db=_fit_temperature(expected_db, winners=np.nanargmax(targets_db[rows], axis=1)),
         risk_zero_level=span_db / 2,
         risk_unit=RISK_RANGE / span_db,
         max_risk=MAX_RISK,
+        spread=measure_spread(expected_db[is_real], targets_db[rows[is_real]], grid),
     )
     risk_layers = risk_hidden, risk_last.scaled(1 / outputs.risk_unit, outputs.risk_zero_level)
     return for_export([first, second, last.scaled(1, -floor_db)], inputs, risk_layers), outputs

@@ -21,6 +21,7 @@ MISSED_GAPS = 3  # a few boxes fall short of each end of the radio's range, by u
 # A radio is fixed if it keeps this near to one place, in radio sizes.
 USUAL_DRIFT, USUAL_SHARE = 0.15, 0.9  # the error of a box that is drawn by hand
 MAX_DRIFT, RARE_SHARE = 0.4, 0.995  # the error when someone hides half of it
+MIN_SEEN_SHARE = 0.8  # of the captures. One that is missing more often may have been somewhere else
 FIXED_MARGIN = 2.0  # its window is wider than it needs, so that a few more cover its surroundings
 
 Pixels = NDArray[np.float64]
@@ -37,6 +38,7 @@ def plan_regions(
     sizes = {key: np.median(own[:, 2:] - own[:, :2], axis=0) for key, own in boxes.items() if own.size}
     centres = {key: _centres(captures, found, *key) for key in sizes}
     moving = {device for name, device in sizes if not _stays(centres[name, device], sizes[name, device])}
+    moving |= {device for _, device in sizes if _seen_share(found, captures, device) < MIN_SEEN_SHARE}
     regions = []
     for name, camera in plan.cameras.items():
         own = [
@@ -90,6 +92,12 @@ def _centres(captures: Sequence[Capture], found: Mapping[str, Sightings], camera
     return np.array(
         [*(boxes[:, :2] + boxes[:, 2:]) / 2, *(points[0] for points in sightings if len(points) == 1)]
     )
+
+
+def _seen_share(found: Mapping[str, Sightings], captures: Sequence[Capture], device: End) -> float:
+    """Of the captures in which stage 1 has found anything; 1 if it has not looked yet."""
+    searched = [sightings for capture in captures if (sightings := found.get(capture.name))]
+    return float(np.mean([any(end == device for _, end in sightings) for sightings in searched] or 1))
 
 
 def _stays(centres: Pixels, radio_size: Pixels) -> bool:

@@ -19,8 +19,7 @@ from beamvis_convert.training.plan import TrainingPlan
 
 MAX_FRAMES = 1500
 MAX_PLAIN, MAX_MISLEADING = 60, 120  # frames without a look-alike, and with one, that a region keeps
-LOOK_ALIKE_SCORES = 0.1, 0.95  # anything stronger may be the radio, or a second one
-KEEN_VOTING = VOTING.model_copy(update={"vote_score": LOOK_ALIKE_SCORES[0], "rival_score": 0})
+KEEN_VOTING = VOTING.model_copy(update={"vote_score": 0.1, "rival_score": 0})  # keeps the faintest too
 
 
 def label_frames(
@@ -50,7 +49,7 @@ def _label(votes: Sequence[Vote]) -> Label | None:
     if (
         not votes
         or votes[0].score < VOTING.sure_score
-        or any(v.score > LOOK_ALIKE_SCORES[1] for v in votes[1:])
+        or any(v.score >= VOTING.rival_score for v in votes[1:])
     ):
         return None
     return Label(votes[0].box, [(vote.x, vote.y) for vote in votes[1:]], is_exact=False)

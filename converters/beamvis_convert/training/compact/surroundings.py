@@ -18,8 +18,12 @@ from beamvis_convert.training.augment import SERVICE_RELIGHTING, relight
 from beamvis_convert.training.compact.architecture import VOTING
 from beamvis_convert.training.plan import TrainingPlan
 
-MAX_WINDOWS = 24  # two rings round the radio's own. Each costs as much as that one
-FOUND_SCORE = 0.8
+SEARCHES = (1.0, 24), (1.6, 9)
+"""The size of a radio against its usual one, and how many windows seek it. Each costs as much as its own."""
+FOUND_SCORE, SCENERY_SCORE = (
+    0.8,
+    0.6,
+)  # scenery is noted from a little lower, since the light changes its score
 MAX_FRAMES = 30  # in which scenery is sought
 
 
@@ -29,7 +33,10 @@ def with_surroundings(
     """`found` has each capture's sightings, by its name."""
     camera = plan.cameras[region.camera]
     assert camera and region.window
-    bare = Surroundings(corners=_corners(region.window, camera.size), scenery=[], found_score=FOUND_SCORE)
+    places = [
+        place for factor, most in SEARCHES for place in _places(region.window, camera.size, factor, most)
+    ]
+    bare = Surroundings(places=places, scenery=[], found_score=FOUND_SCORE)
     search = Search(region.model_copy(update={"surroundings": bare}), camera.size, VOTING, detector)
     shown = [
         capture
@@ -40,18 +47,20 @@ def with_surroundings(
     return region.model_copy(update={"surroundings": bare.model_copy(update={"scenery": scenery})})
 
 
-def _corners(window: Window, frame: Size) -> list[Point]:
-    """The nearest places in the frame at which the window's cells carry on from its own."""
-    overlap_px = VOTING.field_px - VOTING.stride_px
-    across = (window.columns - overlap_px) * window.step_x
-    down = (window.rows - overlap_px) * window.step_y
-    first_x = window.left + overlap_px / 2 * window.step_x  # where its own cells begin
-    first_y = window.top + overlap_px / 2 * window.step_y
-    columns = range(math.floor(-first_x / across), math.ceil((frame[0] - first_x) / across))
-    rows = range(math.floor(-first_y / down), math.ceil((frame[1] - first_y) / down))
-    shifts = [(column * across, row * down) for column, row in product(columns, rows) if column or row]
-    shifts.sort(key=lambda shift: math.hypot(*shift))
-    return [(round(window.left + x, 1), round(window.top + y, 1)) for x, y in shifts[:MAX_WINDOWS]]
+def _places(window: Window, frame: Size, factor: float, most: int) -> list[tuple[float, float, float]]:
+    """The nearest places in the frame for the window, enlarged about its middle, whose cells join up."""
+    steps = np.array([window.step_x, window.step_y]) * factor  # (2,), as is each line below
+    size = np.array([window.columns, window.rows]) * steps
+    middle = np.array([window.left, window.top]) + size / factor / 2
+    pitch = size - (VOTING.field_px - VOTING.stride_px) * steps  # what its cells cover
+    first, last = np.ceil(-middle / pitch - 0.5), np.floor((frame - middle) / pitch + 0.5)
+    shifts = [
+        pitch * place for place in product(*map(np.arange, first, last + 1)) if any(place) or factor != 1
+    ]
+    corners = (
+        middle + shift - size / 2 for shift in sorted(shifts, key=lambda shift: math.hypot(*shift))[:most]
+    )
+    return [(round(left, 1), round(top, 1), factor) for left, top in map(np.ndarray.tolist, corners)]
 
 
 def _scenery(
@@ -69,6 +78,6 @@ def _scenery(
             point = round(vote.x, 1), round(vote.y, 1)
             is_radio = any(region.is_near(point, radio, SAME_THING) for radio in radios)
             is_known = any(region.is_near(point, known, SAME_THING / 2) for known in scenery)
-            if not (is_radio or is_known):
+            if vote.score >= SCENERY_SCORE and not (is_radio or is_known):
                 scenery.append(point)
     return scenery

@@ -14,7 +14,7 @@ from beamvis.vision.view.aligner import AlignedFrame
 from beamvis_convert.progress import progress, tell_left_out
 from beamvis_convert.training.compact.architecture import make_layout
 from beamvis_convert.training.compact.detector import for_window, train_detector
-from beamvis_convert.training.compact.fades import find_fades
+from beamvis_convert.training.compact.lessons import Lessons, prepare_lessons
 from beamvis_convert.training.compact.positions import Positions
 from beamvis_convert.training.compact.predictor import train_predictor
 from beamvis_convert.training.compact.regions import plan_regions
@@ -49,12 +49,11 @@ def train_compact(plan: TrainingPlan) -> tuple[Trained, Trained]:
     ]
     located = _locate(captures, regions, found)
     _check_located(plan, located)
-    clear = _without_fades(plan, regions, located)
-    faded = {capture.name for capture, _ in located} - {capture.name for capture, _ in clear}
+    lessons = prepare_lessons(plan.survey, Positions(regions, located))
     why = "their signal is far below that of other visits to the same place, as if someone stood in the way."
-    tell_left_out(why, faded, [capture.name for capture in captures])
-    final = _with_predictor(plan, Positions(regions, clear), detectors, "Stage 2")
-    if len(plan.training) == len(captures):
+    tell_left_out(why, lessons.faded, [capture.name for capture in captures])
+    final = _with_predictor(plan, lessons, detectors, "Stage 2")
+    if len(plan.training) == len(captures) or lessons.turning:  # then single frames are declined anyway
         return final, final
 
     regions = plan_regions(plan, plan.training, found_in_training)
@@ -63,8 +62,8 @@ def train_compact(plan: TrainingPlan) -> tuple[Trained, Trained]:
             f"{plan.survey.folder}: every radio is boxed or found only in the captures that are held out for "
             "validation; box more captures, in several groups"
         )
-    positions = Positions(regions, _without_fades(plan, regions, located))
-    return _with_predictor(plan, positions, _detectors(heads, regions), "Stage 2, to validate"), final
+    lessons = prepare_lessons(plan.survey, Positions(regions, located))
+    return _with_predictor(plan, lessons, _detectors(heads, regions), "Stage 2, to validate"), final
 
 
 def _train_detectors(plan: TrainingPlan) -> Heads:
@@ -106,13 +105,14 @@ def _find_radios(plan: TrainingPlan, captures: Sequence[Capture], heads: Heads, 
 
 
 def _locate(captures: Sequence[Capture], regions: list[Region], found: Found) -> Located:
-    """The swept captures in which every radio's place is known."""
+    """The swept captures that show every radio. Even a fixed one must show, or it may have been elsewhere."""
+    devices = {region.device for region in regions}
     located = []
     for capture in captures:
         sightings = found.get(capture.name, {})
         centres = place(regions, sightings)
-        is_complete = {device for _, device in centres} == {region.device for region in regions}
-        if sightings and is_complete and not displaced(regions, sightings):
+        shown = {device for _, device in centres.keys() & sightings.keys()}
+        if shown == devices and not displaced(regions, sightings):
             located.append((capture, centres))
     return located
 
@@ -131,13 +131,10 @@ def _check_located(plan: TrainingPlan, located: Located) -> None:
         )
 
 
-def _without_fades(plan: TrainingPlan, regions: list[Region], located: Located) -> Located:
-    faded = find_fades(Positions(regions, located), plan.survey.sweeps)
-    return [entry for entry, is_faded in zip(located, faded, strict=True) if not is_faded]
-
-
 def _with_predictor(
-    plan: TrainingPlan, positions: Positions, detectors: Mapping[str, keras.Model], title: str
+    plan: TrainingPlan, lessons: Lessons, detectors: Mapping[str, keras.Model], title: str
 ) -> Trained:
-    predictor, snr = train_predictor(plan, positions, title)
-    return Trained(plan.site(positions.layout(), snr=snr), {**detectors, PREDICTOR: predictor})
+    predictor, snr = train_predictor(plan, lessons.positions, lessons.values, title)
+    learned = {"snr": snr, "turning": lessons.turning, "delays_ms": lessons.delays_ms}
+    site = plan.site(lessons.positions.layout()).model_copy(update=learned)
+    return Trained(site, {**detectors, PREDICTOR: predictor})

@@ -12,7 +12,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from beamvis.bundle.figures import Score
 from beamvis.evaluation.drawing import draw
-from beamvis.evaluation.report.statistics import Share, share, sweep_us
+from beamvis.evaluation.over_time.comparison import Comparison
+from beamvis.evaluation.report.plot import lay_out
+from beamvis.evaluation.report.statistics import Share, share
 from beamvis.evaluation.scoring import MARGIN_DB, Outcome, losses
 from beamvis.images import Frame, as_jpeg
 from beamvis.prediction import Pair, describe
@@ -34,7 +36,12 @@ class Verdict:
 
 
 def render(
-    selector: BeamSelector, survey: Survey, outcomes: Sequence[Outcome], score: Score, seen: int
+    selector: BeamSelector,
+    survey: Survey,
+    outcomes: Sequence[Outcome],
+    score: Score,
+    seen: int,
+    over_time: Comparison | None,
 ) -> str:
     """`seen` is how many of the captures the bundle was trained on."""
     verdicts = _judge([o for o in outcomes if o.capture.name in survey.sweeps.values], survey)
@@ -46,7 +53,6 @@ def render(
     by_brightness, by_camera = _breakdowns(selector, survey, verdicts)
     templates = Environment(loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined)
     templates.filters.update(pair=describe, percent="{:.1%}".format)
-    sectors = [len(codebook.beams) for codebook in selector.site.codebooks.values()]
     return templates.get_template("page.html").render(
         bundle=selector.bundle,
         survey=survey,
@@ -57,11 +63,8 @@ def render(
         left_out=len(survey.captures) - len(verdicts),
         headline=headline,
         loss=_loss_counts(verdicts),
-        airtime={
-            "sectors": sum(sectors),
-            "sweep_us": sweep_us(sum(sectors)),
-            "top3_us": sweep_us(3 * len(sectors)),
-        },
+        over_time=over_time,
+        plot=over_time and lay_out(over_time),
         confusion=_confusion(verdicts),
         by_brightness=by_brightness,
         by_camera=by_camera,

@@ -24,8 +24,3 @@ def share(hits: Sequence[bool], groups: Sequence[str]) -> Share:
     centre = (value + pull / 2) / (1 + pull)
     half_width = Z_95 * math.sqrt(value * (1 - value) / count + pull / (4 * count)) / (1 + pull)
     return Share(value, max(centre - half_width, 0), min(centre + half_width, 1), len(hits))
-
-
-def sweep_us(sectors: int) -> float:
-    """The airtime of an 802.11ad sector sweep, both ends' sectors added, in the ns-3 WiGig model."""
-    return 16.009 * sectors + 61.7

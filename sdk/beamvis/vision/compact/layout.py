@@ -23,8 +23,8 @@ Centres = Mapping[tuple[str, End], Point]
 class Surroundings(Schema):
     """Where to look for a radio that is not in its window, to tell whether it has left or is hidden."""
 
-    corners: list[Point]
-    """The left and top of each further place for the window."""
+    places: list[tuple[float, float, PositiveFloat]]
+    """For the window: its left and top, and a factor for its steps, since a near radio looks larger."""
     scenery: list[Point]
     """What the detector took for the radio there during the survey."""
     found_score: float
@@ -46,6 +46,10 @@ class Region(Schema):
     surroundings: Surroundings | None = None
     max_drift: PositiveFloat | None = None
     """If the radio never moved: how far from `centre` it may seem to be, in radio sizes."""
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.max_drift is not None
 
     def is_near(self, a: Point, b: Point, radio_sizes: float) -> bool:
         width, height = self.radio_size
@@ -97,7 +101,7 @@ def place(regions: Sequence[Region], sightings: Sightings) -> Centres:
     centres = {}
     for region in regions:
         key = region.camera, region.device
-        if region.max_drift:
+        if region.is_fixed:
             centres[key] = region.centre
         elif len(points := sightings.get(key, ())) == 1:
             centres[key] = points[0]
@@ -108,6 +112,6 @@ def displaced(regions: Sequence[Region], sightings: Sightings) -> set[End]:
     """The fixed radios that some camera sees elsewhere, and none in their place."""
     elsewhere, in_place = set[End](), set[End]()
     for region in regions:
-        if region.max_drift and (points := sightings.get((region.camera, region.device))):
+        if region.is_fixed and (points := sightings.get((region.camera, region.device))):
             (in_place if region.shows_fixed_radio(points) else elsewhere).add(region.device)
     return elsewhere - in_place

@@ -27,8 +27,11 @@ class Search:
         self._voting = voting
         self._detector = detector
         self._window = region.window
-        corners = region.surroundings.corners if region.surroundings else []
-        self._further = [replace(region.window, left=left, top=top) for left, top in corners]
+        step_x, step_y = region.window.step_x, region.window.step_y
+        self._further = [
+            replace(region.window, left=left, top=top, step_x=step_x * factor, step_y=step_y * factor)
+            for left, top, factor in (region.surroundings.places if region.surroundings else ())
+        ]
 
     def in_window(self, frame: AlignedFrame, rgb: bool) -> list[Vote]:
         return self._look(self._window, frame, rgb)

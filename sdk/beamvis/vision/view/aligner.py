@@ -68,7 +68,7 @@ class Aligner:
         fit = matcher.fit(shrink(frame, matcher.size)) if matcher else None
         if intact_share >= view.min_intact_share and (not fit or fit.is_still):
             return AlignedFrame(frame), IN_PLACE
-        if not fit:
+        if not fit or fit.is_still:  # the second is a camera that is in place, and mostly covered
             return None, None
         aligned = AlignedFrame(frame, fit.homography)
         usable = (

@@ -75,7 +75,7 @@ class Match(NamedTuple):
 
 
 def shrink(frame: Frame, size: Size) -> Frame:
-    """The frame's green channel at `size`. Its time hardly depends on the frame's own size."""
+    """The frame's green channel at `size`."""
     doubled = cv2.resize(frame, (2 * size[0], 2 * size[1]))
     return cast(Frame, cv2.resize(cv2.extractChannel(doubled, GREEN), size, interpolation=cv2.INTER_AREA))
 
@@ -96,8 +96,8 @@ class Matcher:
     def __init__(self, grey: Frame, points: Points) -> None:
         self.size: Size = grey.shape[1], grey.shape[0]
         self._points = points
-        self._reliefs = {one: relief(grey, one.surroundings_px) for one in (ROUGH, FINE)}
-        self._patches = {one: _patches(picture, points) for one, picture in self._reliefs.items()}
+        self._reliefs = {stage: relief(grey, stage.surroundings_px) for stage in (ROUGH, FINE)}
+        self._patches = {stage: _patches(picture, points) for stage, picture in self._reliefs.items()}
 
     @classmethod
     def of(cls, landmarks: Landmarks) -> "Matcher":
@@ -124,29 +124,29 @@ class Matcher:
             is_still=bool(moved_px.mean() < STILL_PX),
         )
 
-    def _match(self, grey: Frame, one: Pass) -> Match | None:
-        picture = relief(grey, one.surroundings_px)
+    def _match(self, grey: Frame, stage: Pass) -> Match | None:
+        picture = relief(grey, stage.surroundings_px)
         start = self._points.astype(np.float32)
         ends, status, _ = cv2.calcOpticalFlowPyrLK(
-            self._reliefs[one],
+            self._reliefs[stage],
             picture,
             start,
             start.copy(),
             winSize=(PATCH_PX, PATCH_PX),
-            maxLevel=one.levels,
+            maxLevel=stage.levels,
             criteria=FLOW_STOP,
         )
         followed = np.asarray(ends, np.float64)
-        correlations = (_patches(picture, followed) * self._patches[one]).sum(axis=1)  # (landmarks,)
+        correlations = (_patches(picture, followed) * self._patches[stage]).sum(axis=1)  # (landmarks,)
         found = (status.ravel() == 1) & (correlations > MIN_CORRELATION)
         if found.sum() < MIN_LANDMARKS:
             return None
         before, after = self._points + 0.5, followed + 0.5  # the centres of those pixels
-        homography, _ = cv2.findHomography(before[found], after[found], cv2.RANSAC, one.tolerance_px)
+        homography, _ = cv2.findHomography(before[found], after[found], cv2.RANSAC, stage.tolerance_px)
         if homography is None:
             return None
         errors_px = np.linalg.norm(map_points(homography, before) - after, axis=1)
-        agreeing = found & (errors_px < one.tolerance_px)
+        agreeing = found & (errors_px < stage.tolerance_px)
         return Match(homography, found, agreeing) if agreeing.sum() >= MIN_LANDMARKS else None
 
 

@@ -1,0 +1,88 @@
+"""Finding how far a camera's frames lag behind the sweeps, and undoing that.
+
+A late frame shows a radio short of where it was measured, whichever way it moves. So the delay is the one for
+which the best beam is most nearly a smooth function of the position.
+"""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.sampling import evenly_spaced
+from beamvis_convert.training.compact.positions import Positions, Spots
+
+DELAYS_S = np.arange(-20, 61) / 100  # a slow sweep, which ends well after its time, makes it negative
+MAX_GAP_S = 0.6  # between two captures, for the radio to have gone straight from one to the other
+MIN_CAPTURES, MAX_CAPTURES = 100, 1500
+DEGREES = {2: 5, 4: 3}  # of the polynomial, by the number of coordinates: one radio moves, or both
+REWEIGHTINGS, LEAST_ERROR = 4, 0.05  # of least squares, toward least absolute errors; in beams
+CLEARLY_WORSE_S, CLEARLY_WORSE = 0.1, 1.05  # a delay this far off must fit this much worse, on both sides
+NEGLIGIBLE_S = 0.015
+
+Array = NDArray[np.float64]
+
+
+def find_delay_s(positions: Positions, summits: Array, camera: str) -> float | None:
+    """`summits` is each capture's best row and column, or NaN. `None` if the motion does not show a delay."""
+    columns = _moving_columns(positions, camera)
+    times_s = np.array([capture.time_s for capture in positions.captures], float)  # NaN without a time
+    if not columns or np.isnan(times_s).all():
+        return None
+    shifted = np.array([_at(times_s + delay_s, times_s, positions.spots[:, columns]) for delay_s in DELAYS_S])
+    is_unknown = np.isnan(shifted).any(axis=(0, 2))  # over the delays and the coordinates
+    usable = np.flatnonzero(~is_unknown & ~np.isnan(summits[:, 0]))
+    if len(usable) < MIN_CAPTURES:
+        return None
+    rows = evenly_spaced(usable.tolist(), MAX_CAPTURES)
+    ends = [beams for beams in summits[rows].T if np.ptp(beams) > 0]
+    misfits = np.array([np.prod([_misfit(spots[rows], beams) for beams in ends]) for spots in shifted])
+    best_s = float(DELAYS_S[misfits.argmin()])
+    beside = np.interp([best_s - CLEARLY_WORSE_S, best_s + CLEARLY_WORSE_S], DELAYS_S, misfits)
+    return best_s if beside.min() > CLEARLY_WORSE * misfits.min() else None
+
+
+def without_delay(positions: Positions, camera: str, delay_s: float) -> Positions:
+    """Each capture gets the place that the camera showed `delay_s` later, where that is known."""
+    if abs(delay_s) < NEGLIGIBLE_S:
+        return positions
+    columns = _moving_columns(positions, camera)
+    times_s = np.array([capture.time_s for capture in positions.captures], float)
+    spots = positions.spots.copy()
+    later = _at(times_s + delay_s, times_s, spots[:, columns])
+    spots[:, columns] = np.where(np.isnan(later), spots[:, columns], later)
+    return Positions(
+        positions.regions, list(zip(positions.captures, map(positions.centres_at, spots), strict=True))
+    )
+
+
+def _moving_columns(positions: Positions, camera: str) -> list[int]:
+    numbers = [
+        n for n, region in enumerate(positions.regions) if region.camera == camera and not region.is_fixed
+    ]
+    return [2 * number + axis for number in numbers for axis in (0, 1)]
+
+
+def _at(wanted_s: Array, times_s: Array, spots: Spots) -> Spots:
+    """Linear interpolation, with NaN where no captures are near enough on both sides."""
+    order = np.argsort(times_s)[: np.count_nonzero(~np.isnan(times_s))]
+    times_s, spots = times_s[order], spots[order]
+    bounds_s = np.concatenate([[-np.inf], times_s, [np.inf, np.inf]])
+    after = np.searchsorted(times_s, wanted_s, side="right")
+    is_known = bounds_s[after + 1] - bounds_s[after] <= MAX_GAP_S
+    between = np.column_stack([np.interp(wanted_s, times_s, coordinate) for coordinate in spots.T])
+    return np.where(is_known[:, None], between, np.nan)
+
+
+def _misfit(spots: Spots, beams: Array) -> float:
+    """The mean absolute error of a polynomial, by iteratively reweighted least squares."""
+    scaled = (spots - spots.mean(axis=0)) / (spots.std(axis=0).max() + 1e-9)
+    factors = [np.ones(len(spots)), *scaled.T]
+    products = combinations_with_replacement(factors, DEGREES[spots.shape[1]])
+    terms = np.column_stack([np.prod(product, axis=0) for product in products])  # (captures, terms)
+    weights = np.ones(len(beams))
+    for _ in range(REWEIGHTINGS):
+        coefficients = np.linalg.lstsq(terms * weights[:, None], beams * weights, rcond=1e-6)[0]
+        errors = np.abs(terms @ coefficients - beams)
+        weights = 1 / np.sqrt(np.maximum(errors, LEAST_ERROR))
+    return float(errors.mean())

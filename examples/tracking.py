@@ -1,0 +1,33 @@
+"""Track a link with a late camera and a few probes. The demo's clip stands in for the camera and radios."""
+
+import cv2
+import numpy as np
+
+from beamvis import BeamSelector, BeamTracker, sample
+from beamvis.survey import Survey
+from beamvis_edge.demo import CLIP, VIDEO
+
+FRAME_S, LATE_FRAMES = 1 / 30, 3
+
+tracker = BeamTracker(BeamSelector(sample.BUNDLE))
+video, sweeps = cv2.VideoCapture(str(VIDEO)), Survey.load(CLIP).sweeps
+moments = list(sweeps.values.values())[LATE_FRAMES:]
+good = readings = 0
+
+for number, snrs_db in enumerate(moments):
+    radio = dict(zip(sweeps.pairs, snrs_db, strict=True))  # what each pair would measure now
+    now_s = (number + LATE_FRAMES) * FRAME_S
+    tracker.see(np.asarray(video.read()[1], np.uint8), taken_s=number * FRAME_S)
+
+    while probes := tracker.probes(now_s):
+        tracker.hear({probe.pair: radio[probe.pair] for probe in probes}, now_s)
+        readings += len(probes)
+
+    if beam := tracker.predict(now_s).best:
+        good += radio[beam.pair] >= max(snrs_db) - 1  # a real link would steer here
+    else:
+        tracker.hear(radio, now_s, swept=True)
+
+print(
+    f"within 1 dB at {good} of {len(moments)} moments, with {readings / len(moments):.1f} readings for each"
+)

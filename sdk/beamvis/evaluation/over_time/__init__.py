@@ -1,0 +1,1 @@
+"""A timed survey played as a live link: the tracker, beside the same radios with no camera."""

@@ -1,0 +1,39 @@
+"""Where the marks go in the plot of quality against measurements. Lengths are in the SVG's own units."""
+
+import math
+from typing import Any
+
+from beamvis.evaluation.over_time.comparison import Comparison, Ride
+
+LEFT, RIGHT, TOP, BOTTOM = 60, 620, 15, 285
+LEAST_MEASUREMENTS = 0.1  # the axis is logarithmic, and anything less is drawn here
+MEASUREMENT_TICKS = 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000
+QUALITY_TICKS = 0, 0.5, 0.8, 0.9, 0.95, 0.99, 1
+QUALITY_POWER = 0.4  # of the share that is missed, which spreads out the last few percent
+
+
+def lay_out(comparison: Comparison) -> dict[str, Any]:
+    rides = [comparison.probing, comparison.stock, *comparison.periodic, *comparison.following]
+    most = 1.3 * max(1.0, *(ride.measurements for ride in rides))
+
+    def x(measurements: float) -> float:
+        share = math.log(max(measurements / LEAST_MEASUREMENTS, 1)) / math.log(most / LEAST_MEASUREMENTS)
+        return round(LEFT + (RIGHT - LEFT) * share, 1)
+
+    def y(within_1db: float) -> float:
+        return round(TOP + (BOTTOM - TOP) * math.pow(1 - within_1db, QUALITY_POWER), 1)
+
+    def point(ride: Ride) -> tuple[float, float]:
+        return x(ride.measurements), y(ride.within_1db)
+
+    return {
+        "frame": (LEFT, RIGHT, TOP, BOTTOM),
+        "x_ticks": {f"{tick:g}": x(tick) for tick in MEASUREMENT_TICKS if tick <= most},
+        "y_ticks": {f"{tick:.0%}": y(tick) for tick in QUALITY_TICKS},
+        "series": {
+            "tracker, with probes": [point(comparison.probing)],
+            "tracker, stock radios": [point(comparison.stock)],
+            "radio alone, following": [point(ride) for ride in comparison.following],
+            "radio alone, sweeping": [point(ride) for ride in comparison.periodic],
+        },
+    }

@@ -1,0 +1,165 @@
+"""Whose advice to take at each moment: the map's while it fits the readings, and else the follower's."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from beamvis.beam_grid import BeamGrid
+from beamvis.prediction import Reason
+from beamvis.ranking import Outlook
+from beamvis.selector import Selector
+from beamvis.tracking.belief import Belief
+from beamvis.tracking.checks import Audits, Scout, SignalScale
+from beamvis.tracking.follower import Follower
+from beamvis.tracking.forecast import Forecast
+from beamvis.tracking.identity import Identity
+from beamvis.tracking.map_guide import MAX_WRONG_CHANCE, MapGuide
+from beamvis.tracking.moment import Advice, Moment
+from beamvis.tracking.scene import Sight
+from beamvis.tracking.slides import Shares
+
+MAX_ASTRAY = 0.5
+DETOUR_S = (
+    0.25  # for which a probed detour stands without further readings. Most fades are over in twice that
+)
+TROUBLE_S = 1.0  # for which readings that contradicted the cameras stand, if no more come
+SUGGESTED, SUGGESTED_LOGITS = 3, -2.3  # of each suspect's pairs, the most; and a tenth as likely as its best
+
+
+@dataclass
+class Sitting:
+    """A moment, with all that was believed before it, so that its readings can be weighed together."""
+
+    moment: Moment
+    sight: Sight
+    identity: Identity
+    forecasts: list[Forecast] = field(default_factory=list)
+    slides: Shares | None = None
+    scout: int | None = None
+    is_surprised: bool = False
+
+
+class Adviser:
+    def __init__(self, selector: Selector) -> None:
+        site = selector.site
+        self._site, self._ranker = site, selector.ranker
+        self._grid = BeamGrid(site.pairs, site.codebooks)
+        self._guide = MapGuide(site, site.snr, self._grid) if site.snr else None
+        self._follower, self._scout = Follower(self._grid), Scout(self._grid)
+        self._audits, self._scale = Audits(), SignalScale()
+        self._identity, self._identity_s = Identity({}), -math.inf
+        self._last: tuple[Moment, Advice] | None = None
+        self._has_swept = False
+        self.in_use: int | None = None
+
+    def begin(self, sight: Sight, now_s: float) -> Sitting:
+        sitting = Sitting(Moment(now_s), sight, self._identity_at(sight, now_s))
+        if self._guide:
+            sitting.forecasts, sitting.slides = self._guide.forecasts(sight), self._guide.slides_at(now_s)
+        return sitting
+
+    def as_snr_db(self, sitting: Sitting, signal_db: float) -> float | None:
+        """Without a map there is no scale to bring it to, and only its changes count."""
+        if not self._guide:
+            return signal_db
+        if sitting.forecasts:
+            likeliest = max(sitting.forecasts, key=lambda one: sitting.identity.shares[one.suspect.key])
+            self._scale.learn(signal_db, float(likeliest.summits_db[0]))
+        return self._scale.snr_db(signal_db)
+
+    def advise(self, sitting: Sitting) -> Advice:
+        """Call it whenever the sitting's moment has changed."""
+        moment = sitting.moment
+        if moment.swept:
+            self._has_swept = True
+            self._follower.hear_sweep(moment)
+            self._audits.hear_sweep(moment.started_s)
+        belief = self._belief(sitting)
+        if self._guide and belief and belief.identity.astray <= MAX_ASTRAY:
+            advice = self._with_scout(sitting, self._guide.advise(belief, moment, self.in_use))
+        else:
+            advice = self._follow(sitting, believes=not self._guide)
+        if not moment.has_evidence:
+            return advice
+
+        if self._guide and belief:
+            self._guide.remember(belief, moment.started_s)
+            self._identity = belief.identity
+        needs_audits = not (self._guide and (moment.is_probed or self._has_swept))
+        if not moment.swept and (
+            sitting.is_surprised or (needs_audits and self._audits.is_due(moment.started_s))
+        ):
+            advice = Advice(advice.outlook, None)
+        self._last = moment, advice
+        return advice
+
+    def hear_scout(self, sitting: Sitting, reading_db: float) -> None:
+        if self._guide and sitting.scout is not None and (belief := self._belief(sitting)):
+            clear_db = self._guide.outlook(belief, sitting.moment).snrs_db
+            assert clear_db is not None
+            sitting.is_surprised = self._scout.is_surprising(sitting.scout, reading_db, clear_db)
+
+    def between_moments(self, sight: Sight, now_s: float) -> Advice:
+        """From the cameras, unless the last readings were against them."""
+        identity = self._identity_at(sight, now_s)
+        if self._last:
+            moment, advice = self._last
+            age_s = now_s - moment.started_s
+            if advice.pair is not None and advice.is_detour and moment.is_probed and age_s <= DETOUR_S:
+                return advice
+            if sight.suspects and (advice.pair is None or advice.is_detour) and age_s <= TROUBLE_S:
+                return Advice(advice.outlook, None)
+        if not sight.suspects:
+            return Advice(self._blank(), None, Reason.NOT_SEEN)
+        if self._guide:
+            return self._guide.without_readings(sight, identity, self.in_use, now_s)
+        return self._by_logits(sight, identity)
+
+    def _identity_at(self, sight: Sight, now_s: float) -> Identity:
+        self._identity = self._identity.after(max(now_s - self._identity_s, 0), sight)
+        self._identity_s = max(now_s, self._identity_s)
+        return self._identity
+
+    def _belief(self, sitting: Sitting) -> Belief | None:
+        if not sitting.forecasts or sitting.slides is None:
+            return None
+        return Belief(sitting.forecasts, sitting.identity, sitting.slides, sitting.moment, self._grid)
+
+    def _with_scout(self, sitting: Sitting, advice: Advice) -> Advice:
+        if sitting.moment.rounds or not sitting.moment.may_probe:
+            return advice
+        scout = self._scout.send()
+        if scout is None or scout in advice.probes:
+            return advice
+        sitting.scout = scout
+        return advice._replace(probes=(*advice.probes, scout))
+
+    def _follow(self, sitting: Sitting, believes: bool) -> Advice:
+        suspects = sorted(sitting.sight.suspects, key=lambda suspect: -sitting.identity.shares[suspect.key])
+        suggested = []
+        for suspect in suspects:
+            logits = suspect.outlook.logits
+            leading = np.argsort(-logits)[: SUGGESTED if believes else 1].tolist()
+            suggested += [pair for pair in leading if logits[pair] - logits[leading[0]] >= SUGGESTED_LOGITS]
+        outlook = suspects[0].outlook if suspects else self._blank()
+        if believes and suspects and not sitting.moment.is_probed:
+            blind = self._by_logits(sitting.sight, sitting.identity)
+            suggested = [] if blind.pair is None else [blind.pair, *suggested]
+        believes = believes and not self._site.turning and not any(suspect.reason for suspect in suspects)
+        advice = self._follower.advise(sitting.moment, self.in_use, outlook, suggested, believes)
+        return advice if suspects else advice._replace(reason=Reason.NOT_SEEN)
+
+    def _by_logits(self, sight: Sight, identity: Identity) -> Advice:
+        """Without SNR, nothing says what a wrong suspect would cost, so nearly all must agree."""
+        likeliest = max(sight.suspects, key=lambda suspect: identity.shares[suspect.key])
+        pair = self._ranker.choose(likeliest.outlook, self.in_use)
+        others = [suspect for suspect in sight.suspects if self._ranker.choose(suspect.outlook, pair) != pair]
+        if sum(identity.shares[suspect.key] for suspect in others) + identity.astray > MAX_WRONG_CHANCE:
+            return Advice(likeliest.outlook, None, Reason.AMBIGUOUS)
+        if likeliest.reason or self._site.turning:
+            return Advice(likeliest.outlook, None, likeliest.reason or Reason.UNCERTAIN)
+        return Advice(likeliest.outlook, pair)
+
+    def _blank(self) -> Outlook:
+        return Outlook(np.zeros(len(self._site.pairs), np.float32), None)

@@ -1,0 +1,106 @@
+"""Bayes's rule over suspects and slides: from what was believed before a moment, and its readings, to a few
+weighted scenarios of the channel."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.beam_grid import BeamGrid
+from beamvis.tracking.forecast import MAX_READINGS, Explanation, Forecast
+from beamvis.tracking.identity import Identity
+from beamvis.tracking.moment import Moment
+from beamvis.tracking.scene import Suspect
+from beamvis.tracking.slides import Shares
+from beamvis.vision.network import Floats
+
+TEMPERING = 0.7  # a map's errors last from one moment to the next, so each is not quite new evidence
+ANY_READING_DB = 25.0  # if no map is right, a reading may lie anywhere in a range this wide
+LEAST_SHARE = 1e-4  # nothing is ruled out for good
+DRAWS = 200  # so the rarest scenario that counts has a chance of half a percent
+
+
+class Scenarios(NamedTuple):
+    """Channels that the evidence allows. One that has fewer paths is padded with very weak ones."""
+
+    weights: Shares
+    """(scenarios,)."""
+    tx_db: Floats
+    """(scenarios, paths, rows), with nobody in the way."""
+    rx_db: Floats
+    """(scenarios, paths, columns)."""
+    gains_db: Floats
+    """(scenarios, paths), as are the rest."""
+    is_measured: NDArray[np.bool_]
+    pair_errors_db: Floats
+    level_errors_db: Floats
+
+
+class Belief:
+    def __init__(
+        self,
+        forecasts: Sequence[Forecast],
+        identity: Identity,
+        slides: Shares,
+        moment: Moment,
+        grid: BeamGrid,
+    ) -> None:
+        """`identity` and `slides`, which is (tx slides, rx slides), are from before the `moment`."""
+        suspects = [forecast.suspect for forecast in forecasts]
+        self._forecasts, self._grid = forecasts, grid
+        self._explanations: list[Explanation] = [forecast.explain(moment) for forecast in forecasts]
+        log_astray = -min(len(moment.readings_db), MAX_READINGS) * math.log(ANY_READING_DB)
+        log_astray -= math.log(len(grid.rows)) if moment.choice is not None else 0
+        log_ratios = np.array([one.log_likelihood for one in self._explanations], np.float64) - log_astray
+
+        shares = np.array([max(identity.shares[suspect.key], LEAST_SHARE) for suspect in suspects])
+        joint = shares[:, None, None] * slides * np.exp(TEMPERING * log_ratios) + 1e-300
+        fitting = (1 - identity.astray) * joint.sum() / shares.sum()
+        astray = identity.astray / (identity.astray + fitting)
+        if moment.swept and moment.choice is None:  # the radios chose a pair that the survey never had
+            astray = 1
+        self._joint = joint / joint.sum()
+        """(suspects, tx slides, rx slides), given that one of them is right."""
+        keys = [suspect.key for suspect in suspects]
+        by_suspect = dict(zip(keys, self._joint.sum(axis=(1, 2)).tolist(), strict=True))
+        self.identity = Identity(by_suspect, min(max(astray, LEAST_SHARE), 1 - LEAST_SHARE))
+        self.slides: Shares = self._joint.sum(axis=0) * (1 - astray) + slides * astray
+
+    def likeliest(self) -> tuple[Suspect, int, int, Floats]:
+        """The suspect; the numbers of its tx and rx slides; and what fades take from each pair, (pairs,)."""
+        suspect, tx, rx = map(int, np.unravel_index(self._joint.argmax(), self._joint.shape))
+        forecast, gains_db = self._forecasts[suspect], self._explanations[suspect].gains_db[:, tx, rx]
+        clear_db = forecast.tx_db[:, tx, self._grid.rows] + forecast.rx_db[:, rx, self._grid.columns]
+        return forecast.suspect, tx, rx, clear_db.max(axis=0) - (clear_db + gains_db[:, None]).max(axis=0)
+
+    def scenarios(self) -> Scenarios:
+        """By systematic resampling, which needs no random numbers."""
+        drawn = np.searchsorted(self._joint.cumsum(), (np.arange(DRAWS) + 0.5) / DRAWS)
+        places, counts = np.unique(drawn, return_counts=True)
+        suspects, tx_slides, rx_slides = np.unravel_index(places, self._joint.shape)
+        shape = len(places), max(len(forecast.summits_db) for forecast in self._forecasts)
+        rows, columns = self._forecasts[0].tx_db.shape[2], self._forecasts[0].rx_db.shape[2]
+        scenarios = Scenarios(
+            weights=counts / DRAWS,
+            tx_db=np.full((*shape, rows), -1e6, np.float32),
+            rx_db=np.zeros((*shape, columns), np.float32),
+            gains_db=np.zeros(shape, np.float32),
+            is_measured=np.zeros(shape, bool),
+            pair_errors_db=np.ones(shape, np.float32),
+            level_errors_db=np.ones(shape, np.float32),
+        )
+        for number, (forecast, explanation) in enumerate(
+            zip(self._forecasts, self._explanations, strict=True)
+        ):
+            own = suspects == number
+            tx, rx = tx_slides[own], rx_slides[own]
+            part = np.s_[own, : len(forecast.summits_db)]
+            scenarios.tx_db[part] = forecast.tx_db[:, tx].swapaxes(0, 1)
+            scenarios.rx_db[part] = forecast.rx_db[:, rx].swapaxes(0, 1)
+            scenarios.gains_db[part] = explanation.gains_db[:, tx, rx].T
+            scenarios.is_measured[part] = explanation.is_measured[:, tx, rx].T
+            scenarios.pair_errors_db[part] = forecast.pair_errors_db
+            scenarios.level_errors_db[part] = forecast.level_errors_db
+        return scenarios

@@ -1,0 +1,158 @@
+"""What the cameras say of a moment: each way in which the tracks could be the link, and its outlook."""
+
+import math
+from collections import deque
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import product
+from typing import NamedTuple, Protocol
+
+from beamvis.prediction import ENDS, End, Reason
+from beamvis.ranking import Outlook
+from beamvis.selector import Selector
+from beamvis.tracking.motion import Sighting
+from beamvis.tracking.tracks import Track, Tracks
+from beamvis.vision.compact.layout import CompactLayout, Point, Region
+from beamvis.vision.observer import Observation
+
+MAX_SUSPECTS = 8  # each costs a run of stage 2
+SETTLED_S = 0.5  # a shirt seldom passes for a marker for so long
+CROWD_S = 10.0  # a look-alike that has gone for this long has left
+LAGGING_S = 0.15  # a camera that last saw a radio this much earlier than another has no say in where it is
+FIRST_CREDIT = 0.2  # a new track's credit is the square of this, and a settled one's is 1
+MISSED_CREDIT = 0.1  # for a track that the newest frame does not show
+DISAGREEING_CREDIT = 0.02  # for tracks from several cameras that were never surveyed together
+STILL_TRUE_S = 0.3  # a frame that cannot be carried forward is used for about as long as a lease
+
+
+class Suspect(NamedTuple):
+    """One choice of a track for each radio."""
+
+    key: Hashable
+    """The same for as long as those tracks last."""
+    credit: float
+    """How likely it is from the frames alone, against the other suspects."""
+    outlook: Outlook
+    reason: Reason | None
+    """Why the outlook cannot be trusted without readings, if it cannot."""
+
+
+class Sight(NamedTuple):
+    suspects: list[Suspect]
+    crowd: int = 1
+    """How many identical stations have been about lately."""
+    unseen: tuple[End, ...] = ()
+
+
+class Scene(Protocol):
+    def see(self, observation: Observation, taken_s: float) -> None: ...
+
+    def at(self, now_s: float) -> Sight: ...
+
+
+def make_scene(selector: Selector) -> Scene:
+    layout = selector.site.layout
+    return (
+        TrackedScene(selector, layout.regions) if isinstance(layout, CompactLayout) else LatestScene(selector)
+    )
+
+
+class LatestScene:
+    """For `paper`, whose bit maps have no positions to carry forward."""
+
+    def __init__(self, selector: Selector) -> None:
+        self._selector = selector
+        self._taken_s = -math.inf
+        self._sight = Sight([])
+
+    def see(self, observation: Observation, taken_s: float) -> None:
+        if taken_s <= self._taken_s:
+            return
+        pipeline, findings = self._selector.pipeline, observation.findings
+        suspects = []
+        if not pipeline.reason_to_decline(findings):
+            suspects.append(Suspect((), 1.0, self._selector.expect(findings), None))
+        self._taken_s, self._sight = taken_s, Sight(suspects, unseen=pipeline.unseen(findings))
+
+    def at(self, now_s: float) -> Sight:
+        return self._sight if now_s - self._taken_s <= STILL_TRUE_S else Sight([])
+
+
+class TrackedScene:
+    def __init__(self, selector: Selector, regions: Sequence[Region]) -> None:
+        self._selector = selector
+        self._regions = regions
+        self._tracks = [Tracks() for _ in regions]
+        self._crowds: deque[tuple[int, float]] = deque()
+        """The most settled tracks that one region has had since each time; a sliding-window maximum."""
+
+    def see(self, observation: Observation, taken_s: float) -> None:
+        assert isinstance(observation.findings, Mapping)
+        for region, tracks in zip(self._regions, self._tracks, strict=True):
+            if region.camera not in observation.cameras:
+                continue
+            key = region.camera, region.device
+            scores = [d.score for d in observation.detections if (d.camera, d.device) == key]
+            width, height = region.radio_size
+            seen = zip(observation.findings.get(key, ()), scores, strict=False)
+            tracks.see([Sighting(x / width, y / height, score) for (x, y), score in seen], taken_s)
+            if not region.is_fixed:
+                settled = [t for t in tracks.alive(taken_s) if t.seen_s == taken_s >= t.born_s + SETTLED_S]
+                self._count(len(settled), taken_s)
+
+    def at(self, now_s: float) -> Sight:
+        alive = [tracks.alive(now_s) for tracks in self._tracks]
+        fixed, moving = {}, {}
+        for number, region in enumerate(self._regions):
+            if region.is_fixed:
+                points = [self._point(number, track, track.seen_s) for track in alive[number]]
+                fixed[region.camera, region.device] = points
+            elif self._is_abreast(number, alive):
+                moving[number] = alive[number]
+
+        seen = {region.device for region, tracks in zip(self._regions, alive, strict=True) if tracks}
+        unseen = tuple(end for end in ENDS if end not in seen and any(r.device == end for r in self._regions))
+        if not seen or any(region.device in unseen and not region.is_fixed for region in self._regions):
+            return Sight([], unseen=unseen)
+        choices = [dict(zip(moving, tracks, strict=True)) for tracks in product(*moving.values())]
+        likeliest = sorted(choices, key=self._credit, reverse=True)[:MAX_SUSPECTS]
+        crowd = max((size for size, time_s in self._crowds if now_s - time_s <= CROWD_S), default=1)
+        return Sight([self._suspect(choice, fixed, now_s) for choice in likeliest], max(crowd, 1), unseen)
+
+    def _count(self, size: int, time_s: float) -> None:
+        while self._crowds and self._crowds[-1][0] <= size:
+            self._crowds.pop()
+        self._crowds.append((size, time_s))
+
+    def _is_abreast(self, number: int, alive: Sequence[Sequence[Track]]) -> bool:
+        """Whether a region has seen its radio about as lately as any other region has."""
+        latest_s = [max((track.seen_s for track in tracks), default=-math.inf) for tracks in alive]
+        device = self._regions[number].device
+        newest_s = max(
+            s for s, region in zip(latest_s, self._regions, strict=True) if region.device == device
+        )
+        return bool(alive[number]) and latest_s[number] >= newest_s - LAGGING_S
+
+    def _credit(self, choice: Mapping[int, Track]) -> float:
+        credit = 1.0
+        for number, track in choice.items():
+            credit *= min(FIRST_CREDIT + (track.seen_s - track.born_s) / SETTLED_S, 1) ** 2
+            credit *= 1 if track.seen_s == self._tracks[number].frame_s else MISSED_CREDIT
+        return credit
+
+    def _point(self, number: int, track: Track, time_s: float) -> Point:
+        (x, y), (width, height) = self._tracks[number].place(track, time_s), self._regions[number].radio_size
+        return x * width, y * height
+
+    def _suspect(
+        self, choice: Mapping[int, Track], fixed: Mapping[tuple[str, End], list[Point]], now_s: float
+    ) -> Suspect:
+        sightings = dict(fixed)
+        for number, track in choice.items():
+            region = self._regions[number]
+            sightings[region.camera, region.device] = [self._point(number, track, now_s)]
+        outlook = self._selector.expect(sightings)
+        reason = self._selector.pipeline.reason_to_decline(sightings)
+        several_cameras = len({self._regions[number].camera for number in choice}) > 1
+        credit = self._credit(choice) * (DISAGREEING_CREDIT if reason and several_cameras else 1)
+        key = tuple((number, track.number) for number, track in choice.items())
+        return Suspect(key, credit, outlook, reason or (Reason.UNCERTAIN if outlook.is_uncertain else None))

@@ -1,0 +1,70 @@
+"""Following all that looks like one radio through one camera's frames. Lengths are in radio sizes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from beamvis.tracking.motion import GAITS, Motion, Sighting
+
+HIDDEN_S = (
+    0.7  # a person passes before a radio in about half a second. After this, a straight line is a guess
+)
+MAX_TRACKS = 8
+GATE, GATE_DEVIATIONS = 0.6, 3.0  # a sighting continues a track within this, and so many of its deviations
+MISS_MEMORY = 0.97  # for each sighting, so that about the last 30 decide between the gaits
+
+
+@dataclass
+class Track:
+    number: int
+    born_s: float
+    seen_s: float
+    motions: list[Motion]
+    """One for each of `GAITS`, as at `seen_s`."""
+
+
+class Tracks:
+    """Every track is filtered with each gait, and the one that has lately foreseen best is used."""
+
+    def __init__(self) -> None:
+        self.frame_s = -math.inf
+        """When the newest frame was taken."""
+        self._tracks: list[Track] = []
+        self._numbers = count()
+        self._misses = [0.0] * len(GAITS)
+
+    def alive(self, time_s: float) -> list[Track]:
+        return [track for track in self._tracks if time_s - track.seen_s <= HIDDEN_S]
+
+    def place(self, track: Track, time_s: float) -> tuple[float, float]:
+        motion = track.motions[self._misses.index(min(self._misses))].after(time_s - track.seen_s)
+        return motion.x, motion.y
+
+    def see(self, sightings: Sequence[Sighting], taken_s: float) -> None:
+        """Greedy nearest-neighbour association. A frame that is no newer than the last changes nothing."""
+        if taken_s <= self.frame_s:
+            return
+        self.frame_s = taken_s
+        tracks = self.alive(taken_s)
+        matches = []
+        for track in tracks:
+            gate = GATE + GATE_DEVIATIONS * track.motions[0].after(taken_s - track.seen_s).deviation
+            gaps = (math.dist(self.place(track, taken_s), sighting[:2]) for sighting in sightings)
+            matches += [(gap, at, track) for at, gap in enumerate(gaps) if gap < gate]
+        unmatched = dict(enumerate(sightings))
+        for _, at, track in sorted(matches, key=lambda match: match[0]):
+            if at in unmatched and track.seen_s < taken_s:
+                self._continue(track, unmatched.pop(at), taken_s)
+        for sighting in unmatched.values():
+            motions = [Motion.starting(gait, sighting) for gait in GAITS]
+            tracks.append(Track(next(self._numbers), taken_s, taken_s, motions))
+        self._tracks = sorted(tracks, key=lambda track: -track.seen_s)[:MAX_TRACKS]
+
+    def _continue(self, track: Track, sighting: Sighting, taken_s: float) -> None:
+        for number, motion in enumerate(track.motions):
+            foreseen = motion.after(taken_s - track.seen_s)
+            miss = math.hypot(sighting.x - foreseen.x, sighting.y - foreseen.y)
+            self._misses[number] = MISS_MEMORY * self._misses[number] + miss
+            track.motions[number] = foreseen.corrected(sighting)
+        track.seen_s = taken_s

@@ -1,0 +1,72 @@
+"""A camera's delay and a turning station, found from generated surveys of the hall's channel."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from beamvis import BeamSelector, BeamTracker, Reason
+from beamvis.evaluation.board import check
+from beamvis.evaluation.over_time.comparison import Judge
+from beamvis.evaluation.over_time.tracked import with_probes
+from beamvis.survey import Capture, Survey
+from beamvis.survey.sweeps import Sweeps
+from beamvis_convert.export.bundling import export
+from beamvis_convert.training.compact.lessons import prepare_lessons
+from beamvis_convert.training.compact.positions import Positions
+from beamvis_convert.training.train import train
+from true_map import PAIRS, boxes, make_run, make_selector, route, snrs_db
+
+SITE = make_selector().site
+ROUTE = route(90, seed=1)[::2]  # 10 a second
+
+
+@cache
+def swept(turn_deg):
+    rng = np.random.default_rng(0)
+    return {f"c{n}": snrs_db(at, turn_deg * np.sin(n / 23), rng=rng) for n, at in enumerate(ROUTE)}
+
+
+def survey(late=0, turn_deg=0, has_snr=True, timed=True, shown=ROUTE):
+    """Its boxes are `late` captures behind its sweeps."""
+    values = {
+        name: sweep if has_snr else 1.0 * (sweep == sweep.max()) for name, sweep in swept(turn_deg).items()
+    }
+    captures = [
+        Capture(f"c{n}", f"g{n // 100}", n / 10 if timed else None, boxes=boxes(shown[n - late]))
+        for n in range(late, len(ROUTE))
+    ]
+    return Survey(None, captures, Sweeps(PAIRS, values, has_snr), SITE.codebooks)
+
+
+def lessons(survey):
+    located = [(c, {("top", "rx"): np.add(c.boxes["top"]["rx"][:2], 15)}) for c in survey.captures]
+    return prepare_lessons(survey, Positions(SITE.layout.regions, located))
+
+
+@pytest.mark.parametrize(
+    ("late", "more"), [(0, {}), (1, {}), (3, {}), (1, {"has_snr": False}), (1, {"turn_deg": 30})]
+)
+def test_a_cameras_delay_is_found_and_undone(late, more):
+    found = lessons(survey(late, **more))
+    assert found.delays_ms == {"top": pytest.approx(100 * late, abs=25)}
+    centres_m = np.array([centres["top", "rx"] for centres in found.positions.centres]) / 100
+    assert np.median(np.abs(centres_m - ROUTE[late:])) < 0.01
+    assert found.turning == (["rx"] if "turn_deg" in more else [])
+
+
+def test_no_delay_is_claimed_where_the_motion_cannot_show_one():
+    assert lessons(survey(timed=False)).delays_ms == {}
+    assert lessons(survey(shown=np.linspace((2, 4), (5, 4), len(ROUTE)))).delays_ms == {}
+
+
+@pytest.mark.usefixtures("few_inputs")
+def test_a_survey_in_which_the_station_turned_gives_a_bundle_for_the_tracker_alone(tmp_path):
+    turned = replace(survey(turn_deg=30), folder=tmp_path)
+    export(train(turned, effort=0.5), turned).save(path := tmp_path / "turned.beamvis")
+    selector = BeamSelector(path)
+    assert selector.predict_from_boxes(boxes(ROUTE[0])).reason is Reason.UNCERTAIN and check(path)
+    run = make_run(selector, route(8, seed=2), lambda n, at: snrs_db(at, -25 * np.cos(n / 40)))
+    ride = Judge([run], sectors=41).ride(lambda run: with_probes(BeamTracker(selector), run, PAIRS))
+    assert ride.within_1db >= 0.96 and ride.measurements < 4

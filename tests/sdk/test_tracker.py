@@ -1,0 +1,222 @@
+"""The tracker's contract: its calls, and what it makes of odd times and readings."""
+
+import gc
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from beamvis import BeamSelector, BeamTracker, BeamvisError, Reason
+from beamvis.survey import Survey
+from true_map import HALL, PAIRS, best_pair, boxes, make_selector, observe, snrs_db
+
+SELECTOR = make_selector()
+HERE, THERE = np.array([2.0, 4.0]), np.array([5.0, 4.0])
+CLEAR = dict(zip(PAIRS, snrs_db(HERE).tolist(), strict=True))
+BLOCKED = dict(zip(PAIRS, snrs_db(HERE, people=[(HERE + HALL.access_point[:2]) / 2]).tolist(), strict=True))
+RELEASED = Path(__file__).parents[1] / "released/0.1.0"
+
+
+@pytest.fixture
+def tracker():
+    """It has watched a station that stands still, from 10 s to 11 s."""
+    tracker = BeamTracker(SELECTOR)
+    for taken_s in np.linspace(10, 11, 21):
+        tracker.see_boxes(boxes(HERE), taken_s)
+    return tracker
+
+
+def exchange(tracker, radio, now_s, each_round_s=0):
+    rounds = []
+    while probes := tracker.probes(now_s):
+        now_s += each_round_s
+        tracker.hear({probe.pair: radio[probe.pair] for probe in probes}, now_s)
+        rounds.append([probe.pair for probe in probes])
+    return rounds, tracker.predict(now_s)
+
+
+def test_at_rest_it_answers_as_the_selector_does(tracker):
+    ours, theirs = tracker.predict(11.1), SELECTOR.predict_from_boxes(boxes(HERE))
+    assert [c.pair for c in ours.candidates] == [c.pair for c in theirs.candidates]
+    assert (ours.best.probability, ours.best.snr_db) == pytest.approx(
+        (theirs.best.probability, theirs.best.snr_db)
+    )
+    assert ours.detections == theirs.detections and tracker.blockage(11.1) is None
+
+
+def test_a_new_tracker_and_an_old_frame_give_no_answer_and_no_probes(tracker):
+    for stale in (BeamTracker(SELECTOR), tracker):
+        assert stale.probes(12) == () and stale.predict(12).reason is Reason.NOT_SEEN
+
+
+def test_the_first_round_has_the_pair_that_it_would_choose_and_asking_twice_changes_nothing(tracker):
+    assert tracker.probes(11.1) == tracker.probes(11.1) and tracker.probes(11.1)[0].pair == best_pair(HERE)
+    assert exchange(tracker, CLEAR, 11.1)[0] == [[best_pair(HERE)]]
+
+
+@pytest.mark.parametrize("each_round_s", [0, 0.03])
+def test_a_detour_has_its_clear_snr_and_stands_only_briefly(tracker, each_round_s):
+    _, prediction = exchange(tracker, BLOCKED, 11.05, each_round_s)
+    assert BLOCKED[prediction.best.pair] > max(BLOCKED.values()) - 1 and prediction.best.probability > 0.3
+    assert prediction.best.snr_db == pytest.approx(CLEAR[prediction.best.pair], abs=0.5)
+    assert tracker.predict(11.2).best.pair == prediction.best.pair
+    assert tracker.predict(11.5).reason is Reason.UNCERTAIN
+
+
+@pytest.mark.parametrize("lost", [math.nan, None, -math.inf])
+def test_if_every_sample_is_lost_it_declines_within_three_rounds(tracker, lost):
+    rounds, prediction = exchange(tracker, dict.fromkeys(PAIRS, lost), 11.1)
+    assert len(rounds) <= 3 and prediction.reason is Reason.UNCERTAIN
+
+
+def test_a_radio_that_answers_no_probe_ends_the_exchange(tracker):
+    for _ in range(3):
+        assert tracker.probes(11.1)
+        tracker.hear({}, 11.1)
+    assert not tracker.probes(11.1) and tracker.predict(11.1).best.pair == best_pair(HERE)
+
+
+def test_an_unknown_pair_is_passed_over_unless_the_radios_chose_it(tracker):
+    tracker.hear({(99, 0): 50, best_pair(HERE): max(CLEAR.values())}, 11.1)
+    assert tracker.predict(11.1).best
+    tracker.hear({(99, 0): 50, best_pair(HERE): 20}, 11.2, swept=True)
+    assert not tracker.predict(11.2).best and not tracker.predict(11.25).best
+
+
+def test_a_stock_radio_with_no_signal_is_believed_by_its_choices(tracker):
+    tracker.hear_signal(best_pair(HERE), None, 11.1, swept=True)
+    assert tracker.predict(11.15).best
+    tracker.hear_signal(best_pair(THERE), None, 11.2, swept=True)
+    assert not tracker.predict(11.25).best
+
+
+@pytest.mark.parametrize("taken_s", [11, 10.5])
+def test_a_repeated_or_overtaken_frame_changes_nothing(tracker, taken_s):
+    before = tracker.predict(11.1)
+    tracker.see_boxes(boxes(THERE), taken_s)
+    assert tracker.predict(11.1) == before
+
+
+def test_an_overtaken_reading_changes_nothing(tracker):
+    _, before = exchange(tracker, CLEAR, 11.1)
+    tracker.hear(BLOCKED, 10.9, swept=True)
+    assert tracker.predict(11.1) == before
+
+
+@pytest.mark.parametrize("taken_s", [3.0, 3600.0])
+def test_after_a_step_of_the_clock_it_starts_afresh(tracker, taken_s):
+    exchange(tracker, BLOCKED, 11.1)
+    tracker.see_boxes(boxes(THERE), taken_s)
+    assert tracker.predict(taken_s + 0.1).best.pair == best_pair(THERE)
+
+
+def test_a_question_about_the_past_is_declined(tracker):
+    assert tracker.predict(10).reason is Reason.NOT_SEEN
+
+
+def test_current_stays_through_a_near_tie_and_nothing_more(tracker):
+    best, *others = tracker.predict(11.1).candidates
+    for current in others:
+        is_tied = current.probability >= best.probability / 2
+        assert tracker.predict(11.1, current=current).best.pair == (current if is_tied else best).pair
+        tracker.predict(11.1, current=best)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda tracker: BeamTracker("site.beamvis"),
+        lambda tracker: tracker.predict(math.nan),
+        lambda tracker: tracker.probes("now"),
+        lambda tracker: tracker.see_boxes(boxes(HERE), None),
+        lambda tracker: tracker.see("frame.jpg", 12),
+        lambda tracker: tracker.hear([((1, 2), 3.0)], 12),
+        lambda tracker: tracker.hear({(1, None): 3.0}, 12),
+        lambda tracker: tracker.hear({(1, 2): "3"}, 12),
+        lambda tracker: tracker.hear({(1, 2): math.inf}, 12),
+        lambda tracker: tracker.hear_signal(5, -60, 12),
+        lambda tracker: tracker.predict(12, current=(1, 2)),
+    ],
+)
+def test_a_bad_call_is_refused_and_changes_nothing(tracker, call):
+    with pytest.raises(BeamvisError, match=r"expected|surveyed without frames"):
+        call(tracker)
+    assert tracker.predict(11.1).best.pair == best_pair(HERE)
+
+
+CALLS = st.tuples(
+    st.sampled_from(["see", "probes", "hear", "signal", "predict"]),
+    st.sampled_from([0, 0.01, 0.05, 0.05, 0.3, -0.1, -5, 1e6]),
+    st.lists(st.tuples(st.floats(0.1, 6.9), st.floats(1, 7.9)), max_size=4),
+    st.dictionaries(
+        st.sampled_from([*PAIRS, (99, 99)]), st.floats(-200, 200) | st.just(math.nan), max_size=5
+    ),
+    st.booleans(),
+)
+
+
+@pytest.mark.parametrize("selector", [SELECTOR, make_selector(has_snr=False)], ids=["snr", "winners"])
+@pytest.mark.filterwarnings("error")
+@given(calls=st.lists(CALLS, max_size=25))
+def test_any_order_of_calls_gives_a_beam_or_a_reason(selector, calls):
+    tracker, now_s = BeamTracker(selector), 0.0
+    for kind, step_s, places, readings, swept in calls:
+        now_s += step_s
+        if kind == "see":
+            tracker.see(observe(selector, *places), now_s)
+        elif kind == "probes":
+            assert len(tracker.probes(now_s)) <= 30
+        elif kind == "hear":
+            tracker.hear(readings, now_s, swept=swept)
+        elif kind == "signal":
+            tracker.hear_signal(*next(iter(readings.items()), ((0, 0), None)), now_s, swept=swept)
+        else:
+            prediction = tracker.predict(now_s)
+            assert bool(prediction.best) != bool(prediction.reason)
+            assert all(0 <= candidate.probability <= 1 for candidate in prediction.candidates)
+
+
+def test_its_memory_stops_growing(monkeypatch):
+    monkeypatch.setattr("beamvis.tracking.checks.SIGNAL_SAMPLES", 20)
+    tracker, rng, sizes = BeamTracker(SELECTOR), np.random.default_rng(0), []
+    for n in range(150):
+        tracker.see(observe(SELECTOR, *rng.uniform(1, 6, (3, 2))), n / 20)
+        tracker.hear_signal(PAIRS[n], -60, n / 20)
+        if n in (40, 149):
+            sizes.append(count_objects(tracker, {id(SELECTOR)}))
+    assert sizes[1] < sizes[0] + 50
+
+
+def count_objects(thing, seen):
+    if id(thing) in seen or isinstance(thing, type):
+        return 0
+    seen.add(id(thing))
+    return 1 + sum(count_objects(part, seen) for part in gc.get_referents(thing))
+
+
+@pytest.mark.parametrize("arch", ["compact", "paper"])
+def test_bundles_of_the_first_release_work_in_trackers_that_share_a_search(arch):
+    selector, survey = BeamSelector(RELEASED / f"{arch}.beamvis"), Survey.load(RELEASED / "drawn")
+    capture = survey.captures[0]
+    frame, radio = (
+        survey.frame(capture, "front"),
+        dict(zip(survey.sweeps.pairs, survey.sweeps.values[capture.name], strict=True)),
+    )
+    blind, probed = BeamTracker(selector), BeamTracker(selector)
+    blind.see(frame, 0)
+    probed.see(selector.observe(frame), 0)
+    assert blind.predict(0.1).candidates == selector.predict(frame).candidates
+    best = exchange(probed, radio, 0.1)[1].best
+    assert radio[best.pair] == max(radio.values()) and best.snr_db is None
+    assert blind.predict(5).reason is Reason.NOT_SEEN
+
+
+def test_a_covered_camera_is_named_once_its_tracks_have_ended(selector, frame):
+    tracker = BeamTracker(selector)
+    tracker.see(frame, 0)
+    tracker.see(frame * 0, 0.1)
+    assert tracker.predict(0.2).best.pair == selector.predict(frame).best.pair
+    assert tracker.predict(1).reason is Reason.VIEW_CHANGED
