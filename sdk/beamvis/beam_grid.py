@@ -39,10 +39,17 @@ class BeamGrid:
 
     def neighbours(self, pair: int) -> list[int]:
         """The pairs that differ by one beam at one end."""
-        row, column = self.rows[pair], self.columns[pair]
-        in_column = self.pairs_at[max(row - 1, 0) : row + 2, column]
-        in_row = self.pairs_at[row, max(column - 1, 0) : column + 2]
-        return [other for other in (*in_column.tolist(), *in_row.tolist()) if other not in (pair, -1)]
+        return self.along(pair, 0) + self.along(pair, 1)
+
+    def along(self, pair: int, end: int, stride: int = 1) -> list[int]:
+        """The pairs that are `stride` beams to either side at tx, which is end 0, or at rx."""
+        row, column = self.rows.item(pair), self.columns.item(pair)
+        line, at = (self.pairs_at[row], column) if end else (self.pairs_at[:, column], row)
+        beside = (line.item(place) for place in (at - stride, at + stride) if 0 <= place < len(line))
+        return [other for other in beside if other >= 0]
+
+    def beams_apart(self, a: int, b: int) -> int:
+        return max(abs(int(places[a]) - int(places[b])) for places in (self.rows, self.columns))
 
     def picture(self, levels: Levels) -> NDArray[np.float32]:
         """(rows, columns). A pair that the site does not have gets the lowest level."""

@@ -7,13 +7,13 @@ from numbers import Integral, Real
 from beamvis.errors import BeamvisError
 from beamvis.prediction import ENDS, Candidate, End, Pair, Prediction, Reason
 from beamvis.selector import Selector
-from beamvis.tracking.adviser import Adviser, Sitting
+from beamvis.tracking.adviser import Adviser, MomentState
 from beamvis.tracking.moment import Advice
 from beamvis.tracking.scene import make_scene
 from beamvis.vision.observer import Frames, Observation
 
 MOMENT_S = 0.02  # readings this close together are of one channel. A fade takes longer to come
-EXCHANGE_S = 0.25  # and so are all the rounds of one exchange of probes, if it is over within this
+PROBED_S = 0.25  # for which an unfinished exchange of probes still says something of the present
 BACKWARD_S = 0.25  # a question about a time this much earlier than the last means that the clock stepped back
 LATEST_S = 2.0  # and so does a frame or reading this late. A less late one is passed over
 MAX_DB = 1000.0  # either way. No scale of signal reaches it
@@ -34,20 +34,32 @@ class BeamTracker:
 
     def _forget(self) -> None:
         self._scene, self._adviser = make_scene(self.selector), Adviser(self.selector)
-        self._observation: Observation | None = None
-        self._sitting: Sitting | None = None
+        self._newest: dict[str, tuple[float, Observation]] = {}
+        """By camera: when its newest frame was taken, and what that showed."""
+        self._state: MomentState | None = None
         self._advice: Advice | None = None
-        self._awaits_readings = False
-        self._taken_s = self._latest_s = -math.inf
+        self._asked_in_round: int | None = None
+        """While an exchange of probes goes on: how many rounds had been heard when it last asked."""
+        self._latest_s = -math.inf
 
     def see(self, frame: Frames | Observation, taken_s: float) -> None:
         """Frames as for `BeamSelector.predict`, or its `observe` of them, and when they were taken."""
         taken_s = _check_time("taken_s", taken_s)
         observation = frame if isinstance(frame, Observation) else self.selector.observe(frame)
-        self._note_time(taken_s, LATEST_S, against_s=self._taken_s)
+        cameras = {*observation.cameras, *observation.offsets}
+        is_compact = self.selector.site.layout.arch == "compact"
+        if (
+            not cameras <= set(self.selector.cameras)
+            or isinstance(observation.findings, Mapping) != is_compact
+        ):
+            raise BeamvisError("expected an observation from this tracker's bundle, found another's")
+        before_s = {camera: self._newest[camera][0] for camera in cameras & self._newest.keys()}
+        if taken_s < max(before_s.values(), default=-math.inf) - LATEST_S:
+            self._forget()
+            before_s = {}
+        self._latest_s = max(self._latest_s, taken_s)
         self._scene.see(observation, taken_s)
-        if taken_s > self._taken_s:
-            self._observation, self._taken_s = observation, taken_s
+        self._newest |= {c: (taken_s, observation) for c in cameras if taken_s > before_s.get(c, -math.inf)}
 
     def see_boxes(self, boxes: Mapping[str, Mapping[End, Sequence[float]]], taken_s: float) -> None:
         """Your own detector's boxes, as for `BeamSelector.predict_from_boxes`."""
@@ -57,12 +69,13 @@ class BeamTracker:
         """The pairs worth measuring next, for `hear`; none once it is satisfied, or would rather sweep."""
         now_s = _check_time("now_s", now_s)
         self._note_time(now_s, BACKWARD_S)
-        sitting = self._sitting_at(now_s)
-        if not sitting.moment.is_probed:
-            sitting.moment.is_probed = True
-            self._advice = self._adviser.advise(sitting)
+        was_answered = self._state and self._asked_in_round not in (None, self._state.moment.rounds)
+        state = self._state if self._state and was_answered else self._state_at(now_s)
+        if not state.moment.is_probed:
+            state.moment.is_probed = True
+            self._advice = self._adviser.take_in(state)
         assert self._advice
-        self._awaits_readings = bool(self._advice.probes)
+        self._asked_in_round = state.moment.rounds if self._advice.probes else None
         return self.selector.ranker.candidates(self._advice.outlook, self._advice.probes)
 
     def hear(self, readings: Mapping[Pair, float | None], now_s: float, *, swept: bool = False) -> None:
@@ -73,11 +86,11 @@ class BeamTracker:
         if not isinstance(readings, Mapping):
             raise BeamvisError(f"expected readings as {{(tx_beam, rx_beam): dB}}, found {readings!r}")
         levels_db = {self._check_pair(pair): _check_level(level) for pair, level in readings.items()}
-        if not (sitting := self._sitting_to_hear(_check_time("now_s", now_s))):
+        if not (state := self._state_to_hear(_check_time("now_s", now_s))):
             return
-        numbers, moment = self.selector.ranker.numbers, sitting.moment
+        numbers, moment = self.selector.ranker.numbers, state.moment
         known = {numbers[pair]: level for pair, level in levels_db.items() if pair in numbers}
-        scouted_db = None if swept or sitting.scout is None else known.pop(sitting.scout, None)
+        scouted_db = None if swept or state.scout is None else known.pop(state.scout, None)
         moment.readings_db.update(known)
         moment.rounds += 1
         if swept:
@@ -85,9 +98,9 @@ class BeamTracker:
             moment.swept = True
             moment.choice = numbers.get(best) if best and levels_db[best] > -math.inf else None
         if scouted_db is not None:
-            self._adviser.hear_scout(sitting, scouted_db)
-            sitting.scout = None
-        self._reconsider(sitting)
+            self._adviser.hear_scout(state, scouted_db)
+            state.scout = None
+        self._reconsider(state)
 
     def hear_signal(self, pair: Pair, signal_db: float | None, now_s: float, *, swept: bool = False) -> None:
         """A stock radio's signal on the pair in use, on any fixed scale of dB, if it has one.
@@ -96,73 +109,85 @@ class BeamTracker:
         """
         number = self.selector.ranker.numbers.get(self._check_pair(pair))
         level_db = _check_level(signal_db)
-        if not (sitting := self._sitting_to_hear(_check_time("now_s", now_s))):
+        if not (state := self._state_to_hear(_check_time("now_s", now_s))):
             return
         if swept:
-            sitting.moment.swept, sitting.moment.choice = True, number
+            state.moment.swept, state.moment.choice = True, number
+        state.moment.is_silent = level_db == -math.inf
         if number is not None and level_db > -math.inf:
-            snr_db = self._adviser.as_snr_db(sitting, level_db)
+            snr_db = self._adviser.as_snr_db(state, level_db)
             if snr_db is not None:
-                sitting.moment.readings_db[number] = snr_db
-        self._reconsider(sitting)
+                state.moment.readings_db[number] = snr_db
+        self._reconsider(state)
 
     def predict(self, now_s: float, *, current: Candidate | None = None) -> Prediction:
         """The beams for now, or a decline. `current` stays first through a near tie, as for the selector."""
         now_s = _check_time("now_s", now_s)
         kept = self.selector.number_of(current)
         self._note_time(now_s, BACKWARD_S)
-        sitting = self._sitting if self._is_in_moment(now_s) else None
-        self._awaits_readings = False
-        if sitting and self._advice and sitting.moment.has_evidence:
-            sight, advice = sitting.sight, self._advice
+        state = self._state_within(now_s, MOMENT_S if self._asked_in_round is None else PROBED_S)
+        self._asked_in_round = None
+        if state and self._advice and state.moment.has_evidence:
+            sight, advice = state.sight, self._advice
         else:
             sight = self._scene.at(now_s)
             advice = self._adviser.between_moments(sight, now_s)
 
-        seen = self._observation
-        candidates: tuple[Candidate, ...] = ()
-        reason: Reason | None = advice.reason
-        if advice.pair is not None:
-            ranker = self.selector.ranker
-            pair = kept if kept is not None and ranker.choose(advice.outlook, kept) == kept else advice.pair
-            candidates, reason = ranker.rank(advice.outlook, pair), None
-            self._adviser.in_use = pair
-        elif reason is Reason.NOT_SEEN and seen and seen.moved_cameras:
-            reason = Reason.VIEW_CHANGED
-        unseen = () if reason is Reason.VIEW_CHANGED else sight.unseen
-        return Prediction(
-            candidates, reason, seen.detections if seen else (), {}, unseen, seen.offsets if seen else {}
-        )
+        if advice.pair is None:
+            return self._prediction((), advice.reason, sight.unseen)
+        ranker = self.selector.ranker
+        pair = kept if kept is not None and ranker.choose(advice.outlook, kept) == kept else advice.pair
+        self._adviser.in_use = pair
+        return self._prediction(ranker.rank(advice.outlook, pair), None, sight.unseen)
 
     def blockage(self, now_s: float) -> None:
         """A warning that somebody is about to block the link. No bundle gives one yet."""
         _check_time("now_s", now_s)
 
-    def _note_time(self, time_s: float, backward_s: float, against_s: float | None = None) -> None:
-        if time_s < (self._latest_s if against_s is None else against_s) - backward_s:
+    def _prediction(
+        self, candidates: tuple[Candidate, ...], reason: Reason | None, unseen: tuple[End, ...]
+    ) -> Prediction:
+        """With each camera's newest detections and offset."""
+        newest = {camera: observation for camera, (_, observation) in sorted(self._newest.items())}
+        detections = tuple(
+            d for camera, seen in newest.items() for d in seen.detections if d.camera == camera
+        )
+        offsets = {camera: seen.offsets[camera] for camera, seen in newest.items() if camera in seen.offsets}
+        if reason is Reason.NOT_SEEN and any(camera in seen.moved_cameras for camera, seen in newest.items()):
+            reason, unseen = Reason.VIEW_CHANGED, ()
+        return Prediction(candidates, reason, detections, {}, unseen, offsets)
+
+    def _note_time(self, time_s: float, backward_s: float) -> None:
+        if time_s < self._latest_s - backward_s:
             self._forget()
         self._latest_s = max(self._latest_s, time_s)
 
-    def _is_in_moment(self, now_s: float) -> bool:
-        lasts_s = EXCHANGE_S if self._awaits_readings else MOMENT_S
-        return bool(self._sitting and now_s <= self._sitting.moment.started_s + lasts_s)
+    def _state_within(self, now_s: float, span_s: float) -> MomentState | None:
+        return self._state if self._state and now_s <= self._state.moment.started_s + span_s else None
 
-    def _sitting_at(self, now_s: float) -> Sitting:
-        if not (self._sitting and self._is_in_moment(now_s)):
-            self._sitting, self._advice = self._adviser.begin(self._scene.at(now_s), now_s), None
-            self._awaits_readings = False
-        return self._sitting
+    def _state_at(self, now_s: float) -> MomentState:
+        """The present moment's, which may be a new one."""
+        if state := self._state_within(now_s, MOMENT_S):
+            return state
+        self._state = self._adviser.begin(self._scene.at(now_s), now_s)
+        self._advice = self._asked_in_round = None
+        return self._state
 
-    def _sitting_to_hear(self, now_s: float) -> Sitting | None:
-        """`None` for readings from before the present moment, which has overtaken them."""
+    def _state_to_hear(self, now_s: float) -> MomentState | None:
+        """Answers to probes belong to the moment that asked, however slow they are, so an exchange ends.
+
+        `None` for other readings from before the present moment, which has overtaken them.
+        """
         self._note_time(now_s, LATEST_S)
-        is_overtaken = self._sitting and now_s < self._sitting.moment.started_s - MOMENT_S
-        return None if is_overtaken else self._sitting_at(now_s)
+        if self._state and self._asked_in_round is not None:
+            return self._state
+        is_overtaken = self._state and now_s < self._state.moment.started_s - MOMENT_S
+        return None if is_overtaken else self._state_at(now_s)
 
-    def _reconsider(self, sitting: Sitting) -> None:
-        self._advice = self._adviser.advise(sitting)
-        if sitting.moment.swept:
-            self._adviser.in_use = sitting.moment.choice
+    def _reconsider(self, state: MomentState) -> None:
+        self._advice = self._adviser.take_in(state)
+        if state.moment.swept:
+            self._adviser.in_use = state.moment.choice
 
     def _check_pair(self, pair: Pair) -> Pair:
         steered = [beam is not None for beam in self.selector.site.pairs[0]]
@@ -175,7 +200,7 @@ class BeamTracker:
 
 
 def _check_time(name: str, time_s: float) -> float:
-    if not (isinstance(time_s, Real) and math.isfinite(time_s)):
+    if not (isinstance(time_s, Real) and abs(time_s) < 1e300):
         raise BeamvisError(f"expected a number of seconds for {name}, found {time_s!r}")
     return float(time_s)
 

@@ -72,6 +72,38 @@ def test_if_every_sample_is_lost_it_declines_within_three_rounds(tracker, lost):
     assert len(rounds) <= 3 and prediction.reason is Reason.UNCERTAIN
 
 
+@pytest.mark.parametrize(("start_s", "each_round_s"), [(11.05, 0.4), (11.05, -0.06), (10.95, 0)])
+def test_an_exchange_ends_in_three_rounds_whatever_its_times(tracker, start_s, each_round_s):
+    tracker.hear_signal(best_pair(HERE), -60, 11.0)
+    now_s, rounds = start_s, 0
+    while rounds < 9 and (probes := tracker.probes(now_s)):
+        now_s, rounds = now_s + each_round_s, rounds + 1
+        tracker.hear({probe.pair: BLOCKED[probe.pair] for probe in probes}, now_s)
+    assert 1 <= rounds <= 3
+
+
+def test_a_radio_with_no_signal_is_asked_for_its_choice_and_is_left_alone_while_that_differs():
+    tracker, declined = BeamTracker(SELECTOR), []
+    for n in range(60):
+        tracker.see_boxes(boxes(HERE), n / 20)
+        if beam := tracker.predict(n / 20).best:
+            tracker.hear_signal(beam.pair, None, n / 20)
+        declined.append(not tracker.predict(n / 20).best)
+        if declined[-1]:
+            radio = BLOCKED if n >= 40 else CLEAR
+            tracker.hear_signal(max(radio, key=radio.get), None, n / 20, swept=True)
+    assert 3 < sum(declined[:40]) < 9 and all(declined[46:])
+
+
+def test_another_bundles_observation_is_refused():
+    compact, paper = (BeamSelector(RELEASED / f"{arch}.beamvis") for arch in ("compact", "paper"))
+    for ours, theirs in ((compact, paper), (paper, compact), (SELECTOR, compact)):
+        with pytest.raises(BeamvisError, match="another's"):
+            BeamTracker(ours).see(
+                theirs.observe(np.zeros((*theirs.site.cameras["front"].size[::-1], 3), np.uint8)), 0
+            )
+
+
 def test_a_radio_that_answers_no_probe_ends_the_exchange(tracker):
     for _ in range(3):
         assert tracker.probes(11.1)

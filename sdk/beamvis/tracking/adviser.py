@@ -10,7 +10,7 @@ from beamvis.prediction import Reason
 from beamvis.ranking import Outlook
 from beamvis.selector import Selector
 from beamvis.tracking.belief import Belief
-from beamvis.tracking.checks import Audits, Scout, SignalScale
+from beamvis.tracking.checks import AUDIT_S, SILENT_AUDIT_S, Audits, Scout, SignalScale
 from beamvis.tracking.follower import Follower
 from beamvis.tracking.forecast import Forecast
 from beamvis.tracking.identity import Identity
@@ -20,15 +20,13 @@ from beamvis.tracking.scene import Sight
 from beamvis.tracking.slides import Shares
 
 MAX_ASTRAY = 0.5
-DETOUR_S = (
-    0.25  # for which a probed detour stands without further readings. Most fades are over in twice that
-)
+DETOUR_S = 0.25  # for which a probed detour stands without further readings: half of a usual fade
 TROUBLE_S = 1.0  # for which readings that contradicted the cameras stand, if no more come
 SUGGESTED, SUGGESTED_LOGITS = 3, -2.3  # of each suspect's pairs, the most; and a tenth as likely as its best
 
 
 @dataclass
-class Sitting:
+class MomentState:
     """A moment, with all that was believed before it, so that its readings can be weighed together."""
 
     moment: Moment
@@ -53,52 +51,53 @@ class Adviser:
         self._has_swept = False
         self.in_use: int | None = None
 
-    def begin(self, sight: Sight, now_s: float) -> Sitting:
-        sitting = Sitting(Moment(now_s), sight, self._identity_at(sight, now_s))
+    def begin(self, sight: Sight, now_s: float) -> MomentState:
+        state = MomentState(Moment(now_s), sight, self._identity_at(sight, now_s))
         if self._guide:
-            sitting.forecasts, sitting.slides = self._guide.forecasts(sight), self._guide.slides_at(now_s)
-        return sitting
+            state.forecasts, state.slides = self._guide.forecasts(sight), self._guide.slides_at(now_s)
+        return state
 
-    def as_snr_db(self, sitting: Sitting, signal_db: float) -> float | None:
+    def as_snr_db(self, state: MomentState, signal_db: float) -> float | None:
         """Without a map there is no scale to bring it to, and only its changes count."""
         if not self._guide:
             return signal_db
-        if sitting.forecasts:
-            likeliest = max(sitting.forecasts, key=lambda one: sitting.identity.shares[one.suspect.key])
+        if state.forecasts:
+            likeliest = max(state.forecasts, key=lambda one: state.identity.shares[one.suspect.key])
             self._scale.learn(signal_db, float(likeliest.summits_db[0]))
         return self._scale.snr_db(signal_db)
 
-    def advise(self, sitting: Sitting) -> Advice:
-        """Call it whenever the sitting's moment has changed."""
-        moment = sitting.moment
+    def take_in(self, state: MomentState) -> Advice:
+        """Learn from all that the moment holds so far, in place of what it held before."""
+        moment = state.moment
+        self._follower.hear(moment)
         if moment.swept:
             self._has_swept = True
-            self._follower.hear_sweep(moment)
             self._audits.hear_sweep(moment.started_s)
-        belief = self._belief(sitting)
+        belief = self._belief(state)
         if self._guide and belief and belief.identity.astray <= MAX_ASTRAY:
-            advice = self._with_scout(sitting, self._guide.advise(belief, moment, self.in_use))
+            advice = self._with_scout(state, self._guide.advise(belief, moment, self.in_use))
         else:
-            advice = self._follow(sitting, believes=not self._guide)
+            advice = self._follow(state)
         if not moment.has_evidence:
+            if moment.is_silent and self._audits.is_due(moment.started_s, SILENT_AUDIT_S):
+                self._last = moment, Advice(advice.outlook, None)
             return advice
 
         if self._guide and belief:
             self._guide.remember(belief, moment.started_s)
             self._identity = belief.identity
         needs_audits = not (self._guide and (moment.is_probed or self._has_swept))
-        if not moment.swept and (
-            sitting.is_surprised or (needs_audits and self._audits.is_due(moment.started_s))
-        ):
+        wants_sweep = state.is_surprised or (needs_audits and self._audits.is_due(moment.started_s, AUDIT_S))
+        if wants_sweep and not moment.swept:
             advice = Advice(advice.outlook, None)
         self._last = moment, advice
         return advice
 
-    def hear_scout(self, sitting: Sitting, reading_db: float) -> None:
-        if self._guide and sitting.scout is not None and (belief := self._belief(sitting)):
-            clear_db = self._guide.outlook(belief, sitting.moment).snrs_db
+    def hear_scout(self, state: MomentState, reading_db: float) -> None:
+        if self._guide and state.scout is not None and (belief := self._belief(state)):
+            clear_db = self._guide.outlook(belief, state.moment).snrs_db
             assert clear_db is not None
-            sitting.is_surprised = self._scout.is_surprising(sitting.scout, reading_db, clear_db)
+            state.is_surprised = self._scout.is_surprising(state.scout, reading_db, clear_db)
 
     def between_moments(self, sight: Sight, now_s: float) -> Advice:
         """From the cameras, unless the last readings were against them."""
@@ -121,33 +120,36 @@ class Adviser:
         self._identity_s = max(now_s, self._identity_s)
         return self._identity
 
-    def _belief(self, sitting: Sitting) -> Belief | None:
-        if not sitting.forecasts or sitting.slides is None:
+    def _belief(self, state: MomentState) -> Belief | None:
+        if not state.forecasts or state.slides is None:
             return None
-        return Belief(sitting.forecasts, sitting.identity, sitting.slides, sitting.moment, self._grid)
+        return Belief(state.forecasts, state.identity, state.slides, state.moment, self._grid)
 
-    def _with_scout(self, sitting: Sitting, advice: Advice) -> Advice:
-        if sitting.moment.rounds or not sitting.moment.may_probe:
+    def _with_scout(self, state: MomentState, advice: Advice) -> Advice:
+        if state.moment.rounds or not state.moment.may_probe:
             return advice
         scout = self._scout.send()
         if scout is None or scout in advice.probes:
             return advice
-        sitting.scout = scout
+        state.scout = scout
         return advice._replace(probes=(*advice.probes, scout))
 
-    def _follow(self, sitting: Sitting, believes: bool) -> Advice:
-        suspects = sorted(sitting.sight.suspects, key=lambda suspect: -sitting.identity.shares[suspect.key])
+    def _follow(self, state: MomentState) -> Advice:
+        """For a bundle with no map, whose logits are all that there is; or one whose map has failed."""
+        has_no_map = self._guide is None
+        suspects = sorted(state.sight.suspects, key=lambda suspect: -state.identity.shares[suspect.key])
         suggested = []
         for suspect in suspects:
             logits = suspect.outlook.logits
-            leading = np.argsort(-logits)[: SUGGESTED if believes else 1].tolist()
+            leading = np.argsort(-logits)[: SUGGESTED if has_no_map else 1].tolist()
             suggested += [pair for pair in leading if logits[pair] - logits[leading[0]] >= SUGGESTED_LOGITS]
-        outlook = suspects[0].outlook if suspects else self._blank()
-        if believes and suspects and not sitting.moment.is_probed:
-            blind = self._by_logits(sitting.sight, sitting.identity)
+        if has_no_map and suspects and not state.moment.is_probed:
+            blind = self._by_logits(state.sight, state.identity)
             suggested = [] if blind.pair is None else [blind.pair, *suggested]
-        believes = believes and not self._site.turning and not any(suspect.reason for suspect in suspects)
-        advice = self._follower.advise(sitting.moment, self.in_use, outlook, suggested, believes)
+
+        believes = has_no_map and not self._site.turning and not any(suspect.reason for suspect in suspects)
+        outlook = suspects[0].outlook if suspects else self._blank()
+        advice = self._follower.advise(state.moment, self.in_use, outlook, suggested, believes)
         return advice if suspects else advice._replace(reason=Reason.NOT_SEEN)
 
     def _by_logits(self, sight: Sight, identity: Identity) -> Advice:

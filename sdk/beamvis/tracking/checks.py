@@ -14,6 +14,7 @@ GOLDEN_RATIO = (1 + math.sqrt(5)) / 2  # its multiples spread evenly over the pa
 SURPRISE_DB = 4.0  # above the highest that the map has round that pair. A true map is not so far out
 
 FIRST_AUDIT_S, AUDIT_S = 0.5, 5.0  # after the first reading; and after each sweep, or request for one
+SILENT_AUDIT_S = 0.25  # for a radio with no signal, whose choices are all that can show a fade
 
 SIGNAL_SAMPLES = 600  # half a minute's, which is far longer than a fade
 HIGH_QUANTILE, FADE_DB = 0.95, 2.0  # the offset is the median of those that are within this of the high ones
@@ -41,18 +42,18 @@ class Audits:
     """When to ask for a sweep, for a tracker that has nothing else to hold its readings against."""
 
     def __init__(self) -> None:
-        self._due_s = math.inf
+        self._first_s = math.inf
+        self._last_s: float | None = None
         self._asked_s = math.nan
 
     def hear_sweep(self, now_s: float) -> None:
-        self._due_s, self._asked_s = now_s + AUDIT_S, math.nan
+        self._last_s, self._asked_s = now_s, math.nan
 
-    def is_due(self, moment_s: float) -> bool:
+    def is_due(self, moment_s: float, period_s: float) -> bool:
         """It stays so for the whole of one moment."""
-        if self._due_s == math.inf:
-            self._due_s = moment_s + FIRST_AUDIT_S
-        if moment_s >= self._due_s:
-            self._due_s, self._asked_s = moment_s + AUDIT_S, moment_s
+        self._first_s = min(self._first_s, moment_s)
+        if moment_s >= (self._first_s + FIRST_AUDIT_S if self._last_s is None else self._last_s + period_s):
+            self._last_s = self._asked_s = moment_s
         return moment_s == self._asked_s
 
 

@@ -17,6 +17,7 @@ LOOK_DB = 0.4  # a change of signal at which the neighbours are tried: a little 
 FALL_DB = 3.0  # below the recent level, another path may be better
 SINK_DB_PER_S = 1.5  # the recent level follows the signal down no faster than a station walks away
 SWEEP_S = 1.0  # for which a sweep vouches for a pair that the cameras do not suggest
+STRONGEST_S = 2.0  # for which the strongest recent pair is tried again, since its fade may be over
 LOGITS_PER_DB, UNREAD_LOGIT = 3.0, -20.0
 
 
@@ -27,8 +28,22 @@ class Follower:
         self._level_db, self._level_s = -math.inf, 0.0
         self._looked: tuple[int, float] | None = None
         """The pair whose neighbours were last tried, and its reading then."""
+        self._strongest: tuple[float, float, int] | None = None
+        """A recent reading, its time and its pair."""
 
-    def hear_sweep(self, moment: Moment) -> None:
+    def hear(self, moment: Moment) -> None:
+        """Call it whoever advises, so that it can take over at any time."""
+        if (leader := moment.leader) in moment.readings_db and leader is not None:
+            reading_db, strongest = moment.readings_db[leader], self._recent_strongest(moment.started_s)
+            if not strongest or reading_db > strongest[0] - FALL_DB:
+                self._strongest = reading_db, moment.started_s, leader
+        if moment.swept:
+            self._hear_sweep(moment)
+
+    def _recent_strongest(self, now_s: float) -> tuple[float, float, int] | None:
+        return self._strongest if self._strongest and now_s - self._strongest[1] <= STRONGEST_S else None
+
+    def _hear_sweep(self, moment: Moment) -> None:
         self._swept_s = self._level_s = moment.started_s
         self._level_db = (
             -math.inf if moment.choice is None else moment.readings_db.get(moment.choice, -math.inf)
@@ -49,10 +64,9 @@ class Follower:
         if moment.swept:
             return Advice(self._by_readings(outlook, moment), leader, is_detour=leader not in vouched)
         if leader is None:
-            wanted = [
-                *([in_use] if in_use is not None and (is_swept or suggested) else []),
-                *suggested,
-            ]
+            strongest = self._recent_strongest(now_s)
+            own = [pair for pair in (in_use, strongest and strongest[2]) if pair is not None]
+            wanted = [*own, *suggested] if is_swept or suggested else []
             return Advice(outlook, None, probes=tuple(dict.fromkeys(wanted)) if moment.may_probe else ())
 
         reading_db = moment.readings_db[leader]

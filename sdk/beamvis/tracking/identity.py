@@ -7,9 +7,7 @@ from typing import NamedTuple
 from beamvis.tracking.scene import Sight
 
 ALONE_S = 0.05  # with one station about, the frames say which track it is, and soon overrule the readings
-CROWD_S = (
-    3.0  # among look-alikes, tracks may be swapped at a crossing, so what readings showed lasts this long
-)
+CROWD_S = 3.0  # for which readings tell look-alikes apart, since tracks may be swapped at a crossing
 ASTRAY_S = 1.0  # for which it is remembered that no suspect fitted
 USUALLY_ASTRAY = 0.01
 

@@ -18,6 +18,8 @@ class Moment:
     swept: bool = False
     choice: int | None = None
     """The radios' own, if they swept and chose one of the site's pairs."""
+    is_silent: bool = False
+    """Whether a stock radio reported, and had no signal to give."""
     is_probed: bool = False
     """Whether the caller has asked what to measure. If not, nothing more can be learned."""
 

@@ -11,9 +11,7 @@ from beamvis.vision.network import Floats
 
 Shares = NDArray[np.float64]
 
-MIN_ERROR = (
-    0.2  # the least standard deviation. A track that is carried forward adds to the survey's own error
-)
+MIN_ERROR = 0.2  # a standard deviation. Carrying a track forward adds to the survey's own error
 ERROR_STEPS, ERROR_REACH = 8, 10  # each way; in standard deviations
 ERROR_S = 0.4  # after which an error has been replaced by another
 

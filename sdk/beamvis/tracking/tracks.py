@@ -7,9 +7,7 @@ from itertools import count
 
 from beamvis.tracking.motion import GAITS, Motion, Sighting
 
-HIDDEN_S = (
-    0.7  # a person passes before a radio in about half a second. After this, a straight line is a guess
-)
+HIDDEN_S = 0.7  # a person passes before a radio in half a second. Later, a straight line is a guess
 MAX_TRACKS = 8
 GATE, GATE_DEVIATIONS = 0.6, 3.0  # a sighting continues a track within this, and so many of its deviations
 MISS_MEMORY = 0.97  # for each sighting, so that about the last 30 decide between the gaits

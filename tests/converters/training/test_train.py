@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import drawn_site
-from beamvis import BeamSelector, BeamvisError, Reason
+from beamvis import BeamSelector, BeamTracker, BeamvisError, Reason
 from beamvis.evaluation.scoring import predict_captures, score
 from beamvis.prediction import ENDS
 from beamvis.survey import Capture, Survey
@@ -62,6 +62,16 @@ def test_it_works_from_the_cameras_that_it_can_trust(drawn):
     assert drawn.predict({"front": back, "back": front}).reason is Reason.VIEW_CHANGED
     with pytest.raises(BeamvisError, match="by camera name"):
         drawn.predict(front)
+
+
+@pytest.mark.parametrize("lag_s", [0, 0.05, 3])
+def test_a_tracker_takes_each_cameras_frames_as_they_come(drawn, lag_s):
+    tracker = BeamTracker(drawn)
+    for now_s in (10, 10.1, 10.2):
+        tracker.see({"front": draw(RADIOS)}, now_s)
+        tracker.see({"back": draw(RADIOS, "back")}, now_s - lag_s)
+    prediction = tracker.predict(10.3)
+    assert prediction.best.pair == BEST and {d.camera for d in prediction.detections} == {"front", "back"}
 
 
 def test_cameras_that_disagree_about_a_radio_get_no_answer(drawn):

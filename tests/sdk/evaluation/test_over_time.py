@@ -30,6 +30,21 @@ def test_a_radio_alone_gets_what_its_habit_pays_for(habit, within_1db, measureme
     assert (ride.within_1db, ride.measurements) == pytest.approx((within_1db, measurements))
 
 
+def test_a_radio_alone_strides_through_a_dense_codebook_and_remembers_a_path():
+    def cost_and_quality(habit, run):
+        ride = Judge([run], sectors=30).ride(lambda run: left_alone(habit, run, GRID))
+        return ride.measurements, ride.within_1db
+
+    fast = [Tick(n / 10, np.float32(-0.5 * (np.arange(30) - 2 * n) ** 2), []) for n in range(14)]
+    assert (
+        cost_and_quality(Habit(9, look_db=0, stride=2), fast)[1]
+        == 1
+        > cost_and_quality(Habit(9, look_db=0), fast)[1]
+    )
+    two_paths = [Tick(n / 10, np.float32([20 * (n % 4 < 2), *[0] * 28, 10]), []) for n in range(20)]
+    assert cost_and_quality(Habit(9, fall_db=3, remembers=True), two_paths) == (pytest.approx(2.15), 1)
+
+
 def test_airtime_and_throughput_follow_their_stated_assumptions():
     ride = Judge([DRIFTING], sectors=30).ride(
         lambda run: [Step(int(t.snrs_db.argmax()), [2], True) for t in run]
@@ -69,5 +84,5 @@ def test_evaluate_sets_the_tracker_beside_the_radio_alone(tmp_path, selector, ro
     figures = json.loads(evaluate("--json"))["over_time"]
     assert figures["moments"] == 28 and figures["probing"]["within_1db"] > 0.9
     assert figures["periodic"][-1]["within_1db"] == 1
-    assert "radio alone, following" in evaluate("--report", tmp_path / "report.html")
+    assert "radio following" in evaluate("--report", tmp_path / "report.html")
     assert (tmp_path / "report.html").read_text().count("<polyline") == 4

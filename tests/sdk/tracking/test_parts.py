@@ -75,6 +75,6 @@ def test_a_signals_scale_is_found_in_spite_of_fades():
 
 def test_an_audit_is_asked_for_once_and_put_off_by_a_sweep():
     audits, times_s = Audits(), np.arange(0, 8, 0.25)
-    assert [time_s for time_s in times_s if audits.is_due(time_s)] == [0.5, 5.5]
+    assert [time_s for time_s in times_s if audits.is_due(time_s, 5)] == [0.5, 5.5]
     audits.hear_sweep(9)
-    assert not audits.is_due(13) and audits.is_due(14) and audits.is_due(14)
+    assert not audits.is_due(13, 5) and audits.is_due(14, 5) and audits.is_due(14, 5)

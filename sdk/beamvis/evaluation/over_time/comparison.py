@@ -21,6 +21,7 @@ DEEP_DB = 6.0
 USUAL_SNR_DB = 15.0  # the median best pair is taken to have this, since a survey's scale may be any
 BANDWIDTH_MHZ, SHANNON_SHARE, TOP_RATE_MBPS = 1760, 0.5, 4620  # 802.11ad's single carrier, up to MCS 12
 GOOD = 0.99
+NOTE = "The last four have no camera. Measurements are for each moment; airtime and Mbit/s are estimates."
 
 
 class Ride(Schema):
@@ -44,14 +45,15 @@ class Comparison(Schema):
     """One that also tries its neighbouring beams."""
 
     def rows(self) -> dict[str, Ride]:
-        """The tracker; and each radio alone at the tracker's cost, or its cheapest, and when it is good."""
+        """The tracker; and each radio alone, at no more cost than its probes, and once it is good."""
         rows = {"tracker, with probes": self.probing, "tracker, stock radios": self.stock}
         for name, rides in (("following", self.following), ("sweeping", self.periodic)):
             cheap = [ride for ride in rides if ride.measurements <= self.probing.measurements]
-            rows[f"radio alone, {name}, cheaply"] = (cheap or rides[:1])[-1]
-            rows[f"radio alone, {name}, for {GOOD:.0%}"] = next(
-                (r for r in rides if r.within_1db >= GOOD), rides[-1]
-            )
+            good = [ride for ride in rides if ride.within_1db >= GOOD]
+            rows[f"radio {name}, {'at no more cost' if cheap else 'at its cheapest'}"] = (cheap or rides[:1])[
+                -1
+            ]
+            rows[f"radio {name}, {f'for {GOOD:.0%}' if good else 'at its best'}"] = (good or rides[-1:])[0]
         return rows
 
     def __str__(self) -> str:
@@ -63,7 +65,7 @@ class Comparison(Schema):
             quality = f"{ride.within_1db:>12.1%}{ride.over_6db:>11.1%}"
             cost = f"{ride.measurements:>14.1f}{ride.airtime:>9.2%}{ride.throughput_mbps:>8.0f}"
             lines.append(f"{name:<33}{quality}{cost}")
-        return "\n".join([*lines, "Airtime and Mbit/s are estimates for 802.11ad, and not measured."])
+        return "\n".join([*lines, NOTE])
 
 
 def compare(selector: Selector, survey: Survey, outcomes: Sequence[Outcome]) -> Comparison | None:
