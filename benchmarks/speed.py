@@ -16,13 +16,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from beamvis import BeamSelector
+from beamvis import BeamSelector, BeamTracker
 from beamvis.bundle.manifest import Precision
 from beamvis.bundle.runtime import LiteNetwork
 from beamvis.codebook import Codebook
 from beamvis.console import PATH
 from beamvis.evaluation.scoring import Outcome, score
 from beamvis.images import Frame
+from beamvis.prediction import Pair
 from beamvis.selector import Selector
 from beamvis.survey import Survey
 from beamvis.vision.network import PREDICTOR
@@ -33,8 +34,9 @@ from beamvis_convert.training.paper.convolutional import fully_convolutional
 from beamvis_convert.training.paper.networks import network
 from beamvis_convert.training.run import Run
 from beamvis_convert.training.train import float_selector
+from disturbances import move
 
-ROUNDS = 10
+ROUNDS, HALL_FRAMES = 10, 150
 COLD_START = """
 import time; started = time.perf_counter()
 import sys, cv2
@@ -76,6 +78,23 @@ def over(selector: Selector, moments: Sequence[dict[str, Frame]]) -> Calls:
     return [call for call in calls if call().best]  # declining may be quicker
 
 
+def tracked_steps(selector: Selector, survey: Survey) -> Calls:
+    """Seeing a frame, probing and predicting. Each round of the benchmark steps the clock back."""
+    tracker = BeamTracker(selector)
+
+    def step(frames: dict[str, Frame], radio: dict[Pair, float], now_s: float) -> None:
+        tracker.see(frames, now_s)
+        while probes := tracker.probes(now_s):
+            tracker.hear({probe.pair: radio[probe.pair] for probe in probes}, now_s)
+        tracker.predict(now_s)
+
+    calls = []
+    for capture in survey.captures[:HALL_FRAMES]:
+        radio = dict(zip(survey.sweeps.pairs, survey.sweeps.values[capture.name].tolist(), strict=True))
+        calls.append(partial(step, survey.frames(capture, selector.cameras), radio, capture.time_s or 0))
+    return calls
+
+
 @click.command(help=__doc__)
 @click.argument("surveys", type=PATH)
 @click.option("--compact", type=PATH, default="build/accuracy")
@@ -92,6 +111,7 @@ def main(surveys: Path, compact: Path, paper: Path) -> None:
         run = Run.load(folder)
         return BeamSelector(export(run, Survey.load(run.survey), precision))
 
+    hall, in_hall = Survey.load(surveys / "hall/test"), BeamSelector(compact / "hall-0-int8.beamvis")
     paper_run = Run.load(paper / "side")
     trials = {
         "compact int8": over(side, moments),
@@ -103,6 +123,13 @@ def main(surveys: Path, compact: Path, paper: Path) -> None:
             BeamSelector(compact / "street5-0-int8.beamvis"),
             [street.frames(c, ["street"]) for c in street.captures if c.images] * 5,
         ),
+        "compact int8, camera moved": over(
+            side, [{"side": move(f["side"], right=0.02)} for f in moments[:30]]
+        ),
+        "compact int8, hall": over(
+            in_hall, [hall.frames(c, hall.cameras) for c in hall.captures[:HALL_FRAMES]]
+        ),
+        "a tracked step, hall": tracked_steps(in_hall, hall),
         "paper Keras": over(float_selector(paper_run.site, paper_run.models), moments[:2]),
         "paper float32": over(exported(paper / "side", "float32"), moments[:3]),
         "paper int8": over(BeamSelector(paper / "side.beamvis"), moments[:3]),

@@ -26,9 +26,9 @@ class Habit(NamedTuple):
 
 
 PERIODIC = [Habit(period_s) for period_s in (0, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2, 5)]
-FOLLOWING = [
-    Habit(*values) for values in product((0.2, 1, 10), (1, 3, 6), (0, 0.5, 1, 2), (1, 2, 3), (False, True))
-]
+PERIODS_S = 0.1, 0.2, 0.25, 0.3, 1, 10
+FALLS_DB, LOOKS_DB, STRIDES = (0.7, 1.5, 3, 6), (0, 0.5, 1, 2), (1, 2, 3)
+FOLLOWING = [Habit(*values) for values in product(PERIODS_S, FALLS_DB, LOOKS_DB, STRIDES, (False, True))]
 
 
 def left_alone(habit: Habit, run: Sequence[Tick], grid: BeamGrid) -> Iterator[Step]:
