@@ -10,7 +10,7 @@ demo: .venv-demo/ready
 setup: .venv/ready
 
 test: lint
-	.venv/bin/pytest --numprocesses 2 --dist loadgroup
+	.venv/bin/pytest --numprocesses 3 --dist loadgroup
 
 lint: .venv/ready .venv-proto/ready
 	.venv/bin/ruff check .

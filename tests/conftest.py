@@ -21,15 +21,21 @@ def trains(test):
     return "converters" in test.path.parts[-3:-1] or bool({"drawn_run", "few_inputs"} & {*test.fixturenames})
 
 
+def worker_for(test):
+    if trains(test):
+        return "training"
+    return "computing" if "sdk" in test.path.parts[-3:-1] else "serving"
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker trains, in the time that the other spends waiting for cameras and leases."""
+    """Two workers train and compute, in the time that the third spends waiting for cameras and leases."""
     for test in items if IN_PARALLEL else ():
-        test.add_marker(pytest.mark.xdist_group("training" if trains(test) else "serving"))
+        test.add_marker(pytest.mark.xdist_group(worker_for(test)))
 
 
 def pytest_runtest_setup(item):
-    if IN_PARALLEL and trains(item):
+    if IN_PARALLEL and worker_for(item) != "serving":
         os.nice(19)
 
 

@@ -61,6 +61,14 @@ def test_no_delay_is_claimed_where_the_motion_cannot_show_one():
     assert lessons(survey(shown=np.linspace((2, 4), (5, 4), len(ROUTE)))).delays_ms == {}
 
 
+def test_no_delay_is_claimed_on_a_loop_that_is_always_taken_one_way():
+    angles = np.arange(len(ROUTE)) / 8
+    loop = np.column_stack([3.4 + 2 * np.sin(angles), 4.8 + 1.3 * np.sin(2 * angles + 1)])
+    looped = survey(shown=loop)
+    values = {f"c{n}": snrs_db(at) for n, at in enumerate(loop)}
+    assert lessons(replace(looped, sweeps=replace(looped.sweeps, values=values))).delays_ms == {}
+
+
 @pytest.mark.usefixtures("few_inputs")
 def test_a_survey_in_which_the_station_turned_gives_a_bundle_for_the_tracker_alone(tmp_path):
     turned = replace(survey(turn_deg=30), folder=tmp_path)

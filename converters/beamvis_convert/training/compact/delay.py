@@ -1,7 +1,8 @@
 """Finding how far a camera's frames lag behind the sweeps, and undoing that.
 
 A late frame shows a radio short of where it was measured, whichever way it moves. So the delay is the one for
-which the best beam is most nearly a smooth function of the position.
+which the best beam is most nearly a smooth function of the position. That needs places that were passed in
+opposite ways: on a loop that is always taken one way, any delay fits.
 """
 
 from itertools import combinations_with_replacement
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beamvis.sampling import evenly_spaced
-from beamvis_convert.training.compact.positions import Positions, Spots
+from beamvis_convert.training.compact.positions import Positions, Spots, distances
 
 DELAYS_S = np.arange(-20, 61) / 100  # a slow sweep, which ends well after its time, makes it negative
 MAX_GAP_S = 0.6  # between two captures, for the radio to have gone straight from one to the other
@@ -18,6 +19,8 @@ MIN_CAPTURES, MAX_CAPTURES = 100, 1500
 DEGREES = {2: 5, 4: 3}  # of the polynomial, by the number of coordinates: one radio moves, or both
 REWEIGHTINGS, LEAST_ERROR = 4, 0.05  # of least squares, toward least absolute errors; in beams
 CLEARLY_WORSE_S, CLEARLY_WORSE = 0.1, 1.05  # a delay this far off must fit this much worse, on both sides
+SAME_PLACE, COURSE_DELAYS = 0.3, 10  # radio sizes; and the steps of `DELAYS_S` each way that give a course
+MIN_CROSSED_SHARE = 0.3
 NEGLIGIBLE_S = 0.015
 
 Array = NDArray[np.float64]
@@ -35,6 +38,8 @@ def find_delay_s(positions: Positions, summits: Array, camera: str) -> float | N
     if len(usable) < MIN_CAPTURES:
         return None
     rows = evenly_spaced(usable.tolist(), MAX_CAPTURES)
+    if _crossed_share(shifted[:, rows]) < MIN_CROSSED_SHARE:
+        return None
     ends = [beams for beams in summits[rows].T if np.ptp(beams) > 0]
     misfits = np.array([np.prod([_misfit(spots[rows], beams) for beams in ends]) for spots in shifted])
     best_s = float(DELAYS_S[misfits.argmin()])
@@ -54,6 +59,18 @@ def without_delay(positions: Positions, camera: str, delay_s: float) -> Position
     return Positions(
         positions.regions, list(zip(positions.captures, map(positions.centres_at, spots), strict=True))
     )
+
+
+def _crossed_share(shifted: Array) -> float:
+    """Of the captures whose place was also passed the other way. `shifted`: (delays, captures, axes)."""
+    now = int(np.abs(DELAYS_S).argmin())
+    spots = shifted[now]
+    courses = shifted[now + COURSE_DELAYS] - shifted[now - COURSE_DELAYS]  # (captures, coordinates)
+    is_crossed = [
+        (courses[distances(spots, spot) < SAME_PLACE] @ course < 0).any()
+        for spot, course in zip(spots, courses, strict=True)
+    ]
+    return float(np.mean(is_crossed))
 
 
 def _moving_columns(positions: Positions, camera: str) -> list[int]:

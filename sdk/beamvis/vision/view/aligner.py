@@ -13,6 +13,7 @@ from beamvis.vision.view.edges import Edge, EdgeCheck
 from beamvis.vision.view.homography import Homography, local_change, map_points, rescale
 from beamvis.vision.view.landmarks import Landmarks, Matcher, shrink
 
+MIN_FOUND_SHARE = 0.5  # of the landmarks, for an offset to be told of a frame that cannot be used
 IN_PLACE = Offset(right_px=0.0, down_px=0.0, roll_deg=0.0, zoom=1.0, is_aligned=True)
 
 
@@ -68,13 +69,18 @@ class Aligner:
         fit = matcher.fit(shrink(frame, matcher.size)) if matcher else None
         if intact_share >= view.min_intact_share and (not fit or fit.is_still):
             return AlignedFrame(frame), IN_PLACE
-        if not fit or fit.is_still:  # the second is a camera that is in place, and mostly covered
+        if not fit:
             return None, None
         aligned = AlignedFrame(frame, fit.homography)
         usable = (
             not fit.has_parallax() and self._edges.moved_by(frame, fit.homography) >= view.min_intact_share
         )
-        return aligned if usable else None, measure_offset(aligned, usable)
+        if usable:
+            return aligned, measure_offset(aligned, is_aligned=True)
+        was_carried = (
+            fit.has_parallax() and fit.found.mean() > MIN_FOUND_SHARE
+        )  # or else it is mostly covered
+        return None, measure_offset(aligned, is_aligned=False) if was_carried else None
 
 
 def measure_offset(frame: AlignedFrame, is_aligned: bool) -> Offset:
