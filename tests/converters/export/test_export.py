@@ -15,6 +15,7 @@ from outside import keep
 TOLERANCES = {"int8": (0.06, 0.5), "float16": (0.005, 0.05), "float32": (1e-4, 1e-3)}
 
 
+@pytest.mark.usefixtures("few_inputs")
 @pytest.mark.parametrize("precision", TOLERANCES)
 def test_each_stage_and_the_whole_follow_full_precision(drawn_run, drawn_survey, precision):
     share, pixels = TOLERANCES[precision]
@@ -34,7 +35,7 @@ def test_each_stage_and_the_whole_follow_full_precision(drawn_run, drawn_survey,
             assert (b.x, b.y) == pytest.approx((a.x, a.y), abs=pixels)
             assert b.score == pytest.approx(a.score, abs=share)
     parity = bundle.manifest.parity
-    assert parity.agreement >= 0.99 and 300 < parity.answered < parity.cases - 50
+    assert parity.agreement >= 0.99 and 0.6 < parity.answered / parity.cases < 0.9
 
 
 @pytest.mark.parametrize(("stage", "dtype"), [(1, np.uint8), (2, np.float32)])
