@@ -20,6 +20,11 @@ Levels = NDArray[np.float32]
 """(pairs,): a value for each beam pair, higher being better."""
 
 
+def fill_unmeasured(sweeps: NDArray[np.floating]) -> Levels:
+    """One sweep or many, (..., pairs), with each one's lowest level in place of NaN."""
+    return np.where(np.isnan(sweeps), np.nanmin(sweeps, axis=-1, keepdims=True), sweeps).astype(np.float32)
+
+
 class BeamGrid:
     def __init__(self, pairs: Sequence[Pair], codebooks: Mapping[End, Codebook]) -> None:
         places = []

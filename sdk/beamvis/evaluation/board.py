@@ -58,12 +58,9 @@ def check_apart(path: Path, delegate: str | None, options: dict[str, str]) -> li
 def check(
     path: Path, delegate: str | None = None, options: dict[str, str] | None = None
 ) -> list[tuple[str, str]]:
-    selector, rows = (
-        BeamSelector(
-            Bundle.load(path).facing_ahead(), top_k=100, delegate=delegate, delegate_options=options
-        ),
-        [],
-    )
+    bundle = Bundle.load(path).facing_ahead()
+    selector = BeamSelector(bundle, top_k=100, delegate=delegate, delegate_options=options)
+    rows = []
     for name, network in selector.networks.items():
         left = ", ".join(network.operators().undelegated)
         share = f"{left} not delegated" if left else f"all delegated to {delegate or 'XNNPACK'}"

@@ -3,6 +3,7 @@ weighted scenarios of the channel."""
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +69,7 @@ class Belief:
         self.identity = Identity(by_suspect, min(max(astray, LEAST_SHARE), 1 - LEAST_SHARE))
         self.slides: Shares = self._joint.sum(axis=0) * (1 - astray) + slides * astray
 
+    @cached_property
     def likeliest(self) -> tuple[Suspect, int, int, Floats]:
         """The suspect; the numbers of its tx and rx slides; and what fades take from each pair, (pairs,)."""
         suspect, tx, rx = map(int, np.unravel_index(self._joint.argmax(), self._joint.shape))

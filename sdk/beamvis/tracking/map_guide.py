@@ -62,7 +62,7 @@ class MapGuide:
         belief = Belief(self.forecasts(sight), identity, slides, moment, self._grid)
         contest = self._contest(belief, moment, in_use)
         pair = contest.favourite(in_use)
-        outlook, (suspect, *_) = self.outlook(belief, moment), belief.likeliest()
+        outlook, (suspect, *_) = self.outlook(belief, moment), belief.likeliest
         if suspect.reason:
             return Advice(outlook, None, suspect.reason)
         if contest.chance_of_losing(pair, WRONG_DB) + identity.astray > MAX_WRONG_CHANCE:
@@ -84,7 +84,7 @@ class MapGuide:
         if not probes:
             is_short = shortfall_db > DETOUR_DB + 2 * self._snr.spread.level_db
             self._short_since_s = min(self._short_since_s, moment.started_s) if is_short else math.inf
-        reason = belief.likeliest()[0].reason
+        reason = belief.likeliest[0].reason
         if reason and not moment.is_probed:
             return Advice(outlook, None, reason)
         is_sure = (
@@ -99,7 +99,7 @@ class MapGuide:
 
     def outlook(self, belief: Belief, moment: Moment) -> Outlook:
         """The likeliest map, slid; its logits also know of the fades and the readings."""
-        suspect, tx, rx, fades_db = belief.likeliest()
+        suspect, tx, rx, fades_db = belief.likeliest
         clear_db = suspect.outlook.snrs_db
         assert clear_db is not None
         rows, columns = self._axes[0].offsets[tx], self._axes[1].offsets[rx]

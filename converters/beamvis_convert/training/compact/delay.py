@@ -29,7 +29,7 @@ Array = NDArray[np.float64]
 def find_delay_s(positions: Positions, summits: Array, camera: str) -> float | None:
     """`summits` is each capture's best row and column, or NaN. `None` if the motion does not show a delay."""
     columns = _moving_columns(positions, camera)
-    times_s = np.array([capture.time_s for capture in positions.captures], float)  # NaN without a time
+    times_s = positions.times_s
     if not columns or np.isnan(times_s).all():
         return None
     shifted = np.array([_at(times_s + delay_s, times_s, positions.spots[:, columns]) for delay_s in DELAYS_S])
@@ -52,7 +52,7 @@ def without_delay(positions: Positions, camera: str, delay_s: float) -> Position
     if abs(delay_s) < NEGLIGIBLE_S:
         return positions
     columns = _moving_columns(positions, camera)
-    times_s = np.array([capture.time_s for capture in positions.captures], float)
+    times_s = positions.times_s
     spots = positions.spots.copy()
     later = _at(times_s + delay_s, times_s, spots[:, columns])
     spots[:, columns] = np.where(np.isnan(later), spots[:, columns], later)

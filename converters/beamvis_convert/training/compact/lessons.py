@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beamvis.beam_grid import BeamGrid, Levels
+from beamvis.beam_grid import BeamGrid, Levels, fill_unmeasured
 from beamvis.prediction import End
 from beamvis.survey import Survey
 from beamvis_convert.training.compact.delay import find_delay_s, without_delay
@@ -26,7 +26,7 @@ class Lessons(NamedTuple):
 def prepare_lessons(survey: Survey, positions: Positions) -> Lessons:
     grid = BeamGrid(survey.sweeps.pairs, survey.codebooks)
     values = np.array([survey.sweeps.values[capture.name] for capture in positions.captures], np.float32)
-    summits = np.array([grid.summit(np.nan_to_num(sweep, nan=np.nanmin(sweep))) for sweep in values])
+    summits = np.array([grid.summit(sweep) for sweep in fill_unmeasured(values)])
     is_faded = find_fades(positions, survey.sweeps)
     faded = [positions.captures[at].name for at in np.flatnonzero(is_faded)]
 

@@ -26,6 +26,8 @@ class Positions:
     def __init__(self, regions: list[Region], located: Sequence[tuple[Capture, Centres]]) -> None:
         self.regions = regions
         self.captures = [capture for capture, _ in located]
+        self.times_s = np.array([capture.time_s for capture in self.captures], float)
+        """NaN for a capture without a time."""
         self.centres = [centres for _, centres in located]
         self.radio_sizes = np.array([region.radio_size for region in regions])
         """(regions, 2), in pixels."""
@@ -42,7 +44,7 @@ class Positions:
 
     def visits(self) -> NDArray[np.float64]:
         """(captures,): a number that those of one visit share. One without a time is a visit by itself."""
-        times_s = np.array([capture.time_s for capture in self.captures], float)
+        times_s = self.times_s
         return np.where(np.isnan(times_s), np.arange(len(times_s)) + 0.5, times_s // VISIT_S)
 
     def without(self, left_out: NDArray[np.bool_]) -> "Positions":

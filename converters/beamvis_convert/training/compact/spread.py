@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from beamvis.beam_grid import BeamGrid
+from beamvis.beam_grid import BeamGrid, fill_unmeasured
 from beamvis.ranking import Spread
 from beamvis.vision.network import Floats
 
 HILL_DB = 3.0  # the pairs that the map has this near to its best are compared
-QUANTILE, DEVIATIONS = (
-    0.9,
-    1.645,
-)  # that share of a normal distribution is within so many. Fades are in the rest
+QUANTILE = 0.9  # of the errors. Fades are among the rest
+DEVIATIONS = 1.645  # that share of a normal distribution is within so many
 
 
 def measure_spread(expected_db: Floats, measured_db: Floats, grid: BeamGrid) -> Spread:
@@ -21,7 +19,7 @@ def measure_spread(expected_db: Floats, measured_db: Floats, grid: BeamGrid) -> 
         if errors_db.size:
             levels_db.append(float(errors_db.mean()))
             pairs_db += (errors_db - errors_db.mean()).tolist()
-        beams.append(grid.summit(np.nan_to_num(measured, nan=np.nanmin(measured))) - grid.summit(expected))
+        beams.append(grid.summit(fill_unmeasured(measured)) - grid.summit(expected))
     level_db, pair_db, in_beams = (
         np.round(np.quantile(np.abs(errors), QUANTILE, axis=0) / DEVIATIONS, 3).tolist()
         for errors in (levels_db, pairs_db, beams)

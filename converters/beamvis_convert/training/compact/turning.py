@@ -6,7 +6,7 @@ Nothing records the heading. But the best beam of a station that turns differs b
 import numpy as np
 from numpy.typing import NDArray
 
-from beamvis.beam_grid import BeamGrid, Levels
+from beamvis.beam_grid import BeamGrid, Levels, fill_unmeasured
 from beamvis.prediction import ENDS, End
 from beamvis.sampling import evenly_spaced
 from beamvis_convert.training.compact.positions import Positions, distances
@@ -30,10 +30,9 @@ def turning_ends(positions: Positions, summits: Array, grid: BeamGrid) -> list[E
     if len(slides) < MIN_REVISITS:
         return []
     limits = np.maximum(TURNED_DEG / np.array(grid.steps_deg), TURNED_BEAMS)
-    is_whole = bool(
-        (summits == summits.round()).all()
-    )  # winners give whole beams, and differ by one at every border
-    has_slid = np.array(slides) > (np.maximum(limits, 1) if is_whole else limits)  # (revisits, 2)
+    if (summits == summits.round()).all():  # winners give whole beams, which differ at every border
+        limits = np.maximum(limits, 1)
+    has_slid = np.array(slides) > limits  # (revisits, 2)
     moving = [end for end in ENDS if any(r.device == end and not r.is_fixed for r in positions.regions)]
     return [end for end in moving if has_slid[:, ENDS.index(end)].mean() > TURNED_SHARE]
 
@@ -47,6 +46,6 @@ def turned_back(
     )
     planes = terms @ np.linalg.lstsq(terms, summits, rcond=None)[0]
     slides = (planes - summits) * [end in ends for end in ENDS]  # (captures, 2)
-    whole = np.where(np.isnan(values), np.nanmin(values, axis=1, keepdims=True), values)
+    whole = fill_unmeasured(values)
     slid = np.array([grid.slide(sweep, *slide) for sweep, slide in zip(whole, slides, strict=True)])
     return np.asarray(np.maximum(slid, whole.min()))  # it overshoots, and a count of wins cannot be negative

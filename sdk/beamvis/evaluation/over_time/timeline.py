@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beamvis.beam_grid import Levels
+from beamvis.beam_grid import Levels, fill_unmeasured
 from beamvis.evaluation.scoring import Outcome
 from beamvis.survey.sweeps import Sweeps
 from beamvis.vision.observer import Observation
@@ -59,7 +59,7 @@ def make_runs(outcomes: Sequence[Outcome], sweeps: Sweeps, delay_s: float) -> li
             taken_s + max(delay_s, LEAST_DELAY_S) <= time_s + ROUNDING_S for _, taken_s in on_the_way
         )
         if arrived or runs[-1]:
-            snrs_db = np.nan_to_num(sweep, nan=np.nanmin(sweep)).astype(np.float32)
+            snrs_db = fill_unmeasured(sweep)
             runs[-1].append(Tick(time_s, snrs_db, on_the_way[:arrived]))
             del on_the_way[:arrived]
     return [run for run in runs if len(run) > 1]
