@@ -67,6 +67,7 @@ def train(folder: Path, output: Path, cameras: tuple[str, ...], arch: str, seed:
             f"{end} turned during the survey. One frame cannot show which way it faces, so BeamSelector "
             "declines. BeamTracker follows it by its readings."
         )
+    click.echo(f"Blockage warnings: {trained.site.about_warnings()}.")
     suggest("beamvis-convert", "export", output, "-o", f"{output}.beamvis")
 
 

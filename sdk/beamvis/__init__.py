@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from beamvis.errors import BeamvisError
-from beamvis.prediction import Candidate, Detection, Offset, Prediction, Reason
+from beamvis.prediction import Blockage, Candidate, Detection, Offset, Prediction, Reason
 
 if TYPE_CHECKING:
     from beamvis.selector import BeamSelector
@@ -14,6 +14,7 @@ __all__ = [
     "BeamSelector",
     "BeamTracker",
     "BeamvisError",
+    "Blockage",
     "Candidate",
     "Detection",
     "Offset",

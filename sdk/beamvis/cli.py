@@ -12,6 +12,7 @@ from beamvis.bundle.runtime import LiteNetwork
 from beamvis.console import PATH, Commands
 from beamvis.errors import BeamvisError, FrameError, SurveyError
 from beamvis.evaluation import board
+from beamvis.evaluation.blockage.foresight import evaluate_warnings
 from beamvis.evaluation.drawing import draw
 from beamvis.evaluation.over_time.comparison import compare
 from beamvis.evaluation.scoring import predict_captures, score
@@ -143,6 +144,7 @@ def evaluate(
     seen = sum(fingerprint(outcome.capture, selector.cameras) in known for outcome in outcomes)
     figures = score(outcomes, survey.sweeps)
     over_time = compare(selector, survey, outcomes)
+    foresight = evaluate_warnings(selector, survey, outcomes)
     if report:
         from beamvis.evaluation.report import render  # the template engine is slow to import
 
@@ -159,6 +161,7 @@ def evaluate(
         scored = figures.model_dump() if figures else {}
         counts = {"without_sweep": unswept, "left_out": left_out, "trained_on": seen}
         scored["over_time"] = over_time and over_time.model_dump()
+        scored["warnings"] = foresight and foresight.model_dump()
         click.echo(json.dumps(scored | counts, indent=2))
         return
     if figures:
@@ -174,6 +177,8 @@ def evaluate(
         click.echo(f"The bundle was trained on {seen} of these captures, so the figures flatter it.")
     if over_time:
         click.echo(f"\n{over_time}")
+    if foresight:
+        click.echo(f"\nWarnings: {foresight}")
 
 
 @main.command()
@@ -195,6 +200,7 @@ def inspect(path: Path, as_json: bool) -> None:
         rows.append(("camera", f"{name}, {'{} x {}'.format(*camera.size) if camera else 'boxes only'}"))
     rows += [("delay", f"{camera}, {delay_ms:.0f} ms") for camera, delay_ms in site.delays_ms.items()]
     rows += [("turning", f"{end}, so only a tracker with readings answers") for end in site.turning]
+    rows.append(("warnings", site.about_warnings()))
     for end, codebook in site.codebooks.items():
         elements = max(len(beam.weights or ()) for beam in codebook.beams) or "no"
         rows.append(

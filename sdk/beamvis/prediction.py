@@ -1,4 +1,4 @@
-"""What the selector answers."""
+"""What the selector and the tracker answer."""
 
 from __future__ import annotations
 
@@ -134,6 +134,17 @@ class Prediction:
             "offsets": {camera: offset and asdict(offset) for camera, offset in self.offsets.items()},
             "timing_ms": dict(self.timing_ms),
         }
+
+
+@dataclass(frozen=True, slots=True)
+class Blockage:
+    """A warning that somebody is about to be in the link's direct path, or is in it."""
+
+    in_s: float
+    """From now; 0 while it lasts."""
+    probability: float
+    detour: Candidate | None
+    """The best pair on another path, if the bundle knows of one."""
 
 
 def describe(pair: Pair) -> str:

@@ -44,7 +44,7 @@ class Selector:
         Frames may have any resolution with the survey's aspect ratio; a fourth channel is ignored.
         `current`, the candidate in use, stays first through a near tie, so that the beam does not flap.
         """
-        return self.choose(self.observe(frame), current=current)
+        return self.choose(self._observer.observe(frame), current=current)
 
     def predict_from_boxes(
         self, boxes: Mapping[str, Mapping[End, Sequence[float]]], *, current: Candidate | None = None
@@ -56,8 +56,12 @@ class Selector:
         return self.choose(self.observe_boxes(boxes), current=current)
 
     def observe(self, frame: Frames) -> Observation:
-        """The first half of `predict`, and nearly all of its time: find the radios."""
-        return self._observer.observe(frame)
+        """The first half of `predict`, and nearly all of its time: find the radios.
+
+        If the bundle warns of blockages, the result has a thumbnail too, for a tracker to find people in.
+        """
+        warnings = self.site.warnings
+        return self._observer.observe(frame, warnings.view.camera if warnings else None)
 
     def observe_boxes(self, boxes: Mapping[str, Mapping[End, Sequence[float]]]) -> Observation:
         """The first half of `predict_from_boxes`."""

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 
 from beamvis.errors import BeamvisError
-from beamvis.prediction import ENDS, Candidate, End, Pair, Prediction, Reason
+from beamvis.prediction import ENDS, Blockage, Candidate, End, Pair, Prediction, Reason
 from beamvis.selector import Selector
 from beamvis.tracking.adviser import Adviser, MomentState
 from beamvis.tracking.moment import Advice
 from beamvis.tracking.scene import make_scene
 from beamvis.vision.observer import Frames, Observation
+from beamvis.vision.people.lookout import Lookout
 
 MOMENT_S = 0.02  # readings this close together are of one channel. A fade takes longer to come
 PROBED_S = 0.25  # for which an unfinished exchange of probes still says something of the present
@@ -34,6 +35,8 @@ class BeamTracker:
 
     def _forget(self) -> None:
         self._scene, self._adviser = make_scene(self.selector), Adviser(self.selector)
+        warnings = self.selector.site.warnings
+        self._lookout = Lookout(warnings.view) if warnings else None
         self._newest: dict[str, tuple[float, Observation]] = {}
         """By camera: when its newest frame was taken, and what that showed."""
         self._state: MomentState | None = None
@@ -47,17 +50,15 @@ class BeamTracker:
         taken_s = _check_time("taken_s", taken_s)
         observation = frame if isinstance(frame, Observation) else self.selector.observe(frame)
         cameras = {*observation.cameras, *observation.offsets}
-        is_compact = self.selector.site.layout.arch == "compact"
-        if (
-            not cameras <= set(self.selector.cameras)
-            or isinstance(observation.findings, Mapping) != is_compact
-        ):
+        if not (cameras <= set(self.selector.cameras) and self._is_own(observation)):
             raise BeamvisError("expected an observation from this tracker's bundle, found another's")
         before_s = {camera: self._newest[camera][0] for camera in cameras & self._newest.keys()}
         if taken_s < max(before_s.values(), default=-math.inf) - LATEST_S:
             self._forget()
             before_s = {}
         self._latest_s = max(self._latest_s, taken_s)
+        if self._lookout:
+            observation = self._lookout.see(observation, taken_s)
         self._scene.see(observation, taken_s)
         self._newest |= {c: (taken_s, observation) for c in cameras if taken_s > before_s.get(c, -math.inf)}
 
@@ -140,9 +141,11 @@ class BeamTracker:
         self._adviser.in_use = pair
         return self._prediction(ranker.rank(advice.outlook, pair), None, sight.unseen)
 
-    def blockage(self, now_s: float) -> None:
-        """A warning that somebody is about to block the link. No bundle gives one yet."""
-        _check_time("now_s", now_s)
+    def blockage(self, now_s: float) -> Blockage | None:
+        """A warning, if somebody is more likely than not to block the link soon. See docs/blockage.md."""
+        now_s = _check_time("now_s", now_s)
+        self._note_time(now_s, BACKWARD_S)
+        return self._adviser.blockage(self._scene.at(now_s), now_s) if self._lookout else None
 
     def _prediction(
         self, candidates: tuple[Candidate, ...], reason: Reason | None, unseen: tuple[End, ...]
@@ -156,6 +159,12 @@ class BeamTracker:
         if reason is Reason.NOT_SEEN and any(camera in seen.moved_cameras for camera, seen in newest.items()):
             reason, unseen = Reason.VIEW_CHANGED, ()
         return Prediction(candidates, reason, detections, {}, unseen, offsets)
+
+    def _is_own(self, observation: Observation) -> bool:
+        site, thumbnail = self.selector.site, observation.thumbnail
+        if thumbnail is not None and not (self._lookout and self._lookout.shape == thumbnail.shape):
+            return False
+        return isinstance(observation.findings, Mapping) == (site.layout.arch == "compact")
 
     def _note_time(self, time_s: float, backward_s: float) -> None:
         if time_s < self._latest_s - backward_s:

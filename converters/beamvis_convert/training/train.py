@@ -13,6 +13,7 @@ from beamvis.selector import Selector
 from beamvis.survey.doubts import require_no_doubt
 from beamvis.survey.reader import Capture, Survey, fingerprint
 from beamvis_convert.progress import progress
+from beamvis_convert.training.blockage.train import with_warnings
 from beamvis_convert.training.compact.train import train_compact
 from beamvis_convert.training.fitting import as_network, seed_everything
 from beamvis_convert.training.paper.train import train_paper
@@ -58,7 +59,9 @@ def train(
         "validation": score(list(outcomes), survey.sweeps),
         "trained_on": sorted({fingerprint(c, cameras) for c in survey.captures if swept(c) or boxed(c)}),
     }
-    return Run(final.site.model_copy(update=provenance), final.models, survey.folder)
+    networks = {name: as_network(model) for name, model in final.models.items()}
+    site = with_warnings(final.site.model_copy(update=provenance), networks, survey, seed)
+    return Run(site, final.models, survey.folder)
 
 
 def score_run(run: Run, survey: Survey) -> Score | None:

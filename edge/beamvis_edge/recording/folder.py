@@ -16,6 +16,7 @@ from beamvis.survey import Survey
 from beamvis.survey.reader import codebook_path, open_table
 from beamvis.survey.rows import Measured, NewCapture, Picture
 from beamvis.survey.writer import SurveyWriter
+from beamvis_edge.daemon.policy.readings import Reading, SweepReading
 from beamvis_edge.recording.views import SurveyedView
 
 JPEG_QUALITY = 92
@@ -65,7 +66,7 @@ class RecordingFolder:
         elif Codebook.load(path).identity != codebook.identity:
             raise SurveyError(f"{path} is not the codebook of the {end} radio; record into a new folder")
 
-    def add(self, frames: Mapping[str, Frame], measured: Measured, group: str, time_s: float) -> None:
+    def add(self, frames: Mapping[str, Frame], reading: Reading, group: str, time_s: float) -> None:
         """Raises `ViewError`, and stores nothing, if a frame cannot be aligned with the survey's view."""
         pictures = {}
         for number, (camera, frame) in enumerate(frames.items()):
@@ -73,9 +74,7 @@ class RecordingFolder:
             aligned = self._views[camera].align(frame) if camera in self._views else frame
             path = f"{re.sub(r'[^A-Za-z0-9_-]', '_', camera)}/{self.next_name}-{number}.jpg"
             pictures[camera] = Picture(path, as_jpeg(aligned, frame.shape[1], JPEG_QUALITY))
-        if isinstance(measured, Mapping):
-            measured = {pair: None if snr is None else round(snr, 2) for pair, snr in measured.items()}
-        self._writer.add([NewCapture(self.next_name, group, round(time_s, 3), pictures, measured)])
+        self._writer.add([NewCapture(self.next_name, group, round(time_s, 3), pictures, *_rounded(reading))])
         self._number += 1
         self.count += 1
 
@@ -108,6 +107,13 @@ class RecordingFolder:
                 f"camera {camera}: expected {shape[1]} x {shape[0]} like the survey's other frames, "
                 f"found {frame.shape[1]} x {frame.shape[0]}"
             )
+
+
+def _rounded(reading: Reading) -> tuple[Measured, dict[End, float]]:
+    """What was measured, and the signals."""
+    if isinstance(reading, SweepReading):
+        return {pair: None if snr is None else round(snr, 2) for pair, snr in reading.snrs_db.items()}, {}
+    return reading.pair, {end: round(signal_db, 2) for end, signal_db in reading.signals_db.items()}
 
 
 def _number_after(names: Iterable[str]) -> int:

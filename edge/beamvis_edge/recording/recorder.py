@@ -19,7 +19,7 @@ from beamvis_edge.cameras.shot import Shot
 from beamvis_edge.config import SettingsError
 from beamvis_edge.daemon.agent_session import AgentSession, measure
 from beamvis_edge.daemon.policy.agent_state import can_measure
-from beamvis_edge.daemon.policy.readings import Reading, SweepReading
+from beamvis_edge.daemon.policy.readings import Reading
 from beamvis_edge.daemon.server import Server, share_cameras
 from beamvis_edge.daemon.settings import DaemonSettings
 from beamvis_edge.messages import unpack_codebook
@@ -156,10 +156,9 @@ class Recorder:
         if started_s > self._group_ends_s:
             self._group = f"from-{self._folder.next_name}"
             self._group_ends_s = started_s + self._plan.group_seconds
-        measured = reading.snrs_db if isinstance(reading, SweepReading) else reading.pair
         frames = {name: shot.pixels.copy() for name, shot in shots.items()}
         saving = asyncio.ensure_future(
-            asyncio.to_thread(self._folder.add, frames, measured, self._group, time.time())
+            asyncio.to_thread(self._folder.add, frames, reading, self._group, time.time())
         )
         try:
             await asyncio.shield(saving)

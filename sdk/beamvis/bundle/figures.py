@@ -1,4 +1,4 @@
-"""The figures that a bundle carries about itself: how it did in validation, and in the parity check."""
+"""The figures that a bundle carries about itself: how it did in validation, in warning and in parity."""
 
 from beamvis.prediction import Pair, describe
 from beamvis.schema import Schema
@@ -70,4 +70,28 @@ class Parity(Schema):
             f"{self.agreement:.1%} of {self.cases} cases agree with full precision "
             f"({self.answered} answered); scores within {self.max_score_error:.2f}, "
             f"positions within {self.max_position_error_px:.1f} px{snr}"
+        )
+
+
+class Foresight(Schema):
+    """How well blockages were warned of, by a tracker with no readings."""
+
+    blockages: int
+    foreseen: float
+    """The share for which a warning stood from 0.25 s before."""
+    foreseen_early: float
+    """And from 0.5 s before."""
+    false_time: float | None
+    """The share of the clear time that was under a warning."""
+    timing_error_s: float | None
+    """The median of `in_s`'s error, 0.25 s before."""
+
+    def __str__(self) -> str:
+        false = "the link was never clear for long"
+        if self.false_time is not None:
+            false = f"false warnings in {self.false_time:.1%} of the clear time"
+        timing = "" if self.timing_error_s is None else f", timed to {self.timing_error_s:.2f} s"
+        return (
+            f"{self.foreseen:.0%} of {self.blockages} blockages foreseen by 0.25 s "
+            f"({self.foreseen_early:.0%} by 0.5 s){timing}; {false}"
         )

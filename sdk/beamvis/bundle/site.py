@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
+from beamvis.bundle.blockage import Warnings
 from beamvis.bundle.figures import Score
 from beamvis.codebook import Codebook
 from beamvis.prediction import End, Pair
@@ -29,6 +30,8 @@ class Site(Schema):
     """The radios that turned during the survey. Stage 2 is for one heading, which readings must correct."""
     delays_ms: dict[str, float] = Field(default_factory=dict)
     """How far each camera's frames lagged behind the sweeps, where the survey's motion showed it."""
+    warnings: Warnings | None = None
+    why_no_warnings: str = "it was trained without them"
     validation: Score | None = None
     detection: dict[str, float] = Field(default_factory=dict)
     """A pipeline's own figures for stage 1 on the held-out captures, as shares."""
@@ -38,6 +41,16 @@ class Site(Schema):
     @property
     def cameras_with_frames(self) -> list[str]:
         return [name for name, camera in self.cameras.items() if camera]
+
+    @property
+    def delay_s(self) -> float:
+        """The slowest camera's, as training found it."""
+        return max([0.0, *self.delays_ms.values()]) / 1000
+
+    def about_warnings(self) -> str:
+        if not self.warnings:
+            return f"none, since {self.why_no_warnings}"
+        return f"from camera {self.warnings.view.camera}; held out, {self.warnings.held_out}"
 
     def facing_ahead(self) -> "Site":
         """As if no radio turned, so that its networks can be checked on single frames."""

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from beamvis.selector import Selector
 from beamvis.survey import Capture, Survey
 from beamvis.survey.sweeps import Sweeps
 from beamvis.vision.observer import Observation
+from beamvis.vision.people.lookout import Lookout
 
 MARGIN_DB = 1.0
 
@@ -27,15 +28,28 @@ class Outcome:
 
 
 def predict_captures(selector: Selector, survey: Survey, captures: Iterable[Capture]) -> Iterator[Outcome]:
-    """Predict each capture from its frames, or else from its boxes. One with neither is passed over."""
-    for capture in captures:
+    """Predict each capture from its frames, or else from its boxes. One with neither is passed over.
+
+    If the bundle watches people they come in the order of their times, with walkers and no thumbnails.
+    """
+    warnings = selector.site.warnings
+    lookout = warnings and Lookout(warnings.view)
+    for capture in in_time_order(captures) if warnings else captures:
         if frames := survey.frames(capture, selector.site.cameras_with_frames):
             observation = selector.observe(frames)
         elif boxes := {name: capture.boxes[name] for name in selector.cameras if name in capture.boxes}:
             observation = selector.observe_boxes(boxes)
         else:
             continue
+        if lookout and capture.time_s is not None:
+            observation = lookout.see(observation, capture.time_s - selector.site.delay_s)
+        observation = replace(observation, thumbnail=None)
         yield Outcome(capture, selector.choose(observation), bool(frames), observation)
+
+
+def in_time_order(captures: Iterable[Capture]) -> list[Capture]:
+    """Those without a time come last."""
+    return sorted(captures, key=lambda capture: math.inf if capture.time_s is None else capture.time_s)
 
 
 def losses(outcomes: Iterable[Outcome], sweeps: Sweeps) -> list[list[float]]:

@@ -1,6 +1,6 @@
 """The columns of a survey's tables. docs/formats.md says what each means.
 
-`reader.py` and `sweeps.py` read their values, and `rows.py` writes them.
+`reader.py`, `sweeps.py` and `signals.py` read their values, and `rows.py` writes them.
 """
 
 from beamvis.prediction import ENDS
@@ -10,7 +10,8 @@ BEAM_COLUMNS = ("tx_beam", "rx_beam")
 
 FRAME_COLUMNS = ("capture", "camera", "image")
 BOX_COLUMNS = ("capture", "camera", "device", *CORNERS)
-CAPTURE_COLUMNS = ("capture", "group", "time_s")
+SIGNAL_COLUMNS = {end: f"{end}_signal_db" for end in ENDS}
+CAPTURE_COLUMNS = ("capture", "group", "time_s", *SIGNAL_COLUMNS.values())
 
 REQUIRED_COLUMNS = {
     "frames.csv": FRAME_COLUMNS,
@@ -20,7 +21,7 @@ REQUIRED_COLUMNS = {
 }
 """By which each table's header is found. Any other column is kept, and means nothing."""
 
-DECIMAL_COLUMNS = (*CORNERS, "snr_db", "time_s")
+DECIMAL_COLUMNS = (*CORNERS, "snr_db", "time_s", *SIGNAL_COLUMNS.values())
 """Those whose numbers may have a decimal comma."""
 
 MISNAMED = {"snr_db": "snr"} | {

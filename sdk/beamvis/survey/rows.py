@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from beamvis.prediction import ENDS, Box, End, Pair
-from beamvis.survey.columns import BEAM_COLUMNS, CORNERS
+from beamvis.survey.columns import BEAM_COLUMNS, CORNERS, SIGNAL_COLUMNS
 from beamvis.survey.table import Cells, Row, Table, name_key
 
 Measured = Mapping[Pair, float | None] | Pair
@@ -31,16 +31,20 @@ class NewCapture:
     pictures: Mapping[str, Picture] = field(default_factory=dict)
     """By camera."""
     measured: Measured | None = None
+    signals_db: Mapping[End, float] = field(default_factory=dict)
+    """What the radios reported on the pair that they chose."""
 
 
 def capture_rows(captures: Sequence[NewCapture]) -> dict[str, list[Cells]]:
     is_timed = any(capture.time_s is not None for capture in captures)
+    signalling = [end for end in ENDS if any(end in capture.signals_db for capture in captures)]
     rows: dict[str, list[Cells]] = {"sweeps.csv": [], "captures.csv": [], "frames.csv": []}
     for capture in captures:
         if capture.measured:
             rows["sweeps.csv"] += _sweep_rows(capture.name, capture.measured)
         time = {"time_s": capture.time_s} if is_timed else {}
-        rows["captures.csv"].append({"capture": capture.name, "group": capture.group, **time})
+        signals = {SIGNAL_COLUMNS[end]: capture.signals_db.get(end) for end in signalling}
+        rows["captures.csv"].append({"capture": capture.name, "group": capture.group, **time, **signals})
         for camera, picture in capture.pictures.items():
             rows["frames.csv"].append({"capture": capture.name, "camera": camera, "image": picture.path})
     return rows

@@ -6,22 +6,26 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from beamvis.beam_grid import BeamGrid
-from beamvis.prediction import Reason
+from beamvis.prediction import Blockage, Reason
 from beamvis.ranking import Outlook
 from beamvis.selector import Selector
 from beamvis.tracking.belief import Belief
 from beamvis.tracking.checks import AUDIT_S, SILENT_AUDIT_S, Audits, Scout, SignalScale
+from beamvis.tracking.detours import Detours
 from beamvis.tracking.follower import Follower
 from beamvis.tracking.forecast import Forecast
+from beamvis.tracking.hazard import LIKELY
 from beamvis.tracking.identity import Identity
 from beamvis.tracking.map_guide import MAX_WRONG_CHANCE, MapGuide
 from beamvis.tracking.moment import Advice, Moment
-from beamvis.tracking.scene import Sight
+from beamvis.tracking.scene import Sight, Suspect
 from beamvis.tracking.slides import Shares
 
 MAX_ASTRAY = 0.5
 DETOUR_S = 0.25  # for which a probed detour stands without further readings: half of a usual fade
 TROUBLE_S = 1.0  # for which readings that contradicted the cameras stand, if no more come
+LOOK_AHEAD_S = 0.3  # before a fade, its detour is measured. Any earlier, and that reading is old when needed
+POSSIBLE = 0.1  # with this probability from the camera, a detour that the readings chose is a blockage
 SUGGESTED, SUGGESTED_LOGITS = 3, -2.3  # of each suspect's pairs, the most; and a tenth as likely as its best
 
 
@@ -45,6 +49,7 @@ class Adviser:
         self._grid = BeamGrid(site.pairs, site.codebooks)
         self._guide = MapGuide(site, site.snr, self._grid) if site.snr else None
         self._follower, self._scout = Follower(self._grid), Scout(self._grid)
+        self._detours = Detours(self._grid)
         self._audits, self._scale = Audits(), SignalScale()
         self._identity, self._identity_s = Identity({}), -math.inf
         self._last: tuple[Moment, Advice] | None = None
@@ -63,19 +68,22 @@ class Adviser:
             return signal_db
         if state.forecasts:
             likeliest = max(state.forecasts, key=lambda one: state.identity.shares[one.suspect.key])
-            self._scale.learn(signal_db, float(likeliest.summits_db[0]))
+            if likeliest.suspect.hazard.imminent < LIKELY:
+                self._scale.learn(signal_db, float(likeliest.summits_db[0]))
         return self._scale.snr_db(signal_db)
 
     def take_in(self, state: MomentState) -> Advice:
         """Learn from all that the moment holds so far, in place of what it held before."""
         moment = state.moment
         self._follower.hear(moment)
+        self._detours.hear(moment)
         if moment.swept:
             self._has_swept = True
             self._audits.hear_sweep(moment.started_s)
         belief = self._belief(state)
         if self._guide and belief and belief.identity.astray <= MAX_ASTRAY:
-            advice = self._with_scout(state, self._guide.advise(belief, moment, self.in_use))
+            advice = self._guide.advise(belief, moment, self.in_use)
+            advice = self._with_scout(state, self._with_detour(moment, belief.likeliest[0], advice))
         else:
             advice = self._follow(state)
         if not moment.has_evidence:
@@ -115,6 +123,25 @@ class Adviser:
             return self._guide.without_readings(sight, identity, self.in_use, now_s)
         return self._by_logits(sight, identity)
 
+    def blockage(self, sight: Sight, now_s: float) -> Blockage | None:
+        """Each suspect counts by its chance of being the link."""
+        shares = self._identity_at(sight, now_s).shares
+        chances = [shares[suspect.key] * suspect.hazard.probability for suspect in sight.suspects]
+        if (probability := sum(chances)) < POSSIBLE:
+            return None
+        suspect = sight.suspects[int(np.argmax(chances))]
+        in_s, outlook = suspect.hazard.in_s, suspect.outlook
+        if self._last and (moment := self._last[0]).has_evidence and now_s - moment.started_s <= DETOUR_S:
+            advice = self._last[1]
+            outlook = advice.outlook  # it knows which way the station faces
+            if advice.is_detour and self._guide:
+                in_s, probability = 0.0, 1.0
+        if probability < LIKELY:
+            return None
+        pair = None if outlook.snrs_db is None else self._detours.best(outlook.snrs_db, now_s)
+        detour = None if pair is None else self._ranker.candidates(outlook, [pair])[0]
+        return Blockage(in_s, min(probability, 1.0), detour)
+
     def _identity_at(self, sight: Sight, now_s: float) -> Identity:
         self._identity = self._identity.after(max(now_s - self._identity_s, 0), sight)
         self._identity_s = max(now_s, self._identity_s)
@@ -124,6 +151,17 @@ class Adviser:
         if not state.forecasts or state.slides is None:
             return None
         return Belief(state.forecasts, state.identity, state.slides, state.moment, self._grid)
+
+    def _with_detour(self, moment: Moment, suspect: Suspect, advice: Advice) -> Advice:
+        """Just before a foreseen fade, the way round it is measured too."""
+        hazard, clear_db = suspect.hazard, advice.outlook.snrs_db
+        if moment.rounds or not moment.may_probe or hazard.probability < LIKELY or hazard.in_s > LOOK_AHEAD_S:
+            return advice
+        assert clear_db is not None
+        pair = self._detours.best(clear_db, moment.started_s)
+        if pair is None or pair in advice.probes or self._detours.is_measured(pair, moment.started_s):
+            return advice
+        return advice._replace(probes=(*advice.probes, pair))
 
     def _with_scout(self, state: MomentState, advice: Advice) -> Advice:
         if state.moment.rounds or not state.moment.may_probe:

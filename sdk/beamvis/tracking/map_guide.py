@@ -11,6 +11,7 @@ from beamvis.ranking import Outlook, SnrOutputs
 from beamvis.tracking.belief import Belief
 from beamvis.tracking.contest import MISS_DB, Contest
 from beamvis.tracking.forecast import Forecast
+from beamvis.tracking.hazard import LIKELY
 from beamvis.tracking.identity import Identity
 from beamvis.tracking.moment import Advice, Moment
 from beamvis.tracking.paths import DEPTH_DB
@@ -26,7 +27,7 @@ The first is sparing, since reading the pair in use is free and often settles it
 MAX_MISS_CHANCE = 0.25  # with more doubt left than this, a sweep is worth its cost
 WRONG_DB, MAX_WRONG_CHANCE = 3.0, 0.15  # without readings: how far off a beam may be, and how often
 DETOUR_DB = 3.0  # behind the best with nobody in the way. Neighbouring beams are nearer
-LONG_FADE_S = 1.0  # people pass sooner. Furniture does not, and may open a path that the map lacks
+LONG_FADE_S = 1.0  # with nobody seen in the way, it may be furniture, which opens paths that the map lacks
 SETTLING_S = 0.1  # so long is any station allowed to have turned, since its last reading
 TURNED_DEG, TURNED_CHANCE = 8.0, 0.95  # a station that is surely this far round has turned, and will again
 
@@ -83,6 +84,7 @@ class MapGuide:
         shortfall_db = contest.shortfall_db(pair)
         if not probes:
             is_short = shortfall_db > DETOUR_DB + 2 * self._snr.spread.level_db
+            is_short &= belief.likeliest[0].hazard.imminent < LIKELY
             self._short_since_s = min(self._short_since_s, moment.started_s) if is_short else math.inf
         reason = belief.likeliest[0].reason
         if reason and not moment.is_probed:

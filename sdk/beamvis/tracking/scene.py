@@ -6,13 +6,17 @@ from collections.abc import Hashable, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from beamvis.prediction import ENDS, End, Reason
 from beamvis.ranking import Outlook
 from beamvis.selector import Selector
+from beamvis.tracking.hazard import TIMES_S, Hazard, foresee
 from beamvis.tracking.motion import Sighting
 from beamvis.tracking.tracks import Track, Tracks
-from beamvis.vision.compact.layout import CompactLayout, Point, Region
+from beamvis.vision.compact.layout import CompactLayout, Point, Region, displaced
 from beamvis.vision.observer import Observation
+from beamvis.vision.people.walkers import Walkers
 
 MAX_SUSPECTS = 8  # each costs a run of stage 2
 SETTLED_S = 0.5  # a shirt seldom passes for a marker for so long
@@ -21,7 +25,12 @@ LAGGING_S = 0.15  # a camera that last saw a radio this much earlier than anothe
 FIRST_CREDIT = 0.2  # a new track's credit is the square of this, and a settled one's is 1
 MISSED_CREDIT = 0.1  # for a track that the newest frame does not show
 DISAGREEING_CREDIT = 0.02  # for tracks from several cameras that were never surveyed together
+WALKERS_S = 1.0  # for which people are carried forward from the last frame that could be used
+KEPT_SPEED = 0.75  # of a station's, over the next half second: some stop or turn
 STILL_TRUE_S = 0.3  # a frame that cannot be carried forward is used for about as long as a lease
+
+
+NO_HAZARD = Hazard()
 
 
 class Suspect(NamedTuple):
@@ -34,6 +43,7 @@ class Suspect(NamedTuple):
     outlook: Outlook
     reason: Reason | None
     """Why the outlook cannot be trusted without readings, if it cannot."""
+    hazard: Hazard = NO_HAZARD
 
 
 class Sight(NamedTuple):
@@ -84,9 +94,15 @@ class TrackedScene:
         self._tracks = [Tracks() for _ in regions]
         self._crowds: deque[tuple[int, float]] = deque()
         """The most settled tracks that one region has had since each time; a sliding-window maximum."""
+        self._walkers = Walkers.nobody(-math.inf)
+        self._sight: tuple[float, Sight] | None = None
+        """The last that was asked for, with its time, until more is seen."""
 
     def see(self, observation: Observation, taken_s: float) -> None:
         assert isinstance(observation.findings, Mapping)
+        self._sight = None
+        if observation.walkers is not None and observation.walkers.time_s > self._walkers.time_s:
+            self._walkers = observation.walkers
         for region, tracks in zip(self._regions, self._tracks, strict=True):
             if region.camera not in observation.cameras:
                 continue
@@ -100,6 +116,11 @@ class TrackedScene:
                 self._count(len(settled), taken_s)
 
     def at(self, now_s: float) -> Sight:
+        if not self._sight or self._sight[0] != now_s:
+            self._sight = now_s, self._look(now_s)
+        return self._sight[1]
+
+    def _look(self, now_s: float) -> Sight:
         alive = [tracks.alive(now_s) for tracks in self._tracks]
         fixed, moving = {}, {}
         for number, region in enumerate(self._regions):
@@ -155,4 +176,18 @@ class TrackedScene:
         several_cameras = len({self._regions[number].camera for number in choice}) > 1
         credit = self._credit(choice) * (DISAGREEING_CREDIT if reason and several_cameras else 1)
         key = tuple((number, track.number) for number, track in choice.items())
-        return Suspect(key, credit, outlook, reason or (Reason.UNCERTAIN if outlook.is_uncertain else None))
+        reason = reason or (Reason.UNCERTAIN if outlook.is_uncertain else None)
+        hazard = NO_HAZARD if displaced(self._regions, fixed) else self._hazard(choice, now_s)
+        return Suspect(key, credit, outlook, reason, hazard)
+
+    def _hazard(self, choice: Mapping[int, Track], now_s: float) -> Hazard:
+        warnings = self._selector.site.warnings
+        if not (warnings and len(self._walkers.states)) or now_s - self._walkers.time_s > WALKERS_S:
+            return NO_HAZARD
+        first_s, last_s = now_s + KEPT_SPEED * TIMES_S[[0, -1]]
+        courses_px = {
+            self._regions[number].device: np.array([self._point(number, track, s) for s in (first_s, last_s)])
+            for number, track in choice.items()
+            if self._regions[number].camera == warnings.view.camera
+        }
+        return foresee(warnings, self._walkers, courses_px, now_s)

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
@@ -14,6 +14,8 @@ from beamvis.images import Frame, check_frame
 from beamvis.prediction import ENDS, Box, Detection, End, Offset
 from beamvis.vision.compact.layout import Sightings
 from beamvis.vision.paper.pipeline import BitMaps
+from beamvis.vision.people.thumbnail import make_thumbnail, thumbnail_size
+from beamvis.vision.people.walkers import Walkers
 from beamvis.vision.pipeline import Pipeline
 from beamvis.vision.view.aligner import Aligner, SurveyedCamera
 
@@ -23,7 +25,7 @@ Frames = Frame | Mapping[str, Frame]
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """What the cameras show of the radios at one moment. It holds no pixels, and no judgement."""
+    """What the cameras show of the radios at one moment. It holds no judgement."""
 
     detections: tuple[Detection, ...]
     findings: Sightings | BitMaps
@@ -33,6 +35,10 @@ class Observation:
     offsets: Mapping[str, Offset | None]
     checks_ms: float
     stage1_ms: float
+    thumbnail: Frame | None = field(default=None, repr=False)
+    """Of the view in which the bundle watches people. These are its only pixels."""
+    walkers: Walkers | None = None
+    """What a `Lookout` has made of the thumbnail, in its place."""
 
     @property
     def moved_cameras(self) -> list[str]:
@@ -53,7 +59,8 @@ class Observer:
         self._rgb = rgb
         self._lock = threading.Lock()  # an interpreter serves one thread at a time
 
-    def observe(self, given: Frames) -> Observation:
+    def observe(self, given: Frames, watched: str | None = None) -> Observation:
+        """With a thumbnail from the `watched` camera, if its frame can be used."""
         started_s = perf_counter()
         frames, offsets = {}, {}
         for name, frame in self._check_frames(given).items():
@@ -63,9 +70,11 @@ class Observer:
         with self._lock:
             checked_s = perf_counter()
             detections, findings = self._pipeline.find_in_frames(frames, self._rgb)
-        return Observation(
-            tuple(detections), findings, tuple(frames), offsets, *_durations_ms(started_s, checked_s)
-        )
+        thumbnail = None
+        if watched in frames:
+            thumbnail = make_thumbnail(frames[watched], thumbnail_size(self._sizes[watched]), self._rgb)
+        durations_ms = _durations_ms(started_s, checked_s)
+        return Observation(tuple(detections), findings, tuple(frames), offsets, *durations_ms, thumbnail)
 
     def observe_boxes(self, given: Mapping[str, Mapping[End, Sequence[float]]]) -> Observation:
         started_s = perf_counter()

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from beamvis.beam_grid import BeamGrid
 from beamvis.evaluation.over_time.alone import FOLLOWING, PERIODIC, Habit, left_alone
-from beamvis.evaluation.over_time.timeline import LEAST_DELAY_S, Step, Tick, camera_delay_s, make_runs
+from beamvis.evaluation.over_time.timeline import LEAST_DELAY_S, Step, Tick, make_runs
 from beamvis.evaluation.over_time.tracked import with_probes, with_signal
 from beamvis.evaluation.scoring import MARGIN_DB, Outcome
 from beamvis.schema import Schema
@@ -70,7 +70,7 @@ class Comparison(Schema):
 
 def compare(selector: Selector, survey: Survey, outcomes: Sequence[Outcome]) -> Comparison | None:
     """`None` unless the survey has SNR, and enough captures that follow one another closely."""
-    sweeps, delay_s = survey.sweeps, camera_delay_s(selector.site.delays_ms)
+    sweeps, delay_s = survey.sweeps, selector.site.delay_s
     runs = make_runs(outcomes, sweeps, delay_s) if sweeps.has_snr else []
     if sum(map(len, runs)) < MIN_MOMENTS or all(run[0].time_s == run[-1].time_s for run in runs):
         return None

@@ -1,6 +1,6 @@
 """A timed survey as runs of moments, each with its sweep and the frames that have arrived by then."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,11 +31,6 @@ class Step(NamedTuple):
     probes: Sequence[int] = ()
     """How many pairs it measured in each round. Traffic shows the pair in use, so that is free."""
     swept: bool = False
-
-
-def camera_delay_s(delays_ms: Mapping[str, float]) -> float:
-    """The slowest camera's, as training found it."""
-    return max([0.0, *delays_ms.values()]) / 1000
 
 
 def make_runs(outcomes: Sequence[Outcome], sweeps: Sweeps, delay_s: float) -> list[list[Tick]]:

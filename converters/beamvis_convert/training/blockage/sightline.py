@@ -1,0 +1,147 @@
+"""Placing the link on the floor: the path that had somebody in it at the survey's fades, and only then.
+
+Nothing says which person caused a fade, so any may have: a noisy-OR. Differential evolution maximises its
+likelihood, which has many local peaks.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import differential_evolution
+from scipy.sparse import csr_array
+
+from beamvis.bundle.blockage import Anchor, Sightline
+from beamvis.prediction import ENDS, End
+from beamvis.sampling import evenly_spaced
+from beamvis.tracking.hazard import below, low_part, offsets
+from beamvis.vision.people.viewpoint import Array, Viewpoint
+
+MAX_BLOCKED, MAX_CLEAR = 250, 600  # moments. More make it slower, and no better
+INDEPENDENT_S = 0.2  # moments that are nearer together say much the same
+BLOCKING_SHARE, UNEXPLAINED_SHARE = 0.95, 0.015  # of people who seem to be in the path; of empty moments
+END_ERROR_M = 0.17
+HALF_WIDTHS_M, BLURS_M = (0.05, 0.35), (0.03, 0.4)  # the ranges that are tried, as are the next two
+HEIGHTS_M = 0.1, 3.5
+NEAREST_M, BEYOND_PEOPLE = 0.2, 2.0  # from the camera, to so many times as far as people were seen
+SLACK_M, MAX_SLACK_M = 0.12, 0.4  # from a radio's sighting to its antenna, with the viewpoint's own error
+SEARCHES, POPULATION, GENERATIONS = 2, 10, 100  # the population is so many times the number of unknowns
+
+
+class Evidence(NamedTuple):
+    """One moment of the survey."""
+
+    is_blocked: bool
+    people_m: Array
+    """(people, 2)."""
+    stations_px: Mapping[End, Array]
+    """Each moving end, in the thumbnail."""
+
+
+class Unknown(NamedTuple):
+    """One end, as three numbers to be found."""
+
+    bounds: list[tuple[float, float]]
+    place: Callable[[Array], tuple[Array, Array, Array]]
+    """From (3, guesses) to `Anchor`'s place, (guesses, 2), and height; and the slack that it takes."""
+
+
+def fit_sightline(
+    viewpoint: Viewpoint,
+    fixed_px: Mapping[End, Array],
+    moments: Sequence[Evidence],
+    interval_s: float,
+    seed: int,
+) -> Sightline:
+    """`fixed_px` has the fixed ends that are in view. `interval_s` is the usual one between moments."""
+    sample, weights = _sample(moments)
+    weights *= min(interval_s / INDEPENDENT_S, 1)
+    is_blocked = np.array([moment.is_blocked for moment in sample])
+    people_m = np.concatenate([moment.people_m for moment in sample])  # everyone at every moment
+    moment_of = np.repeat(np.arange(len(sample)), [len(moment.people_m) for moment in sample])
+    by_moment = csr_array(
+        (np.ones(len(people_m)), (moment_of, np.arange(len(people_m)))), (len(sample), len(people_m))
+    )
+    reaches = {
+        end: viewpoint.reaches(np.array([moment.stations_px[end] for moment in sample]))[moment_of]
+        for end in sample[0].stations_px
+    }
+    furthest_m = BEYOND_PEOPLE * np.quantile(np.linalg.norm(people_m, axis=1), 0.9) + viewpoint.height_m
+    unknowns = {
+        end: _moving(viewpoint) if end in reaches else _fixed(viewpoint, fixed_px.get(end), furthest_m)
+        for end in ENDS
+    }
+
+    def cost(guesses: Array) -> Array:
+        """`guesses` is (8, guesses): tx's numbers, rx's, the half width, and the blur of its edges."""
+        ends_m, heights_m, slack_cost = [], [], np.zeros(guesses.shape[1])
+        for end, numbers in zip(ENDS, (guesses[:3], guesses[3:6]), strict=True):
+            place_m, height_m, slack_m = unknowns[end].place(numbers)
+            under_m = reaches[end] * (viewpoint.height_m - height_m)[:, None, None] if end in reaches else 0
+            ends_m.append(place_m[:, None] + under_m)
+            heights_m.append(height_m[:, None])
+            slack_cost += 0.5 * (slack_m / SLACK_M) ** 2
+        aside_m, along_m, length_m = offsets(people_m, ends_m[0], ends_m[1])  # (guesses, people)
+        start, stop = low_part(heights_m[0], heights_m[1])
+        blocks = below(guesses[6, :, None] - np.abs(aside_m), guesses[7, :, None])
+        blocks *= below(along_m - start * length_m, END_ERROR_M) - below(
+            along_m - stop * length_m, END_ERROR_M
+        )
+        clear = (1 - UNEXPLAINED_SHARE) * np.exp(by_moment @ np.log1p(-BLOCKING_SHARE * blocks).T)
+        return np.asarray(slack_cost - weights @ np.log(np.where(is_blocked[:, None], 1 - clear, clear)))
+
+    bounds = [*unknowns["tx"].bounds, *unknowns["rx"].bounds, HALF_WIDTHS_M, BLURS_M]
+    settings = {"popsize": POPULATION, "maxiter": GENERATIONS, "tol": 1e-3, "polish": False}
+    searches = [
+        differential_evolution(cost, bounds, vectorized=True, updating="deferred", seed=seed + n, **settings)
+        for n in range(SEARCHES)
+    ]
+    best = min(searches, key=lambda search: search.fun).x
+    anchors = {}
+    for end, numbers in zip(ENDS, (best[:3], best[3:6]), strict=True):
+        place_m, height_m, _ = unknowns[end].place(numbers[:, None])
+        anchors[end] = Anchor(moves=end in reaches, place_m=place_m[0].tolist(), height_m=height_m[0])
+    return Sightline(ends=anchors, half_width_m=best[6])
+
+
+def _sample(moments: Sequence[Evidence]) -> tuple[list[Evidence], NDArray[np.float64]]:
+    """Some of those with anybody in view, and how many each stands for."""
+    sample: list[Evidence] = []
+    weights: list[float] = []
+    for is_blocked, most in ((True, MAX_BLOCKED), (False, MAX_CLEAR)):
+        alike = [moment for moment in moments if moment.is_blocked == is_blocked and len(moment.people_m)]
+        chosen = evenly_spaced(alike, most)
+        sample += chosen
+        weights += [len(alike) / len(chosen) for _ in chosen]
+    return sample, np.array(weights)
+
+
+def _moving(viewpoint: Viewpoint) -> Unknown:
+    """Its height, which is below the camera's; and its slack in x and y."""
+    heights_m = HEIGHTS_M[0], min(HEIGHTS_M[1], viewpoint.height_m - NEAREST_M)
+    slack_m = -MAX_SLACK_M, MAX_SLACK_M
+    return Unknown([heights_m, slack_m, slack_m], lambda n: (n[1:].T, n[0], np.hypot(n[1], n[2])))
+
+
+def _fixed(viewpoint: Viewpoint, seen_px: Array | None, furthest_m: float) -> Unknown:
+    if seen_px is None:  # its distance, its bearing and its height. No bearing lies at the edge of its range
+        return Unknown(
+            [(0, furthest_m), (-1.5 * np.pi, 1.5 * np.pi), HEIGHTS_M],
+            lambda n: (
+                np.column_stack([n[0] * np.sin(n[1]), n[0] * np.cos(n[1])]),
+                n[2],
+                np.zeros_like(n[0]),
+            ),
+        )
+    ray = viewpoint.rays(seen_px)  # or else how far along this it is, and its slack in x and y
+    to_floor = viewpoint.height_m / max(-ray[2], 1e-9)
+    slack_m = -MAX_SLACK_M, MAX_SLACK_M
+    return Unknown(
+        [(NEAREST_M, min(to_floor, furthest_m)), slack_m, slack_m],
+        lambda n: (
+            np.outer(n[0], ray[:2]) + n[1:].T,
+            viewpoint.height_m + n[0] * ray[2],
+            np.hypot(n[1], n[2]),
+        ),
+    )

@@ -1,0 +1,108 @@
+"""From a trained site and its survey to warnings that have been cross-validated, or the reason for none."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from beamvis.bundle.blockage import Warnings
+from beamvis.bundle.figures import Foresight
+from beamvis.bundle.site import Site
+from beamvis.errors import SurveyError
+from beamvis.evaluation.blockage.fades import TOUCHED_DB, best_depths_db, measure_fades
+from beamvis.evaluation.scoring import in_time_order
+from beamvis.prediction import End
+from beamvis.selector import Selector
+from beamvis.survey import Capture, Survey
+from beamvis.vision.compact.layout import CompactLayout, Region
+from beamvis.vision.network import Network
+from beamvis.vision.people.layout import WatchedView
+from beamvis_convert.training.blockage.teacher import Teacher
+from beamvis_convert.training.blockage.watching import study_camera, watch
+
+MAX_INTERVAL_S = 0.22  # 5 frames a second, with some jitter. Between slower ones a person moves out of reach
+MIN_BLOCKAGES = 10  # fewer may place the link, but cannot show that they have
+MIN_FORESEEN, MAX_FALSE_TIME = 0.6, 0.08  # with worse figures, an application would learn to ignore warnings
+FALSE_TIME_COST = 5  # in choosing a camera, a point of false time weighs as much as so many of foresight
+
+
+class NoWarningsError(Exception):
+    """Its text follows "no warnings, since"."""
+
+
+def with_warnings(site: Site, networks: Mapping[str, Network], survey: Survey, seed: int) -> Site:
+    """`survey` is aligned."""
+    try:
+        return site.model_copy(
+            update={"warnings": _learn(site, networks, survey, seed), "why_no_warnings": ""}
+        )
+    except NoWarningsError as cause:
+        return site.model_copy(update={"why_no_warnings": str(cause)})
+
+
+def _learn(site: Site, networks: Mapping[str, Network], survey: Survey, seed: int) -> Warnings:
+    if not isinstance(site.layout, CompactLayout):
+        raise NoWarningsError("only the compact pipeline knows where the radios are")
+    timed = _timed_captures(site, survey)
+    selector = Selector(site, networks)
+    views = list(_views(selector, survey, site.layout.regions, timed))
+    if not views:
+        raise NoWarningsError(
+            "no camera shows both the radios that move and enough people walking by themselves"
+        )
+    by_view = watch(selector, survey, views, timed)
+    fades = measure_fades(selector, survey, by_view[0])
+    if (count := len(fades.onsets())) < MIN_BLOCKAGES:
+        raise NoWarningsError(f"the survey shows {count} of the {MIN_BLOCKAGES} blockages that they need")
+
+    teachers = [
+        Teacher(site, networks, view, own, fades, seed) for view, own in zip(views, by_view, strict=True)
+    ]
+    figures, teacher = max(
+        ((one.cross_validate(), one) for one in teachers), key=lambda pair: _merit(pair[0])
+    )
+    if figures.foreseen < MIN_FORESEEN or _false_time(figures) > MAX_FALSE_TIME:
+        raise NoWarningsError(f"they would be too poor to use: {figures}")
+    warnings = teacher.fit(range(len(timed)))
+    assert warnings
+    return warnings.model_copy(update={"held_out": figures})
+
+
+def _timed_captures(site: Site, survey: Survey) -> list[Capture]:
+    """In order. It refuses, before any frame is read, a survey that cannot show a blockage coming."""
+    framed = [capture for capture in survey.captures if capture.images.keys() & site.cameras_with_frames]
+    timed = in_time_order(capture for capture in framed if capture.time_s is not None)
+    times_s = np.array([capture.time_s for capture in timed], float)
+    if len(set(times_s)) <= MIN_BLOCKAGES:
+        raise NoWarningsError("they need frames with times, in the column time_s of captures.csv")
+    if (interval_s := np.median(np.diff(np.unique(times_s)))) > MAX_INTERVAL_S:
+        raise NoWarningsError(f"the captures are {interval_s:.2g} s apart; record with --rate 10 or more")
+    try:
+        depths_db = best_depths_db(survey, [capture.name for capture in timed], times_s)
+    except SurveyError as failure:
+        raise NoWarningsError(f"the signal strength cannot be read: {failure}") from None
+    if np.isnan(depths_db).all():
+        raise NoWarningsError("the survey has neither SNR nor signal strength, so it shows no fades")
+    if not (depths_db > TOUCHED_DB).any():
+        raise NoWarningsError("nobody walked through the link")
+    return timed
+
+
+def _views(
+    selector: Selector, survey: Survey, regions: Sequence[Region], timed: Sequence[Capture]
+) -> Iterator[WatchedView]:
+    """Of the cameras that show people, and every radio that moves."""
+    moving: set[End] = {region.device for region in regions if not region.is_fixed}
+    for camera in selector.site.cameras_with_frames:
+        own = [region for region in regions if region.camera == camera and not region.is_fixed]
+        view = study_camera(selector, survey, camera, own, timed)
+        if view and view.station_shapes.keys() == moving:
+            yield view
+
+
+def _false_time(figures: Foresight) -> float:
+    """A link that was never clear shows nothing of false warnings, so the worst is assumed."""
+    return 1.0 if figures.false_time is None else figures.false_time
+
+
+def _merit(figures: Foresight) -> float:
+    return figures.foreseen - FALSE_TIME_COST * _false_time(figures)

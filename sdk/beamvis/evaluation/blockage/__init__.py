@@ -1,0 +1,1 @@
+"""Judging blockage warnings against a timed survey's own fades."""

@@ -1,0 +1,108 @@
+"""How much people took from a link at each moment of a survey. Nobody labels that: the radios measured it."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.evaluation.over_time.timeline import MAX_GAP_S
+from beamvis.evaluation.scoring import Outcome
+from beamvis.selector import Selector
+from beamvis.survey import Survey
+from beamvis.survey.signals import read_signals
+from beamvis.tracking.scene import make_scene
+from beamvis.vision.people.viewpoint import Array
+
+LONGEST_FADE_S = 6.0  # a longer dip is taken for the radios' own movement
+SAME_PATH_DB = 3.0  # the pairs that are expected within this of the best are on its path
+TOUCHED_DB = 3.0  # half the power. Less is within a stock radio's noise
+BLOCKED_DB = 10.0
+USUAL_QUANTILE, USUAL_SHARE = 0.75, 0.7
+"""A radio that turns to a reflection may never lose `BLOCKED_DB`. Then most of its usual fade counts."""
+LEAST_BLOCKED_DB = 4.0
+APART_S = 1.0  # fades that are nearer than this are one blockage
+
+
+class Fades(NamedTuple):
+    times_s: Array
+    """(moments,), rising, as is the next."""
+    depths_db: Array
+    """NaN where nothing was measured."""
+
+    @property
+    def is_blocked(self) -> NDArray[np.bool_]:
+        touched_db = self.depths_db[self.depths_db > LEAST_BLOCKED_DB]
+        usual_db = np.quantile(touched_db, USUAL_QUANTILE) if len(touched_db) else BLOCKED_DB
+        return np.asarray(self.depths_db >= np.clip(USUAL_SHARE * usual_db, LEAST_BLOCKED_DB, BLOCKED_DB))
+
+    def onsets(self) -> NDArray[np.intp]:
+        """The moments at which a blockage starts, after `APART_S` of unbroken recording without one."""
+        is_after_gap = np.diff(self.times_s, prepend=-np.inf) > MAX_GAP_S
+        is_blocked = self.is_blocked
+        breaks = np.flatnonzero(is_blocked | is_after_gap)
+        starts = breaks[1:][np.diff(self.times_s[breaks]) > APART_S]
+        return starts[is_blocked[starts] & ~is_after_gap[starts]]
+
+
+def measure_fades(selector: Selector, survey: Survey, timed: Sequence[Outcome]) -> Fades:
+    """`timed` are in order. With SNR, it is the strongest path's fade, whatever another path gave then."""
+    times_s = np.array([outcome.capture.time_s for outcome in timed], float)
+    best_db = best_depths_db(survey, [outcome.capture.name for outcome in timed], times_s)
+    if not (survey.sweeps.has_snr and selector.site.snr) or selector.site.turning:
+        return Fades(times_s, best_db)
+    path_db = _depths_db(times_s, _path_gains_db(selector, survey, timed))
+    return Fades(times_s, np.where(np.isnan(path_db), best_db, path_db))
+
+
+def best_depths_db(survey: Survey, names: Sequence[str], times_s: Array) -> Array:
+    """Of the best pair at each moment: from the sweeps or, without SNR, from the radios' signals."""
+    sweeps = survey.sweeps
+    if sweeps.has_snr:
+        best_db = {name: np.nanmax(values) for name, values in sweeps.values.items()}
+        best_db |= dict.fromkeys(sweeps.lost, min(map(np.nanmin, sweeps.values.values())))
+        return _depths_db(times_s, np.array([best_db.get(name, np.nan) for name in names]))
+    signals_db = read_signals(survey)
+    by_end = np.array([signals_db.get(name, (np.nan, np.nan)) for name in names]).T
+    tx_db, rx_db = (_depths_db(times_s, levels_db) for levels_db in by_end)
+    return np.where(np.isnan(tx_db + rx_db), np.fmax(tx_db, rx_db), (tx_db + rx_db) / 2)
+
+
+def sliding(
+    reduce: Callable[[Array], float], times_s: Array, values: Array, before_s: float, after_s: float
+) -> Array:
+    """Each moment's `reduce` of the values from `before_s` earlier to `after_s` later."""
+    starts = np.searchsorted(times_s, times_s - before_s)
+    ends = np.searchsorted(times_s, times_s + after_s, side="right")
+    return np.array([reduce(values[start:end]) for start, end in zip(starts, ends, strict=True)])
+
+
+def _path_gains_db(selector: Selector, survey: Survey, timed: Sequence[Outcome]) -> Array:
+    """How far the strongest path was above stage 2's map; NaN where the cameras cannot tell."""
+    columns = {pair: column for column, pair in enumerate(survey.sweeps.pairs)}
+    column_of = np.array([columns.get(pair, -1) for pair in selector.site.pairs])
+    scene = make_scene(selector)
+    gains_db = np.full(len(timed), np.nan)
+    for at, outcome in enumerate(timed):
+        assert outcome.observation and outcome.capture.time_s is not None
+        scene.see(outcome.observation, outcome.capture.time_s)
+        sight, sweep = scene.at(outcome.capture.time_s), survey.sweeps.values.get(outcome.capture.name)
+        if sweep is None or not sight.suspects or sight.crowd > 1:
+            continue
+        expected_db = sight.suspects[0].outlook.snrs_db
+        assert expected_db is not None
+        on_path = column_of[(expected_db > expected_db.max() - SAME_PATH_DB) & (column_of >= 0)]
+        gains_db[at] = np.fmax.reduce(sweep[on_path], initial=np.nan) - expected_db.max()
+    return gains_db
+
+
+def _depths_db(times_s: Array, levels_db: Array) -> Array:
+    """Below the levels' morphological closing, which follows any slope and bridges the short dips."""
+    depths_db = np.full(len(times_s), np.nan)
+    if (known := ~np.isnan(levels_db)).any():
+        half_s = LONGEST_FADE_S / 2
+        highest_db = sliding(np.max, times_s[known], levels_db[known], half_s, half_s)
+        below_db = sliding(np.min, times_s[known], highest_db, half_s, half_s) - levels_db[known]
+        noise_db = np.quantile(below_db, 0.25)  # the closing rides on the noise's peaks
+        depths_db[known] = below_db - noise_db
+    return depths_db

@@ -1,0 +1,51 @@
+"""The way round a coming blockage: the best pair of another path, going by any recent reading of it."""
+
+import math
+
+from beamvis.beam_grid import BeamGrid
+from beamvis.tracking.moment import Moment
+from beamvis.tracking.paths import find_paths
+from beamvis.vision.network import Floats
+
+SAME_PATH_BEAMS = 1  # a path's summit moves no further while a reading of it still counts
+READING_S = 0.3  # for which a reading of a path counts. A person takes longer to cross it
+
+
+class Detours:
+    def __init__(self, grid: BeamGrid) -> None:
+        self._grid = grid
+        self._readings: dict[int, tuple[float, float]] = {}
+        """By pair: when it was last measured, and its dB."""
+
+    def hear(self, moment: Moment) -> None:
+        self._readings = self._recent(moment.started_s)
+        self._readings |= {pair: (moment.started_s, db) for pair, db in moment.readings_db.items()}
+
+    def best(self, clear_db: Floats, now_s: float) -> int | None:
+        """`clear_db` is what is expected of every pair, with nobody in the way."""
+        paths = find_paths(self._grid.picture(clear_db))
+        summits = self._grid.pairs_at[paths.tx_db.argmax(axis=1), paths.rx_db.argmax(axis=1)].tolist()
+
+        def level_db(pair: int) -> float:
+            reading_db = self._reading_db(pair, now_s)
+            return clear_db.item(pair) if reading_db is None else reading_db
+
+        return max(
+            (pair for pair in summits[1:] if pair >= 0 and level_db(pair) > -math.inf),
+            key=level_db,
+            default=None,
+        )
+
+    def is_measured(self, pair: int, now_s: float) -> bool:
+        return self._reading_db(pair, now_s) is not None
+
+    def _reading_db(self, pair: int, now_s: float) -> float | None:
+        """The newest of that pair's path, and the strongest if there are several."""
+        recent = self._recent(now_s).items()
+        near = [
+            reading for other, reading in recent if self._grid.beams_apart(pair, other) <= SAME_PATH_BEAMS
+        ]
+        return max(near)[1] if near else None
+
+    def _recent(self, now_s: float) -> dict[int, tuple[float, float]]:
+        return {pair: reading for pair, reading in self._readings.items() if now_s - reading[0] <= READING_S}

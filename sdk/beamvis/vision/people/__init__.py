@@ -1,0 +1,1 @@
+"""Following the people in a camera's view, on the floor. Pixels here are those of its thumbnails."""

@@ -1,0 +1,57 @@
+"""Background subtraction: what differs from the empty room, whose picture follows whatever is left in it."""
+
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.images import Frame
+
+DIFFERENT = 18  # levels of 255, in any channel: well above a thumbnail's noise
+SHADE_RANGE = 0.7, 1.15  # a pixel that keeps its hue through this change of brightness is the same surface
+SAME_HUE = 6  # levels, once that change is undone
+DARK_LEVEL = 4  # is added before dividing, so that noise in black pixels is no change of light
+LIGHT_STRIDE = 10  # pixels, between those from which the light is measured
+STEP, FOLLOW_S = 3, 0.25  # levels at a time. A passer-by leaves a trace of 6, and a chair is gone in 10 s
+
+
+class Background:
+    def __init__(self, room: Frame) -> None:
+        self._room = room.copy()
+        self._followed_s = -np.inf
+
+    def relight(self, picture: Frame) -> Frame:
+        """In the room's light and tint, by each channel's median ratio."""
+        some = np.s_[::LIGHT_STRIDE, ::LIGHT_STRIDE]
+        ratios = ((self._room[some] + np.float32(1)) / (picture[some] + np.float32(1))).reshape(-1, 3)
+        gains = np.sort(ratios, axis=0)[len(ratios) // 2]
+        table = np.minimum(np.arange(256)[:, None] * gains + 0.5, 255).astype(np.uint8)
+        return cast(Frame, cv2.LUT(picture, table[None]))
+
+    def foreground(self, relit: Frame) -> Frame:
+        """A mask: 1 where the picture shows something other than the room or a shadow on it."""
+        blue, green, red = cv2.split(cv2.absdiff(relit, self._room))
+        _, mask = cv2.threshold(cv2.max(cv2.max(blue, green), red), DIFFERENT, 1, cv2.THRESH_BINARY)
+        differing = np.flatnonzero(mask.view(bool))
+        now, before = _colours(relit, differing), _colours(self._room, differing)
+        shade = np.clip(now.sum(axis=0) / before.sum(axis=0), *SHADE_RANGE)
+        mask.ravel()[differing] = np.abs(now - shade * before).max(axis=0) > SAME_HUE
+        return cast(Frame, mask)
+
+    def is_due(self, taken_s: float) -> bool:
+        return taken_s >= self._followed_s + FOLLOW_S
+
+    def follow(self, relit: Frame, is_room: Frame, taken_s: float) -> None:
+        """A running median: each pixel that `is_room` takes a small step toward the picture."""
+        self._followed_s = taken_s
+        step = np.full_like(self._room, STEP)
+        lowest, highest = cv2.subtract(self._room, step), cv2.add(self._room, step)
+        cv2.copyTo(cv2.min(cv2.max(relit, lowest), highest), is_room, self._room)
+
+
+def _colours(picture: Frame, pixels: NDArray[np.intp]) -> NDArray[np.float32]:
+    """(3, pixels)."""
+    return picture.reshape(-1, 3).take(pixels, axis=0).T.astype(np.float32, order="C") + np.float32(
+        DARK_LEVEL
+    )

@@ -1,0 +1,67 @@
+"""Finding people who are not followed yet: greedy template matching, on the foreground that is left over."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.images import Size
+from beamvis.vision.people.foreground import Foreground, pixels_at
+from beamvis.vision.people.viewpoint import Array, Reach, Viewpoint, are_within
+
+MIN_HEIGHT_PX = 10  # of a person, or of one seen from above. Smaller ones are lost in the noise
+SPACING = Reach(across=0.6, down=0.25)  # of the places that are tried. Mean shift does the rest
+TEMPLATE = Reach(across=1, down=1).grid(4, 10)
+SPINE = 13, 21, 29  # three of its points, which rule out most places at little cost
+CLAIMED = Reach(across=1.5, down=1.3)  # by each person, with arms and a stride
+STATION_WEIGHT = 0.4  # of foreground that is probably a station's
+MIN_FILLED = 0.45  # of the template. A person seen from the side fills 0.6, and a chair or a stand 0.3
+MIN_NEW, EMPTY_COST, MIN_SCORE = 0.25, 0.6, 0.15
+"""The share that nobody else claims; a score is that, less this cost for the share that is empty."""
+
+
+class Newcomers:
+    """It keeps no state, so that several may use one."""
+
+    def __init__(self, viewpoint: Viewpoint, size: Size) -> None:
+        self._viewpoint = viewpoint
+        pixels = np.indices(size, np.float64).reshape(2, -1).T  # (pixels, 2)
+        outlines = viewpoint.outlines(pixels + 0.5)
+        half_sizes_px = outlines[:, (0, 1), (0, 1)]
+        strides = 2 ** np.round(np.log2(np.maximum(half_sizes_px * SPACING, 1)))
+        is_large = 2 * np.linalg.norm(outlines[:, :, 1], axis=1) >= MIN_HEIGHT_PX
+        is_tried = is_large & (pixels % strides == 0).all(axis=1)
+
+        self._places_px, self._outlines = pixels[is_tried] + 0.5, outlines[is_tried]
+        self._templates = pixels_at(self._points_px(np.arange(len(self._outlines))), size)
+        """(places, template's points)."""
+        self._spines = self._templates[:, SPINE].T.copy()
+
+    def find(self, foreground: Foreground, known_px: Array, most: int) -> Array:
+        """(people, 2): the rough waists of some besides those at `known_px`."""
+        is_clear = foreground.is_set & ~foreground.is_obscured
+        places = np.flatnonzero(is_clear[self._spines].any(axis=0))
+        pixels = self._templates[places]
+        is_station = foreground.is_obscured[pixels] & (pixels < len(is_clear) - 1)
+        weights = foreground.is_set[pixels] * np.where(is_station, STATION_WEIGHT, is_clear[pixels])
+        is_filled = weights.mean(axis=1) > MIN_FILLED
+        places, weights = places[is_filled], weights[is_filled]  # (places,); (places, points)
+        costs = EMPTY_COST * (1 - weights.mean(axis=1))
+        points_px = self._points_px(places).reshape(-1, 2)
+
+        found: list[int] = []
+        claimants_px, outlines = known_px, self._viewpoint.outlines(known_px)
+        while len(places) and len(found) < most:
+            is_claimed = are_within(points_px, claimants_px, outlines, CLAIMED).any(axis=0)
+            weights = weights * ~is_claimed.reshape(weights.shape)
+            new = weights.mean(axis=1)
+            scores = np.where(new > MIN_NEW, new - costs, 0)
+            if scores.max() < MIN_SCORE:
+                break
+            found.append(places[scores.argmax()])
+            claimants_px, outlines = self._places_px[found[-1:]], self._outlines[found[-1:]]
+        return np.asarray(self._places_px[found])
+
+    def _points_px(self, places: NDArray[np.intp]) -> Array:
+        """(places, template's points, 2)."""
+        return np.asarray(
+            self._places_px[places, None] + TEMPLATE @ self._outlines[places].transpose(0, 2, 1)
+        )

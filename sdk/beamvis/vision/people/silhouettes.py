@@ -1,0 +1,70 @@
+"""Measuring where people are, from about where they should be: mean shift on the foreground.
+
+What another person or a station obscures is taken to be as expected, so that it pulls neither way.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from beamvis.vision.people.foreground import Foreground, pixels_at
+from beamvis.vision.people.viewpoint import Array, Reach, Viewpoint, are_within
+
+COLUMNS, ROWS = 12, 32
+SAMPLES = Reach(across=1.4, down=1.18).grid(COLUMNS, ROWS)  # a little more than a person, so that edges show
+ACROSS, DOWN = SAMPLES[:COLUMNS, 0], SAMPLES[::COLUMNS, 1]
+BODY = (np.abs(SAMPLES) < (0.8, 1)).all(axis=1)  # is filled from any side
+HEAD_AND_FEET = BODY & (np.abs(SAMPLES[:, 1]) > 0.65)
+OBSCURING = Reach(across=1.2, down=1.1)
+FULL_ROW = 3  # samples. A wider row counts no more, or each stride would move the middle up and down
+ROW_WEIGHTS = np.where(DOWN > 0.1, 0.4, 1)  # for the place across the picture: legs swing, and so count less
+SHIFTS = 2
+
+
+class Silhouettes(NamedTuple):
+    """Apart from the first, each is a share, (people,)."""
+
+    waists_px: Array
+    """(people, 2)."""
+    filled: Array
+    """Of the body, by any foreground."""
+    shown: Array
+    """Of the body, by foreground that nothing else explains."""
+    body_obscured: Array
+    ends_obscured: Array
+    """Of the head and feet, which tell how far away a person is."""
+
+
+def measure(foreground: Foreground, viewpoint: Viewpoint, waists_px: Array, others_px: Array) -> Silhouettes:
+    """`others_px` are the waists of more people, who are not measured."""
+    count = len(waists_px)
+    outlines = viewpoint.outlines(np.concatenate([waists_px, others_px]))
+    offsets_px = SAMPLES @ outlines[:count].transpose(0, 2, 1)  # (people, samples, 2)
+    is_other = ~np.eye(len(outlines), count, dtype=bool)[:, :, None]
+    for _ in range(SHIFTS):
+        points_px = waists_px[:, None] + offsets_px
+        everyone_px = np.concatenate([waists_px, others_px])
+        covering = are_within(points_px.reshape(-1, 2), everyone_px, outlines, OBSCURING)
+        is_covered = (covering.reshape(len(outlines), count, -1) & is_other).any(axis=0)
+
+        pixels = pixels_at(points_px, foreground.size)  # (people, samples), as are the next two
+        is_set = foreground.is_set[pixels]
+        is_obscured = foreground.is_obscured[pixels] | is_covered
+        shifts = _middles((is_set & (BODY | ~is_obscured)).reshape(count, ROWS, COLUMNS).astype(np.float64))
+        waists_px = waists_px + (outlines[:count] @ shifts[:, :, None])[:, :, 0]
+    return Silhouettes(
+        waists_px,
+        filled=is_set[:, BODY].mean(axis=1),
+        shown=(is_set & ~is_obscured)[:, BODY].mean(axis=1),
+        body_obscured=is_obscured[:, BODY].mean(axis=1),
+        ends_obscured=is_obscured[:, HEAD_AND_FEET].mean(axis=1),
+    )
+
+
+def _middles(patches: Array) -> Array:
+    """From (people, rows, columns) to (people, 2), in half widths and half heights."""
+    by_column = ROW_WEIGHTS @ patches
+    by_row = np.minimum(patches.sum(axis=2), FULL_ROW)
+    across = by_column @ ACROSS / (by_column.sum(axis=1) + 1e-9)
+    down = by_row @ DOWN / (by_row.sum(axis=1) + 1e-9)
+    return np.column_stack([across, down])

@@ -1,0 +1,60 @@
+"""Where people are on the floor, and where they are going: constant-velocity Kalman filters, side by side."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.vision.people.viewpoint import Array
+
+ACCELERATION = 0.6  # its spectral density, in m2/s3: a walker changes course by about 0.8 m/s in a second
+START_SPEED = 1.0  # the standard deviation of a newcomer's, in m/s
+OUTLIER = 3.0  # a squared Mahalanobis distance. Beyond it a measurement counts less, as in Huber's loss
+
+
+class Walkers(NamedTuple):
+    """It says nothing of who they are, or where they have been."""
+
+    time_s: float
+    states: Array
+    """(people, 4): x and y in metres, and their speeds."""
+    covariances: Array
+    """(people, 4, 4)."""
+
+    @classmethod
+    def nobody(cls, time_s: float) -> "Walkers":
+        return cls(time_s, np.zeros((0, 4)), np.zeros((0, 4, 4)))
+
+    @property
+    def places_m(self) -> Array:
+        return self.states[:, :2]
+
+    def only(self, kept: NDArray[np.bool_]) -> "Walkers":
+        return Walkers(self.time_s, self.states[kept], self.covariances[kept])
+
+    def at(self, time_s: float) -> "Walkers":
+        elapsed_s = time_s - self.time_s
+        step = np.eye(4) + elapsed_s * np.eye(4, k=2)
+        cross = elapsed_s / 2 * (np.eye(4, k=2) + np.eye(4, k=-2))
+        noise = ACCELERATION * abs(elapsed_s) * (np.diag([elapsed_s**2 / 3] * 2 + [1] * 2) + cross)
+        return Walkers(time_s, self.states @ step.T, step @ self.covariances @ step.T + noise)
+
+    def corrected(self, places_m: Array, errors: Array, is_measured: NDArray[np.bool_]) -> "Walkers":
+        """`errors` are the places' covariances, (people, 2, 2)."""
+        innovations_m = (places_m - self.places_m)[:, :, None]
+        doubts = self.covariances[:, :2, :2]
+        surprises = innovations_m.transpose(0, 2, 1) @ np.linalg.solve(doubts + errors, innovations_m)
+        errors = errors * np.maximum(surprises / OUTLIER, 1)
+        gains = self.covariances[:, :, :2] @ np.linalg.inv(doubts + errors) * is_measured[:, None, None]
+        states = self.states + (gains @ innovations_m)[:, :, 0]
+        return Walkers(self.time_s, states, self.covariances - gains @ self.covariances[:, :2])
+
+    def joined_by(self, places_m: Array, errors: Array) -> "Walkers":
+        states = np.column_stack([places_m, np.zeros_like(places_m)])
+        covariances = np.tile(START_SPEED**2 * np.eye(4), (len(places_m), 1, 1))
+        covariances[:, :2, :2] = errors
+        return Walkers(
+            self.time_s,
+            np.concatenate([self.states, states]),
+            np.concatenate([self.covariances, covariances]),
+        )

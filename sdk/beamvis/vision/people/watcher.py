@@ -1,0 +1,132 @@
+"""From one camera's thumbnails to the people who walk in its view.
+
+It keeps a picture of the room without them, and a few numbers for each while they are in view.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamvis.images import Frame
+from beamvis.vision.people.background import Background
+from beamvis.vision.people.foreground import Foreground, fill
+from beamvis.vision.people.newcomers import CLAIMED, Newcomers
+from beamvis.vision.people.silhouettes import Silhouettes, measure
+from beamvis.vision.people.viewpoint import PERSON_WIDTH_M, WAIST_M, Array, Viewpoint
+from beamvis.vision.people.walkers import Walkers
+
+MAX_PEOPLE = 24
+MAX_FOREGROUND = 0.4  # of the picture. More is no crowd: a lamp has been switched, and the room must catch up
+MIN_FILLED, MIN_SHOWN = 0.3, 0.15  # of a body: to be measured, and to count as still there
+HIDDEN_S = 0.5  # for which someone who does not show is carried forward
+CONFIRMED_S = 0.09  # for which a newcomer must have shown. Noise seldom lasts for so long
+SAME_PERSON_M = 0.3  # two people cannot be nearer
+
+SIDE_ERROR_M, HEIGHT_ERROR_M = 0.025, 0.04  # of a waist. The second grows on the floor, as the view gets flat
+OBSCURED_SIDE, OBSCURED_HEIGHT = 2.0, 3.0  # times more, when all is obscured
+NEWCOMER_ERROR = 2.0  # times more, since the first fit starts from a rough place
+
+MOVED_M = 0.3  # across the line of sight
+SCENERY_S, STANDING_S = 1.0, 30.0
+"""What has not moved for this long is furniture: if it never has, and if it walked there."""
+
+shared_newcomers = lru_cache(maxsize=8)(Newcomers)
+
+
+@dataclass
+class Presence:
+    first_s: float
+    shown_s: float
+    rest_px: Array
+    """Where the waist was when it last moved."""
+    furniture_s: float
+    """When it becomes furniture, unless it moves."""
+
+
+class Watcher:
+    def __init__(self, room: Frame, viewpoint: Viewpoint) -> None:
+        self._viewpoint = viewpoint
+        self._background = Background(room)
+        self._newcomers = shared_newcomers(viewpoint, (room.shape[1], room.shape[0]))
+        self._walkers = Walkers.nobody(-np.inf)
+        self._presences: list[Presence] = []
+        """One for each of the walkers."""
+
+    def see(self, thumbnail: Frame, stations: Sequence[Array], taken_s: float) -> Walkers:
+        """`stations` are polygons. A thumbnail that is no newer than the last changes nothing."""
+        if taken_s > self._walkers.time_s:
+            relit = self._background.relight(thumbnail)
+            mask = self._background.foreground(relit)
+            if np.count_nonzero(mask) > MAX_FOREGROUND * mask.size:
+                mask[:] = 0
+            foreground = Foreground(mask, stations)
+            self._carry_forward(taken_s)
+            self._welcome(foreground, self._follow(foreground))
+            if self._background.is_due(taken_s):
+                self._background.follow(relit, self._room_mask(foreground), taken_s)
+        return self._people()
+
+    def _people(self) -> Walkers:
+        now_s = self._walkers.time_s
+        are_people = [p.shown_s - p.first_s >= CONFIRMED_S and now_s < p.furniture_s for p in self._presences]
+        return self._walkers.only(np.array(are_people, bool))
+
+    def _carry_forward(self, taken_s: float) -> None:
+        self._keep(np.array([taken_s - presence.shown_s <= HIDDEN_S for presence in self._presences], bool))
+        self._walkers = self._walkers.at(taken_s) if self._presences else Walkers.nobody(taken_s)
+        places_m = self._walkers.places_m
+        is_same = np.linalg.norm(places_m[:, None] - places_m, axis=2) < SAME_PERSON_M
+        self._keep(~np.tril(is_same, -1).any(axis=1))  # the older stays
+
+    def _keep(self, kept: NDArray[np.bool_]) -> None:
+        self._walkers, self._presences = self._walkers.only(kept), list(compress(self._presences, kept))
+
+    def _follow(self, foreground: Foreground) -> Array:
+        """Gives the waists of those who were found."""
+        expected_px = self._viewpoint.project(self._walkers.places_m, WAIST_M)
+        if not self._presences:
+            return expected_px
+        seen = measure(foreground, self._viewpoint, expected_px, np.zeros((0, 2)))
+        is_found = (seen.filled > MIN_FILLED) & (seen.body_obscured < 1)
+        self._walkers = self._walkers.corrected(*self._on_the_floor(seen), is_found)
+
+        now_s = self._walkers.time_s
+        px_per_m = self._viewpoint.outlines(seen.waists_px)[:, 0, 0] / (PERSON_WIDTH_M / 2)
+        for at in np.flatnonzero(is_found & (seen.shown > MIN_SHOWN)):
+            presence = self._presences[at]
+            presence.shown_s = now_s
+            if np.hypot(*(seen.waists_px[at] - presence.rest_px)) > MOVED_M * px_per_m[at]:
+                presence.rest_px, presence.furniture_s = seen.waists_px[at], now_s + STANDING_S
+        return np.asarray(seen.waists_px[is_found])
+
+    def _welcome(self, foreground: Foreground, known_px: Array) -> None:
+        rough_px = self._newcomers.find(foreground, known_px, MAX_PEOPLE - len(self._presences))
+        if len(rough_px):
+            seen = measure(foreground, self._viewpoint, rough_px, known_px)
+            places_m, errors = self._on_the_floor(seen)
+            self._walkers = self._walkers.joined_by(places_m, NEWCOMER_ERROR**2 * errors)
+            now_s = self._walkers.time_s
+            self._presences += [
+                Presence(now_s, now_s, waist_px, now_s + SCENERY_S) for waist_px in seen.waists_px
+            ]
+
+    def _on_the_floor(self, seen: Silhouettes) -> tuple[Array, Array]:
+        """Places in metres, (people, 2), and their covariances, (people, 2, 2)."""
+        reaches = self._viewpoint.reaches(seen.waists_px)
+        side_m = SIDE_ERROR_M * (1 + OBSCURED_SIDE * seen.body_obscured)
+        away_m = (HEIGHT_ERROR_M * (1 + OBSCURED_HEIGHT * seen.ends_obscured))[:, None] * reaches
+        errors = side_m[:, None, None] ** 2 * np.eye(2) + away_m[:, :, None] * away_m[:, None, :]
+        return reaches * (self._viewpoint.height_m - WAIST_M), errors
+
+    def _room_mask(self, foreground: Foreground) -> Frame:
+        """All but people and stations, which would otherwise fade into the room while they stand."""
+        is_room = 1 - foreground.stations
+        corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * CLAIMED
+        waists_px = self._viewpoint.project(self._people().places_m, WAIST_M)
+        for waist_px, outline in zip(waists_px, self._viewpoint.outlines(waists_px), strict=True):
+            fill(is_room, waist_px + corners @ outline.T, 0)
+        return is_room
