@@ -50,6 +50,7 @@ TRIALS = {
     "street3": Trial("street3/train", ("street3/test",)),
     "hall": Trial("hall/train", ("hall/test", "hall/bumped", "hall/carried")),
     "hall2": Trial("hall2/train", ("hall2/test", "hall2/bumped", "hall2/carried")),
+    "beside": Trial("beside/train", ("beside/test",)),
     "plaza": Trial("plaza/train", ("plaza/test",)),
 }
 

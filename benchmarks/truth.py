@@ -8,7 +8,12 @@ BLOCKED_DB = 3.0  # lost on the direct path
 
 def clear_captures(survey: Survey) -> list[Capture]:
     """Those with nobody in the way; all of them, if that is not known."""
+    lost_db = losses_db(survey)
+    return [capture for capture in survey.captures if lost_db.get(capture.name, 0) < BLOCKED_DB]
+
+
+def losses_db(survey: Survey) -> dict[str, float]:
+    """By capture: what people took from the direct path."""
     path = survey.folder / "truth.csv"
     rows = Table(path, ["capture", "blocked_db"]) if path.exists() else ()
-    blocked = {row.text("capture") for row in rows if row.number("blocked_db") >= BLOCKED_DB}
-    return [capture for capture in survey.captures if capture.name not in blocked]
+    return {row.text("capture"): row.number("blocked_db") for row in rows}

@@ -34,6 +34,11 @@ HALLS = {
         people=3,
         seed=2,
     ),
+    "beside": Hall(  # the camera is by the access point, and cannot see it
+        access_point=(3.2, 0.3, 1.5),
+        camera=Camera(origin=(3.7, 0.35, 2.7), target=(3.4, 4.2, 0.4), field_of_view_deg=95),
+        seed=3,
+    ),
 }
 
 
@@ -51,6 +56,7 @@ class Take(NamedTuple):
 TAKES = {
     "train": Take(180, seed=1, boxed=20),
     "test": Take(120, seed=2),
+    "long": Take(420, seed=12),
     "turning": Take(40, seed=3, turn_deg=30),
     "twins": Take(60, seed=4, twins=2),
     "bumped": Take(30, seed=5, aimed=(0.25, -0.2, 0.2)),

@@ -67,7 +67,8 @@ def draw(hall: Hall, room: Frame, things: Things) -> tuple[Frame, dict[End, Box]
     for owner, end in enumerate(ENDS, 1):
         points_px = camera.project(np.concatenate([corners for corners, _ in things[end][2:]]))
         (x0, y0), (x1, y1) = points_px.min(axis=0).tolist(), points_px.max(axis=0).tolist()
-        if np.mean(owners[int(y0) : int(y1), int(x0) : int(x1)] == owner) > MIN_SHOWN:
+        is_in_view = min(x0, y0) >= 0 and x1 <= WIDTH_PX and y1 <= HEIGHT_PX
+        if is_in_view and np.mean(owners[int(y0) : int(y1), int(x0) : int(x1)] == owner) > MIN_SHOWN:
             boxes[end] = x0, y0, x1, y1
     return picture, boxes
 

@@ -38,10 +38,13 @@ def write_image(path: Path, frame: Frame) -> None:
         draft.write_bytes(cv2.imencode(path.suffix, frame)[1].tobytes())
 
 
-def as_jpeg(frame: Frame, max_width: int, quality: int = 80) -> bytes:
+def at_most(frame: Frame, max_width: int) -> Frame:
     zoom = min(max_width / frame.shape[1], 1)
-    small = cv2.resize(frame, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+    return cast(Frame, cv2.resize(frame, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA))
+
+
+def as_jpeg(frame: Frame, max_width: int, quality: int = 80) -> bytes:
+    return cv2.imencode(".jpg", at_most(frame, max_width), [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 def decode_image(data: bytes, max_pixels: int = MAX_PIXELS) -> Frame:

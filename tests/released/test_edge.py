@@ -10,6 +10,7 @@ import pytest
 from beamvis.survey import Survey
 from beamvis_edge.agent.settings import AgentSettings
 from beamvis_edge.config import load
+from beamvis_edge.daemon.policy.readings import SweepReading
 from beamvis_edge.daemon.settings import DaemonSettings
 from beamvis_edge.recording.folder import RecordingFolder
 from outside import need, until
@@ -33,7 +34,9 @@ def test_a_recorded_survey_opens_whole_and_is_continued_past_a_crash(tmp_path):
     )
     sweeps.write_text(sweeps.read_text() + "c00003,0,")
     with RecordingFolder(folder) as recording:
-        recording.add({"side": before.frame(before.captures[0], "side")}, {(0, 2): 5.0}, "new", 9.0)
+        recording.add(
+            {"side": before.frame(before.captures[0], "side")}, SweepReading({(0, 2): 5.0}), "new", 9.0
+        )
     after = Survey.load(folder)
     assert after.captures[:3] == before.captures and after.sweeps.values["c00003"][1] == 5
 

@@ -8,18 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beamvis.bundle.archive import Bundle, Samples
-from beamvis.bundle.manifest import Example, Manifest, Precision, new_identity
+from beamvis.bundle.manifest import Manifest, Precision, new_identity
 from beamvis.bundle.runtime import LiteNetwork
 from beamvis.bundle.site import Site
 from beamvis.codebook import Codebook
 from beamvis.errors import BundleError, SurveyError
-from beamvis.images import as_jpeg, decode_image
 from beamvis.prediction import ENDS, End
-from beamvis.sampling import evenly_spaced
 from beamvis.selector import Selector
 from beamvis.survey import Survey
 from beamvis.survey.reader import codebook_path
 from beamvis.vision.network import PREDICTOR, Floats, Network
+from beamvis_convert.export.example import examples
 from beamvis_convert.export.inputs import SelectorInput, make_inputs
 from beamvis_convert.export.parity import ParityError, blame, check_parity
 from beamvis_convert.export.quantise import quantise
@@ -31,7 +30,6 @@ from beamvis_convert.training.run import Run
 CALIBRATION_INPUTS, PARITY_INPUTS = 200, 500
 MAX_CALIBRATION_BYTES = 128 * 2**20  # for each network
 SAMPLES, MAX_SAMPLE_BYTES = 3, 100_000  # for each network, which always gets one
-EXAMPLES_TRIED, EXAMPLE_WIDTH_PX = 30, 1280
 DECLINED = (
     "the full-precision models decline the survey's captures, so nothing was written. "
     "Export with the survey that they were trained on, or box more captures and train again"
@@ -51,25 +49,29 @@ def export(
     site = run.site.model_copy(
         update={"codebooks": run.site.codebooks | _changed_codebooks(run.site, survey)}
     )
-    examples = _record_network_inputs(reference.site, networks, progress(inputs, "Calibrating", total))
+    calibration = _record_network_inputs(reference.site, networks, progress(inputs, "Calibrating", total))
+    if not (shown := examples(survey, reference)):
+        raise ParityError(DECLINED)
+    sampled = calibration
+    if site.warnings:  # its examples have no people in them
+        sampled = _record_network_inputs(reference.site, networks, (one.given for one in shown))
     models, samples = {}, {}
     for name, model in progress(run.models.items(), f"Converting to {precision}"):
-        models[name] = quantise(model, precision, examples[name])
+        models[name] = quantise(model, precision, calibration[name])
         try:
-            samples[name] = _known_answers(models[name], examples[name])
+            samples[name] = _known_answers(models[name], sampled[name])
         except BundleError as error:
             stage = 2 if name == PREDICTOR else 1
             raise ParityError(f"{error}, so nothing was written. {blame(precision, stage)}") from None
-    example, pictures = _example(survey, reference)
     manifest = Manifest(
         identity=new_identity(site, models),
         precision=precision,
         networks=list(models),
         parity=None,
-        example=example,
+        example=shown[0].example,
         site=site,
     )
-    bundle = Bundle(manifest, models, samples, pictures)
+    bundle = Bundle(manifest, models, samples, shown[0].pictures)
     inputs, total = make_inputs(survey, reference, PARITY_INPUTS, seed=1)
     parity = check_parity(
         bundle.facing_ahead(), originals or networks, progress(inputs, "Checking parity", total)
@@ -95,12 +97,12 @@ def _record_network_inputs(
     site: Site, networks: Mapping[str, Network], inputs: Iterable[SelectorInput]
 ) -> dict[str, list[NDArray[Any]]]:
     """What the selector itself feeds to each network, so that calibration cannot differ from service."""
-    examples: dict[str, list[NDArray[Any]]] = {name: [] for name in networks}
+    recorded: dict[str, list[NDArray[Any]]] = {name: [] for name in networks}
 
     def tapped(name: str) -> Network:
         def network(example: NDArray[Any]) -> Floats:
-            if len(examples[name]) * example.nbytes < MAX_CALIBRATION_BYTES:
-                examples[name].append(example.copy())
+            if len(recorded[name]) * example.nbytes < MAX_CALIBRATION_BYTES:
+                recorded[name].append(example.copy())
             return networks[name](example)
 
         return network
@@ -108,33 +110,13 @@ def _record_network_inputs(
     selector = Selector(site, {name: tapped(name) for name in networks})
     for given in inputs:
         given.predict_with(selector)
-    if not all(examples.values()):
+    if not all(recorded.values()):
         raise ParityError(DECLINED)
-    return examples
+    return recorded
 
 
-def _known_answers(model: bytes, examples: Sequence[NDArray[Any]]) -> Samples:
-    count = max(min(SAMPLES, MAX_SAMPLE_BYTES // examples[0].nbytes), 1)
+def _known_answers(model: bytes, recorded: Sequence[NDArray[Any]]) -> Samples:
+    count = max(min(SAMPLES, MAX_SAMPLE_BYTES // recorded[0].nbytes), 1)
     with quiet():
         network = LiteNetwork(model)
-    return Samples(np.stack(examples[:count]), np.stack([network(example) for example in examples[:count]]))
-
-
-def _example(survey: Survey, reference: Selector) -> tuple[Example, list[bytes]]:
-    """Of a few captures, the one with the most cameras and an answer that rounding will not change."""
-    found = []
-    cameras = reference.site.cameras_with_frames
-    usable = [c for c in survey.captures if c.images.keys() & cameras or not cameras]
-    for capture in evenly_spaced(usable, EXAMPLES_TRIED):
-        pictures = {
-            name: as_jpeg(frame, EXAMPLE_WIDTH_PX, quality=75)
-            for name, frame in survey.frames(capture, cameras).items()
-        }
-        boxes = {name: capture.boxes[name] for name in reference.cameras if name in capture.boxes}
-        given = SelectorInput({name: decode_image(picture) for name, picture in pictures.items()}, boxes)
-        if best := given.predict_with(reference).best:
-            example = Example(cameras=list(pictures), boxes={} if pictures else boxes, pair=best.pair)
-            found.append(((len(pictures), best.probability), example, list(pictures.values())))
-    if not found:
-        raise ParityError(DECLINED)
-    return max(found, key=lambda entry: entry[0])[1:]
+    return Samples(np.stack(recorded[:count]), np.stack([network(example) for example in recorded[:count]]))

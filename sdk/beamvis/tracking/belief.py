@@ -58,6 +58,9 @@ class Belief:
 
         shares = np.array([max(identity.shares[suspect.key], LEAST_SHARE) for suspect in suspects])
         joint = shares[:, None, None] * slides * np.exp(TEMPERING * log_ratios) + 1e-300
+        # A fade that was seen coming says nothing of who the peer is, however well another's map fits it.
+        foreseen = shares @ [one.foreseen for one in self._explanations] / shares.sum()
+        joint /= (joint.sum(axis=(1, 2)) / shares)[:, None, None] ** foreseen
         fitting = (1 - identity.astray) * joint.sum() / shares.sum()
         astray = identity.astray / (identity.astray + fitting)
         if moment.swept and moment.choice is None:  # the radios chose a pair that the survey never had

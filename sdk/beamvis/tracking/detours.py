@@ -1,13 +1,12 @@
 """The way round a coming blockage: the best pair of another path, going by any recent reading of it."""
 
-import math
-
 from beamvis.beam_grid import BeamGrid
 from beamvis.tracking.moment import Moment
 from beamvis.tracking.paths import find_paths
 from beamvis.vision.network import Floats
 
 SAME_PATH_BEAMS = 1  # a path's summit moves no further while a reading of it still counts
+BLOCKED_DB = 8.0  # under the map, which is never so far out: somebody is in that path too
 READING_S = 0.3  # for which a reading of a path counts. A person takes longer to cross it
 
 
@@ -26,15 +25,14 @@ class Detours:
         paths = find_paths(self._grid.picture(clear_db))
         summits = self._grid.pairs_at[paths.tx_db.argmax(axis=1), paths.rx_db.argmax(axis=1)].tolist()
 
-        def level_db(pair: int) -> float:
+        levels_db = {}
+        for pair in (pair for pair in summits[1:] if pair >= 0):
             reading_db = self._reading_db(pair, now_s)
-            return clear_db.item(pair) if reading_db is None else reading_db
-
-        return max(
-            (pair for pair in summits[1:] if pair >= 0 and level_db(pair) > -math.inf),
-            key=level_db,
-            default=None,
-        )
+            if reading_db is None:
+                levels_db[pair] = clear_db.item(pair)
+            elif reading_db > clear_db[pair] - BLOCKED_DB:
+                levels_db[pair] = reading_db
+        return max(levels_db, key=levels_db.__getitem__, default=None)
 
     def is_measured(self, pair: int, now_s: float) -> bool:
         return self._reading_db(pair, now_s) is not None

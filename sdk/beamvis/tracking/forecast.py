@@ -42,6 +42,8 @@ class Explanation(NamedTuple):
     """(paths, tx slides, rx slides): how far above the map each path was measured, or 0."""
     is_measured: NDArray[np.bool_]
     """The same shape."""
+    foreseen: float = 0.0
+    """The chance that the strongest path is short because of somebody whom the camera saw."""
 
 
 class Forecast:
@@ -50,7 +52,7 @@ class Forecast:
     ) -> None:
         self._snr, self._grid = snr, grid
         assert suspect.outlook.snrs_db is not None
-        self.suspect = suspect
+        self.suspect, self._imminent = suspect, suspect.hazard.imminent
         paths = find_paths(grid.picture(suspect.outlook.snrs_db))
         self.tx_db = slides[0].apply(paths.tx_db)
         """(paths, tx slides, rows)."""
@@ -104,7 +106,7 @@ class Forecast:
         gains_db = (weights * residuals_db).sum(axis=1) * variances
         spreads_db = np.sqrt(variances + self.level_errors_db[:, None, None] ** 2)
         densities = _gain_density(gains_db, spreads_db)
-        foreseen = self.suspect.hazard.imminent / FORESEEN_DB * (gains_db[0] < 0)
+        foreseen = self._imminent / FORESEEN_DB * (gains_db[0] < 0)
         densities[0] = np.maximum(densities[0], foreseen)
         log_gains = np.log(densities) + 0.5 * np.log(2 * np.pi * variances)
 
@@ -112,7 +114,9 @@ class Forecast:
         log_shapes = np.log(_student(misfits) / errors_db)
         log_likelihood = log_shapes.sum(axis=0) + (log_gains * is_read).sum(axis=0)
         is_measured = is_read & (variances < MAX_GAIN_ERROR_DB**2)
-        return Explanation(log_likelihood, gains_db * is_measured, is_measured)
+        unslid = 0, gains_db.shape[1] // 2, gains_db.shape[2] // 2
+        is_short = not is_measured[unslid] or gains_db[unslid] < -SHALLOW_DB
+        return Explanation(log_likelihood, gains_db * is_measured, is_measured, self._imminent * is_short)
 
     def _log_choice(self, pair: int) -> Floats:
         """Radios choose near the summit of one path, and nearly always of the strongest."""

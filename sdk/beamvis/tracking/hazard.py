@@ -11,12 +11,11 @@ from beamvis.vision.people.viewpoint import PERSON_HEIGHT_M, PERSON_WIDTH_M, Arr
 from beamvis.vision.people.walkers import Walkers
 
 STEP_S = 0.05
-LOOK_BACK_S, HORIZON_S = (
-    0.15,
-    0.6,
-)  # a crossing just past still shadows the path. Later, people turn too often
+LOOK_BACK_S = 0.15  # a crossing that is just past still shadows the path
+HORIZON_S = 0.6  # any further ahead, too many people turn away
 TIMES_S = np.arange(-LOOK_BACK_S, HORIZON_S + STEP_S / 2, STEP_S)
 IMMINENT = int(np.searchsorted(TIMES_S, 0.2))  # a fade that comes within this is the one that was foreseen
+TIMING_QUANTILE = 0.65  # of the times within the horizon. Their median is early, since it cuts off the late
 LIKELY = 0.5  # the probability from which it is warned of
 
 ASIDE_ERROR_M, ALONG_ERROR_M = 0.05, 0.15  # of the path itself, and of its ends
@@ -29,7 +28,7 @@ class Hazard(NamedTuple):
     probability: float = 0.0
     """Within the horizon."""
     in_s: float = 0.0
-    """The median time, if it comes."""
+    """If it comes."""
     imminent: float = 0.0
     """The probability that it has come, or is about to."""
 
@@ -76,7 +75,7 @@ def foresee(warnings: Warnings, walkers: Walkers, courses_px: Mapping[End, Array
             course_m += view.viewpoint.under(courses_px[end] * view.zoom, anchor.height_m)
         ends_m.append(np.linspace(course_m[0], course_m[1], len(TIMES_S)))
     touched, blocked = _chances(sightline, walkers, ends_m[0], ends_m[1], now_s)
-    in_s = np.interp(blocked[-1] / 2, blocked, TIMES_S)
+    in_s = np.interp(TIMING_QUANTILE * blocked[-1], blocked, TIMES_S)
     return Hazard(float(touched[-1]), max(float(in_s), 0.0), float(touched[IMMINENT]))
 
 

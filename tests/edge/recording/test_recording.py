@@ -11,10 +11,12 @@ import pytest
 from beamvis import BeamSelector, BeamvisError
 from beamvis.evaluation.scoring import Outcome, score
 from beamvis.survey import Survey
+from beamvis.survey.signals import read_signals
 from beamvis.survey.writer import SurveyWriter
 from beamvis_convert.export.bundling import export
 from beamvis_convert.labelling.server import well_spread
 from beamvis_convert.training.train import train
+from beamvis_edge.daemon.policy.readings import ChoiceReading, SweepReading
 from beamvis_edge.demo import CLIP, VIDEO
 from beamvis_edge.recording.folder import RecordingFolder
 from beamvis_edge.recording.views import ViewError
@@ -24,18 +26,13 @@ from outside import until
 from rig import link, strike
 
 FRAMES = {"side": np.zeros((30, 40, 3), np.uint8)}
-SWEEP = {(1, None): 3.25, (2, None): None, (3, None): -1.5}
+SWEEP = SweepReading({(1, None): 3.25, (2, None): None, (3, None): -1.5})
 
 
-@pytest.mark.parametrize(
-    "agents",
-    [(), ("fake_kernel:OnReplay", f"interface = 'wlan0'\npeer = '{PEER}'")],
-    ids=["sweeps", "choices"],
-)
-def test_record_box_train_export_and_serve(rig, selector, agents):
+def test_record_box_train_export_and_serve(rig, selector):
     folder, settings = rig.folder / "survey", link(bundle="site.beamvis")
     command = "record", "-o", folder, "--rate", "17", "--group-seconds", "0.5", "--captures", "150"
-    rig.replay_agents(*agents)
+    rig.replay_agents()
     recorder = rig.serve(settings, command)
     until(lambda: len(list(folder.glob("side/*.jpg"))) > 10)
     strike(recorder)
@@ -45,7 +42,7 @@ def test_record_box_train_export_and_serve(rig, selector, agents):
     assert all(path.read_bytes() == content for path, content in kept.items())
 
     survey = Survey.load(folder)
-    assert len(survey.sweeps.values) == len(survey.captures) == 150 and survey.sweeps.has_snr == (not agents)
+    assert len(survey.sweeps.values) == len(survey.captures) == 150 and survey.sweeps.has_snr
     # The shipped bundle stands in for the person who draws the boxes.
     found = {c.name: selector.predict(survey.frame(c, "side")).detections for c in well_spread(survey, 20)}
     SurveyWriter(folder).set_boxes(
@@ -68,6 +65,35 @@ def test_record_box_train_export_and_serve(rig, selector, agents):
         )
     )
     strike(daemon, signal.SIGTERM)
+
+
+@pytest.mark.parametrize(
+    ("agents", "has_signal"),
+    [
+        (("fake_kernel:OnReplay", f"interface = 'wlan0'\npeer = '{PEER}'"), False),
+        (("replay", f"survey = {str(CLIP)!r}\nmeasures = ['signal', 'choice']\nair = 'air'"), True),
+    ],
+)
+def test_stock_radios_give_their_choices_and_any_signal(rig, agents, has_signal):
+    rig.replay_agents(*agents)
+    command = "record", "-o", rig.folder / "survey", "--rate", "17", "--captures", "30"
+    assert rig.serve(link(bundle="none"), command).wait(60) == 0
+    survey, clip = Survey.load(rig.folder / "survey"), Survey.load(CLIP).sweeps
+    winners = {clip.pairs[np.nanargmax(levels_db)] for levels_db in clip.values.values()}
+    assert not survey.sweeps.has_snr and len(survey.sweeps.values) == 30
+    assert len(winners & set(survey.sweeps.pairs)) >= 3
+    signals_db = np.array(list(read_signals(survey).values()))
+    assert signals_db.shape == (30, 2)
+    assert (np.ptp(signals_db, axis=0) > 0).all() if has_signal else np.isnan(signals_db).all()
+
+
+def test_a_survey_without_signals_is_continued_with_them(tmp_path):
+    add(tmp_path, ChoiceReading((1, None), {}))
+    add(tmp_path, ChoiceReading((1, None), {"rx": -61.5}))
+    survey = add(tmp_path, ChoiceReading((2, None), {"tx": -58}))
+    np.testing.assert_equal(
+        list(read_signals(survey).values()), [(np.nan, np.nan), (np.nan, -61.5), (-58, np.nan)]
+    )
 
 
 def test_a_recording_says_what_it_waits_for_and_stops_on_a_signal(rig):
@@ -172,7 +198,9 @@ def test_a_moved_cameras_frames_are_aligned_with_the_survey_or_not_stored(tmp_pa
 
 def test_a_survey_is_not_continued_from_another_view(rig, frame):
     height, width = cv2.VideoCapture(str(VIDEO)).read()[1].shape[:2]
-    add(rig.folder / "survey", {(0, 0): 1.0}, {"side": cv2.resize(frame[::-1], (width, height))})
+    add(
+        rig.folder / "survey", SweepReading({(0, 0): 1.0}), {"side": cv2.resize(frame[::-1], (width, height))}
+    )
     rig.replay_agents()
     recorder = rig.serve(link(bundle="none"), ("record", "-o", "survey"))
     assert recorder.wait(30) == 1 and "Put it back, or record into a new folder" in recorder.output()
@@ -182,7 +210,7 @@ def test_a_survey_is_not_continued_from_another_view(rig, frame):
 def test_what_would_spoil_a_survey_is_refused(tmp_path):
     add(tmp_path)
     with pytest.raises(BeamvisError, match="record into a new folder"):
-        add(tmp_path, (1, None))
+        add(tmp_path, ChoiceReading((1, None), {}))
     with pytest.raises(BeamvisError, match="expected 40 x 30"):
         add(tmp_path, frames={"side": np.zeros((60, 80, 3), np.uint8)})
     with RecordingFolder(tmp_path), pytest.raises(BeamvisError, match="another process"):

@@ -26,7 +26,8 @@ HALF_WIDTHS_M, BLURS_M = (0.05, 0.35), (0.03, 0.4)  # the ranges that are tried,
 HEIGHTS_M = 0.1, 3.5
 NEAREST_M, BEYOND_PEOPLE = 0.2, 2.0  # from the camera, to so many times as far as people were seen
 SLACK_M, MAX_SLACK_M = 0.12, 0.4  # from a radio's sighting to its antenna, with the viewpoint's own error
-SEARCHES, POPULATION, GENERATIONS = 2, 10, 100  # the population is so many times the number of unknowns
+SCREENINGS, POPULATION, GENERATIONS = 50, 80, 100
+SEARCHES_PER_UNSEEN = 2  # more, for an end that could be anywhere
 
 
 class Evidence(NamedTuple):
@@ -92,17 +93,29 @@ def fit_sightline(
         return np.asarray(slack_cost - weights @ np.log(np.where(is_blocked[:, None], 1 - clear, clear)))
 
     bounds = [*unknowns["tx"].bounds, *unknowns["rx"].bounds, HALF_WIDTHS_M, BLURS_M]
-    settings = {"popsize": POPULATION, "maxiter": GENERATIONS, "tol": 1e-3, "polish": False}
-    searches = [
-        differential_evolution(cost, bounds, vectorized=True, updating="deferred", seed=seed + n, **settings)
-        for n in range(SEARCHES)
-    ]
-    best = min(searches, key=lambda search: search.fun).x
+    rng, unseen = np.random.default_rng(seed), len(ENDS) - len({*reaches, *fixed_px})
+    searches = [_minimise(cost, np.array(bounds), rng) for _ in range(1 + SEARCHES_PER_UNSEEN * unseen)]
+    best = searches[int(cost(np.transpose(searches)).argmin())]
     anchors = {}
     for end, numbers in zip(ENDS, (best[:3], best[3:6]), strict=True):
         place_m, height_m, _ = unknowns[end].place(numbers[:, None])
         anchors[end] = Anchor(moves=end in reaches, place_m=place_m[0].tolist(), height_m=height_m[0])
     return Sightline(ends=anchors, half_width_m=best[6])
+
+
+def _minimise(cost: Callable[[Array], Array], bounds: Array, rng: np.random.Generator) -> Array:
+    """It starts from the best of many guesses, since a path that meets nobody is a wide and false minimum."""
+    batches = rng.uniform(bounds[:, 0], bounds[:, 1], (SCREENINGS, POPULATION, len(bounds)))
+    costs = np.concatenate([cost(batch.T) for batch in batches])
+    starts = batches.reshape(-1, len(bounds))[costs.argsort()[:POPULATION]]
+    settings = {
+        "maxiter": GENERATIONS,
+        "tol": 1e-3,
+        "polish": False,
+        "vectorized": True,
+        "updating": "deferred",
+    }
+    return np.asarray(differential_evolution(cost, bounds, init=starts, seed=rng, **settings).x)
 
 
 def _sample(moments: Sequence[Evidence]) -> tuple[list[Evidence], NDArray[np.float64]]:

@@ -16,7 +16,7 @@ from beamvis.survey import Capture, Survey
 from beamvis.vision.compact.layout import CompactLayout, Region
 from beamvis.vision.network import Network
 from beamvis.vision.people.layout import WatchedView
-from beamvis_convert.training.blockage.teacher import Teacher
+from beamvis_convert.training.blockage.fitter import Fitter
 from beamvis_convert.training.blockage.watching import study_camera, watch
 
 MAX_INTERVAL_S = 0.22  # 5 frames a second, with some jitter. Between slower ones a person moves out of reach
@@ -54,15 +54,13 @@ def _learn(site: Site, networks: Mapping[str, Network], survey: Survey, seed: in
     if (count := len(fades.onsets())) < MIN_BLOCKAGES:
         raise NoWarningsError(f"the survey shows {count} of the {MIN_BLOCKAGES} blockages that they need")
 
-    teachers = [
-        Teacher(site, networks, view, own, fades, seed) for view, own in zip(views, by_view, strict=True)
+    fitters = [
+        Fitter(site, networks, view, own, fades, seed) for view, own in zip(views, by_view, strict=True)
     ]
-    figures, teacher = max(
-        ((one.cross_validate(), one) for one in teachers), key=lambda pair: _merit(pair[0])
-    )
+    figures, fitter = max(((one.cross_validate(), one) for one in fitters), key=lambda pair: _merit(pair[0]))
     if figures.foreseen < MIN_FORESEEN or _false_time(figures) > MAX_FALSE_TIME:
         raise NoWarningsError(f"they would be too poor to use: {figures}")
-    warnings = teacher.fit(range(len(timed)))
+    warnings = fitter.fit(range(len(timed)))
     assert warnings
     return warnings.model_copy(update={"held_out": figures})
 

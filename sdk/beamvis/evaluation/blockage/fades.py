@@ -51,7 +51,7 @@ def measure_fades(selector: Selector, survey: Survey, timed: Sequence[Outcome]) 
     best_db = best_depths_db(survey, [outcome.capture.name for outcome in timed], times_s)
     if not (survey.sweeps.has_snr and selector.site.snr) or selector.site.turning:
         return Fades(times_s, best_db)
-    path_db = _depths_db(times_s, _path_gains_db(selector, survey, timed))
+    path_db = dips_db(times_s, _path_gains_db(selector, survey, timed))
     return Fades(times_s, np.where(np.isnan(path_db), best_db, path_db))
 
 
@@ -61,10 +61,10 @@ def best_depths_db(survey: Survey, names: Sequence[str], times_s: Array) -> Arra
     if sweeps.has_snr:
         best_db = {name: np.nanmax(values) for name, values in sweeps.values.items()}
         best_db |= dict.fromkeys(sweeps.lost, min(map(np.nanmin, sweeps.values.values())))
-        return _depths_db(times_s, np.array([best_db.get(name, np.nan) for name in names]))
+        return dips_db(times_s, np.array([best_db.get(name, np.nan) for name in names]))
     signals_db = read_signals(survey)
     by_end = np.array([signals_db.get(name, (np.nan, np.nan)) for name in names]).T
-    tx_db, rx_db = (_depths_db(times_s, levels_db) for levels_db in by_end)
+    tx_db, rx_db = (dips_db(times_s, levels_db) for levels_db in by_end)
     return np.where(np.isnan(tx_db + rx_db), np.fmax(tx_db, rx_db), (tx_db + rx_db) / 2)
 
 
@@ -96,7 +96,7 @@ def _path_gains_db(selector: Selector, survey: Survey, timed: Sequence[Outcome])
     return gains_db
 
 
-def _depths_db(times_s: Array, levels_db: Array) -> Array:
+def dips_db(times_s: Array, levels_db: Array) -> Array:
     """Below the levels' morphological closing, which follows any slope and bridges the short dips."""
     depths_db = np.full(len(times_s), np.nan)
     if (known := ~np.isnan(levels_db)).any():

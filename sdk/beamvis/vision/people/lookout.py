@@ -7,7 +7,7 @@ import numpy as np
 
 from beamvis.vision.observer import Observation
 from beamvis.vision.people.layout import WatchedView
-from beamvis.vision.people.watcher import Watcher
+from beamvis.vision.people.people_tracker import PeopleTracker
 
 
 class Lookout:
@@ -16,7 +16,7 @@ class Lookout:
         room = view.room_picture()
         self.shape = room.shape
         """Of its thumbnails."""
-        self._watcher = Watcher(room, view.viewpoint)
+        self._people = PeopleTracker(room, view.viewpoint)
 
     def see(self, observation: Observation, taken_s: float) -> Observation:
         """With walkers in place of its thumbnail. Whatever looks like a moving radio is no person."""
@@ -28,5 +28,5 @@ class Lookout:
             for end in self._view.station_shapes
             for centre in observation.findings.get((self._view.camera, end), ())
         ]
-        walkers = self._watcher.see(observation.thumbnail, stations, taken_s)
+        walkers = self._people.see(observation.thumbnail, stations, taken_s)
         return replace(observation, thumbnail=None, walkers=walkers)

@@ -20,7 +20,7 @@ from beamvis_convert.training.blockage.sightline import Evidence, fit_sightline
 FOLDS = 4
 
 
-class Teacher:
+class Fitter:
     def __init__(
         self,
         site: Site,

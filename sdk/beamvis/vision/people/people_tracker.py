@@ -47,7 +47,7 @@ class Presence:
     """When it becomes furniture, unless it moves."""
 
 
-class Watcher:
+class PeopleTracker:
     def __init__(self, room: Frame, viewpoint: Viewpoint) -> None:
         self._viewpoint = viewpoint
         self._background = Background(room)

@@ -1,0 +1,65 @@
+"""The moment that a bundle carries, to be timed and checked on."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from beamvis.bundle.manifest import Example
+from beamvis.images import Frame, as_jpeg, at_most, decode_image
+from beamvis.sampling import evenly_spaced
+from beamvis.selector import Selector
+from beamvis.survey import Capture, Survey
+from beamvis.vision.people.background import Background
+from beamvis_convert.export.inputs import SelectorInput
+from beamvis_convert.training.blockage.view import empty_room
+
+TRIED, WIDTH_PX, JPEG_QUALITY = 30, 1280, 75
+RADIO_MARGIN = 0.15  # of its size, on each side of a radio that is copied into the empty room
+
+
+class Shown(NamedTuple):
+    example: Example
+    pictures: list[bytes]
+    """A JPEG for each of the example's cameras."""
+    given: SelectorInput
+    probability: float
+
+
+def examples(survey: Survey, reference: Selector) -> list[Shown]:
+    """Those of a few captures that are answered. First come the most cameras, and the clearest answer.
+
+    People walked through a survey that taught warnings, so its examples show the radios in an empty room.
+    """
+    cameras = reference.site.cameras_with_frames
+    tried = evenly_spaced([c for c in survey.captures if c.images.keys() & cameras or not cameras], TRIED)
+    rooms = {}
+    for name in cameras if reference.site.warnings else ():
+        if pictures := [at_most(survey.frame(c, name), WIDTH_PX) for c in tried if name in c.images]:
+            rooms[name] = empty_room(pictures)
+    found = (shown for capture in tried for shown in _show(survey, capture, reference, rooms))
+    return sorted(found, key=lambda shown: (len(shown.pictures), shown.probability), reverse=True)
+
+
+def _show(
+    survey: Survey, capture: Capture, reference: Selector, rooms: Mapping[str, Frame]
+) -> Iterator[Shown]:
+    frames = survey.frames(capture, reference.site.cameras_with_frames)
+    for name in frames.keys() & rooms.keys():
+        frames[name] = _radios_alone(reference, name, at_most(frames[name], WIDTH_PX), rooms[name])
+    pictures = {name: as_jpeg(frame, WIDTH_PX, JPEG_QUALITY) for name, frame in frames.items()}
+    boxes = {name: capture.boxes[name] for name in reference.cameras if name in capture.boxes}
+    given = SelectorInput({name: decode_image(picture) for name, picture in pictures.items()}, boxes)
+    if best := given.predict_with(reference).best:
+        example = Example(cameras=list(pictures), boxes={} if pictures else boxes, pair=best.pair)
+        yield Shown(example, list(pictures.values()), given, best.probability)
+
+
+def _radios_alone(reference: Selector, camera: str, frame: Frame, room: Frame) -> Frame:
+    emptied = Background(frame).relight(room)
+    for detection in reference.predict({camera: frame}).detections:
+        corners = np.reshape(detection.box, (2, 2))
+        margins = RADIO_MARGIN * np.outer((-1, 1), corners[1] - corners[0])
+        (x0, y0), (x1, y1) = np.maximum(corners + margins, 0).round().astype(int)
+        emptied[y0:y1, x0:x1] = frame[y0:y1, x0:x1]
+    return emptied

@@ -1,0 +1,174 @@
+"""Warnings from people whose places are known exactly, and what the tracker does with them."""
+
+import base64
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from beamvis import BeamTracker
+from beamvis.beam_grid import BeamGrid
+from beamvis.bundle.blockage import Anchor, Sightline, Warnings
+from beamvis.evaluation.over_time.tracked import with_probes
+from beamvis.images import as_jpeg
+from beamvis.tracking.detours import Detours
+from beamvis.tracking.moment import Moment
+from beamvis.vision.people.layout import WatchedView
+from beamvis.vision.people.viewpoint import Viewpoint
+from beamvis.vision.people.walkers import Walkers
+from true_map import HALL, PAIRS, best_pair, make_run, make_selector, observe, snrs_db
+
+STATION = np.array([3.2, 5.0])  # straight ahead of the access point
+FLIP = np.array([1, -1])  # the picture's y runs against the floor's
+
+
+def warning_selector(access_point_m=1.3, **site):
+    view = WatchedView(
+        camera="top",
+        zoom=1,
+        room=base64.b64encode(as_jpeg(np.zeros((8, 8, 3), np.uint8), 8)),
+        viewpoint=Viewpoint(centre_px=(0, 0), focal_px=1000, pitch_deg=90, roll_deg=0, height_m=11),
+        station_shapes={"rx": []},
+    )
+    ends = {
+        "tx": Anchor(moves=False, place_m=FLIP * HALL.access_point[:2], height_m=access_point_m),
+        "rx": Anchor(moves=True, place_m=(0, 0), height_m=1),
+    }
+    return make_selector(
+        warnings=Warnings(view=view, sightline=Sightline(ends=ends, half_width_m=0.15)), **site
+    )
+
+
+SELECTOR = warning_selector()
+
+
+def with_people(observation, time_s, *people):
+    """Each is x, y and their speeds."""
+    states = np.reshape(people, (-1, 4)) * [*FLIP, *FLIP]
+    covariances = np.tile(np.diag([0.03, 0.03, 0.15, 0.15]) ** 2, (len(states), 1, 1))
+    return replace(observation, walkers=Walkers(time_s, states, covariances))
+
+
+def warning(*people, selector=SELECTOR, stations=lambda time_s: [STATION], now_s=1.1):
+    tracker = BeamTracker(selector)
+    for time_s in np.arange(11) / 10:
+        tracker.see(with_people(observe(selector, *stations(time_s)), time_s, *people), time_s)
+    return tracker.blockage(now_s)
+
+
+@pytest.mark.parametrize(
+    ("person", "in_s"),
+    [
+        ((2.55, 3, 1, 0), 0.4),
+        ((4.15, 3, -2, 0.5), 0.3),
+        ((3.2, 3, 0, 0), 0),  # standing in it
+        ((3.2, 5.6, 0, -1.5), 0.25),  # from behind the station
+        ((1.5, 3, 1, 0), None),  # too far off
+        ((3.7, 3, 1, 0), None),  # leaving
+        ((2.6, 3, 0, 1), None),  # alongside
+        ((2.55, 5.8, 1, 0), None),  # beyond the station
+        ((3.2, 5.05, 0, 0), None),  # carrying it
+    ],
+)
+def test_it_warns_of_whoever_will_cross_and_of_nobody_else(person, in_s):
+    coming = warning((6, 1, 0, 0), person)
+    if in_s is None:
+        assert coming is None
+    else:
+        assert coming.in_s == pytest.approx(in_s, abs=0.07) and 0.5 <= coming.probability <= 1
+
+
+def test_a_station_that_moves_behind_a_bystander_is_warned():
+    bystander = 3.2, 3, 0, 0
+    assert warning(bystander, stations=lambda _: [(2.3, 5)]) is None
+    assert 0.2 < warning(bystander, stations=lambda time_s: [(2.3 + 1.6 * (time_s - 1), 5)]).in_s < 0.5
+
+
+def test_people_pass_under_the_high_part_of_a_link():
+    selector = warning_selector(access_point_m=3)
+    assert warning((2.7, 2, 1, 0), selector=selector) is None
+    assert warning((2.7, 4.3, 1, 0), selector=selector)
+
+
+def test_no_warning_outlives_the_frames_or_guesses_between_stations():
+    assert warning((3.2, 3, 0, 0), now_s=2.2) is None
+    assert warning((3.2, 3, 0, 0), stations=lambda _: [STATION, (1.3, 4), (5.4, 4)]) is None
+
+
+def test_the_detour_is_what_a_sweep_would_choose_and_winners_know_none():
+    detour = warning((2.7, 3, 1, 0)).detour
+    blocked_db = snrs_db(STATION, people=[(3.2, 3)])
+    assert detour.pair != best_pair(STATION) and blocked_db[PAIRS.index(detour.pair)] > blocked_db.max() - 1
+    assert detour.snr_db == pytest.approx(snrs_db(STATION)[PAIRS.index(detour.pair)], abs=0.1)
+    assert warning((2.7, 3, 1, 0), selector=warning_selector(has_snr=False)).detour is None
+
+
+def crossing(selector, stand_s=0, others=()):
+    """Somebody reaches the link after 2 s, stands there, and walks on."""
+
+    def person(time_s):
+        x = 3.2 + min(time_s - 2, 0) + max(time_s - 2 - stand_s, 0)
+        return x, 3, float(not 2 < time_s < 2 + stand_s), 0
+
+    places = np.tile(STATION, (round(20 * (3 + stand_s)), 1))
+    run = make_run(selector, places, lambda n, at: snrs_db(at, people=[person(n / 20)[:2], *others]))
+    return [t._replace(arrivals=[(with_people(o, s, person(s)), s) for o, s in t.arrivals]) for t in run]
+
+
+def play(tracker, run):
+    """At each moment: the pairs that were probed, the answer, and the warning."""
+    for now_s, levels_db, arrivals in run:
+        tracker.see(*arrivals[0])
+        asked = set()
+        while probes := tracker.probes(now_s):
+            tracker.hear({probe.pair: levels_db.item(PAIRS.index(probe.pair)) for probe in probes}, now_s)
+            asked |= {probe.pair for probe in probes}
+        yield now_s, asked, tracker.predict(now_s).best, tracker.blockage(now_s)
+
+
+def test_the_detour_is_measured_before_the_fade_and_not_used_until_then():
+    detour = best_pair(STATION, people=[(3.2, 3)])
+    moments = list(play(BeamTracker(SELECTOR), crossing(SELECTOR)))
+    first_s = min(now_s for now_s, asked, _, _ in moments if detour in asked)
+    assert 1.4 < first_s < 1.7  # the fade begins at 1.75 s
+    assert {best.pair for now_s, _, best, _ in moments if now_s < 1.7} == {best_pair(STATION)}
+    assert {(best.pair, coming.in_s) for now_s, _, best, coming in moments if 1.9 < now_s < 2.1} == {
+        (detour, 0)
+    }
+
+
+def test_a_detour_that_proves_blocked_is_withdrawn():
+    moments = play(BeamTracker(SELECTOR), crossing(SELECTOR, others=[(1.6, 1.475)]))
+    detours = [coming.detour for now_s, _, _, coming in moments if coming and now_s < 1.76]
+    assert detours[0].pair == best_pair(STATION, people=[(3.2, 3)]) and detours[-1] is None
+
+
+def test_the_next_best_path_stands_in_while_a_reading_of_the_detour_is_fresh():
+    clear_db = np.zeros((32, 9), np.float32)
+    clear_db[15, 4], clear_db[28, 1], clear_db[3, 7] = 30, 22, 18
+    detours, levels_db = Detours(BeamGrid(PAIRS, SELECTOR.site.codebooks)), clear_db.ravel()
+    detours.hear(Moment(0, {PAIRS.index((28, 1)): 16}))
+    assert [PAIRS[detours.best(levels_db, now_s)] for now_s in (0.2, 0.4)] == [(3, 7), (28, 1)]
+
+
+def test_a_long_fade_costs_sweeps_only_if_nobody_was_seen_to_cause_it():
+    def sweeps(selector):
+        return sum(step.swept for step in with_probes(BeamTracker(selector), crossing(selector, 4), PAIRS))
+
+    assert sweeps(SELECTOR) == 0 and sweeps(make_selector()) >= 3
+
+
+def test_a_foreseen_fade_does_not_hand_the_link_to_a_look_alike():
+    twin = np.array([2.5, 4])  # from which that pair would give about as much as it does in the fade
+
+    def peer_share(selector):
+        tracker, pair = BeamTracker(selector), best_pair(STATION)
+        for n in range(60):
+            people = [(3.2, 3, 0, 0)] * (n >= 20)
+            tracker.see(with_people(observe(selector, STATION, twin), n / 20, *people), n / 20)
+            level_db = snrs_db(STATION, people=[person[:2] for person in people]).item(PAIRS.index(pair))
+            tracker.hear({pair: level_db}, n / 20)
+        identity = tracker._adviser._identity
+        return next(iter(identity.shares.values())) * (1 - identity.astray)
+
+    assert peer_share(SELECTOR) > 0.8 > 0.4 > peer_share(make_selector())

@@ -1,0 +1,126 @@
+"""Following people in drawn thumbnails, against where they were drawn."""
+
+import base64
+
+import cv2
+import numpy as np
+import pytest
+
+from beamvis import BeamTracker, BeamvisError
+from beamvis.bundle.blockage import Anchor, Sightline, Warnings
+from beamvis.images import as_jpeg
+from beamvis.selector import Selector
+from beamvis.vision.people.layout import WatchedView
+from beamvis.vision.people.people_tracker import PeopleTracker
+from disturbances import move
+from hall.site import Camera, Hall
+from small_hall import SmallHall
+
+HALL = SmallHall()
+FROM_ABOVE = SmallHall(Hall(camera=Camera(origin=(3.5, 5, 6), target=(3.5, 4.5, 0), field_of_view_deg=80)))
+FPS = 10
+
+
+def watch(scenes, hall=HALL, stations=lambda n: [], tracker=None, start=0):
+    """The walkers after each scene, which is what `draw` takes."""
+    tracker = tracker or PeopleTracker(hall.room, hall.viewpoint)
+    return [tracker.see(hall.draw(**scene), stations(n), n / FPS) for n, scene in enumerate(scenes, start)]
+
+
+def walk(start, end, seconds):
+    return np.linspace(start, end, round(seconds * FPS) + 1)
+
+
+@pytest.mark.parametrize("hall", [HALL, FROM_ABOVE], ids=["from a corner", "from above"])
+def test_a_walkers_place_and_velocity_are_found_on_the_floor(hall):
+    route = walk((2, 4), (4.4, 4.5), seconds=2)
+    *_, walkers = watch([{"people": [at]} for at in route], hall)
+    (state,) = walkers.states
+    assert np.hypot(*(state[:2] - hall.from_camera(route[-1]))) < 0.25
+    assert np.hypot(*(state[2:] - (hall.from_camera(route[-1]) - hall.from_camera(route[0])) / 2)) < 0.35
+
+
+def test_two_people_who_pass_each_other_keep_their_courses():
+    left, right = walk((2, 5), (5, 3), seconds=3), walk((4.3, 2), (1.3, 4), seconds=3)
+    seen = watch([{"people": pair} for pair in zip(left, right, strict=True)])
+    assert [len(walkers.states) for walkers in seen[2:]] == [2] * 29
+    for route in (left, right):
+        assert np.linalg.norm(seen[-1].places_m - HALL.from_camera(route[-1]), axis=1).min() < 0.3
+
+
+@pytest.mark.parametrize(
+    "light", [lambda n: 1 - n / 50, lambda n: 0.5 + 0.6 * (n % 10 > 4)], ids=["dusk", "switch"]
+)
+def test_the_light_makes_nobody_appear_or_vanish(light):
+    route = walk((2, 4), (5, 4), seconds=3)
+    seen = watch([{"people": [at], "light": light(n)} for n, at in enumerate(route)])
+    assert {len(walkers.states) for walkers in seen[2:]} == {1}
+
+
+def test_a_chair_that_is_left_joins_the_room_and_hides_nobody():
+    tracker, chair = PeopleTracker(HALL.room, HALL.viewpoint), [(4, 4.6)]
+    seen = watch([{"chairs": chair}] * 100, tracker=tracker)
+    assert not any(len(walkers.states) for walkers in seen[12:])
+    route = walk((2.5, 4.5), (4.9, 2.7), seconds=2.4)  # behind it
+    seen = watch([{"chairs": chair, "people": [at]} for at in route], tracker=tracker, start=100)
+    assert [len(walkers.states) for walkers in seen[2:]] == [1] * 23
+    assert np.hypot(*(seen[-1].places_m[0] - HALL.from_camera(route[-1]))) < 0.25
+
+
+def test_somebody_who_stands_does_not_fade_into_the_room_and_is_forgotten_on_leaving():
+    scenes = [{"people": [at]} for at in walk((2, 4), (3, 4), seconds=1)]
+    seen = watch([*scenes, *scenes[-1:] * 120, *[{}] * 7])
+    assert len(seen[130].states) == 1 and len(seen[-1].states) == 0
+
+
+def test_a_station_as_large_as_a_person_is_not_one():
+    route = walk((2, 4), (4, 4), seconds=2)
+
+    def polygons(n):
+        waist = HALL.viewpoint.project(HALL.from_camera(route[n : n + 1]), 0.86)
+        return [
+            waist + [(-1.5, -1.2), (1.5, -1.2), (1.5, 1.2), (-1.5, 1.2)] @ HALL.viewpoint.outlines(waist)[0].T
+        ]
+
+    assert not any(len(w.states) for w in watch([{"people": [at]} for at in route], stations=polygons))
+
+
+def test_an_old_frame_and_a_picture_of_something_else_change_nothing():
+    tracker = PeopleTracker(HALL.room, HALL.viewpoint)
+    *_, walkers = watch([{"people": [at]} for at in walk((2, 4), (3, 4), seconds=1)], tracker=tracker)
+    assert np.array_equal(tracker.see(HALL.draw(), [], 0.5).states, walkers.states)
+    noise = np.random.default_rng(0).integers(256, size=HALL.room.shape, dtype=np.uint8)
+    assert [len(tracker.see(noise, [], 2 + n / FPS).states) for n in range(3)] == [0] * 3
+
+
+@pytest.fixture
+def warning_site(selector, frame):
+    room = base64.b64encode(as_jpeg(frame, 320, 95))
+    view = WatchedView(camera="side", zoom=0.32, room=room, viewpoint=HALL.viewpoint, station_shapes={})
+    anchor = Anchor(moves=False, place_m=(0, 0), height_m=1)
+    warnings = Warnings(view=view, sightline=Sightline(ends={"tx": anchor, "rx": anchor}, half_width_m=0.2))
+    return selector.site.model_copy(update={"warnings": warnings})
+
+
+@pytest.mark.parametrize(
+    ("color", "change"),
+    [
+        ("bgr", lambda frame: move(frame, right=0.02, degrees=1)),
+        ("bgr", lambda frame: cv2.resize(frame, None, fx=2, fy=2)),
+        ("rgb", lambda frame: cv2.cvtColor(frame, cv2.COLOR_BGR2RGBA)),
+    ],
+)
+def test_a_thumbnail_shows_the_surveyed_view_whatever_the_frame(selector, warning_site, frame, color, change):
+    thumbnail = Selector(warning_site, selector.networks, color=color).observe(change(frame)).thumbnail
+    difference = cv2.absdiff(thumbnail, warning_site.warnings.view.room_picture()).max(axis=2)
+    assert np.mean(difference[12:-12, 12:-12] > 30) < 0.01
+
+
+def test_only_a_bundle_that_warns_makes_thumbnails_and_its_tracker_keeps_none(selector, warning_site, frame):
+    assert selector.observe(frame).thumbnail is None
+    tracker = BeamTracker(Selector(warning_site, selector.networks))
+    observation = tracker.selector.observe(frame)
+    tracker.see(observation, 0)
+    assert all(kept.thumbnail is None for _, kept in tracker._newest.values())
+    with pytest.raises(BeamvisError, match="another's"):
+        BeamTracker(selector).see(observation, 0)
