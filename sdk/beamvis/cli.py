@@ -151,7 +151,8 @@ def evaluate(
         if not figures:
             raise SurveyError(f"{folder}: expected captures with a sweep to report on, found none")
         with replacing(report) as draft:
-            draft.write_text(render(selector, survey, outcomes, figures, seen, over_time), encoding="utf-8")
+            page = render(selector, survey, outcomes, figures, seen, over_time, foresight)
+            draft.write_text(page, encoding="utf-8")
         click.echo(f"Wrote {report}", err=True)
     unswept = Counter(
         str(o.prediction.reason or "answered") for o in outcomes if o.capture.name not in survey.sweeps.values

@@ -1,7 +1,9 @@
 import numpy as np
 
-from beamvis.survey import Capture
-from beamvis.survey.sweeps import Sweeps
+from beamvis.survey import Capture, Survey
+from beamvis.survey.rows import NewCapture
+from beamvis.survey.signals import best_levels_db
+from beamvis.survey.writer import SurveyWriter
 from beamvis.vision.compact.layout import Region
 from beamvis_convert.progress import tell_left_out
 from beamvis_convert.training.compact.fades import find_fades
@@ -13,8 +15,7 @@ REGION = Region(camera="a", device="rx", centre=(50, 0), radius=50, radio_size=(
 def fades(xs, levels_db, times_s):
     captures = [Capture(f"c{n}", "", time_s) for n, time_s in enumerate(times_s)]
     positions = Positions([REGION], [(c, {("a", "rx"): (x, 0)}) for c, x in zip(captures, xs, strict=True)])
-    values = {c.name: np.array([level, 0]) for c, level in zip(captures, levels_db, strict=True)}
-    return find_fades(positions, Sweeps([(None, 0), (None, 1)], values, has_snr=True))
+    return find_fades(positions, levels_db)
 
 
 def test_a_passer_by_is_a_fade_and_a_walls_shadow_is_not():
@@ -33,6 +34,17 @@ def test_without_times_each_capture_is_a_visit_and_a_sparse_survey_is_left_whole
     levels_db = np.where(np.arange(40) == 7, 10.0, 25.0)
     assert np.flatnonzero(fades(np.arange(40) * 2, levels_db, [None] * 40)).tolist() == [7]
     assert not fades(np.arange(40) * 20, levels_db, [None] * 40).any()
+
+
+def test_a_stock_radios_signal_shows_fades_though_either_end_may_miss_a_reading(tmp_path):
+    signals_db = [{"tx": -50, "rx": -62} for _ in range(40)]
+    signals_db[7], signals_db[20] = {"tx": -58, "rx": -70}, {"rx": -70}
+    signals_db[3], signals_db[4], signals_db[5] = {"tx": -50}, {"rx": -62}, {}
+    captures = [NewCapture(f"c{n}", measured=(None, 0), signals_db=one) for n, one in enumerate(signals_db)]
+    SurveyWriter(tmp_path).add(captures)
+    levels_db = best_levels_db(Survey.load(tmp_path), [capture.name for capture in captures])
+    assert np.flatnonzero(fades(np.arange(40) * 2, levels_db, [None] * 40)).tolist() == [7, 20]
+    assert not fades(np.arange(40) * 2, np.full(40, np.nan), [None] * 40).any()
 
 
 def test_captures_that_are_left_out_are_named_and_long_runs_become_spans(capsys):

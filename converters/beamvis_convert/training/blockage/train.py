@@ -7,12 +7,12 @@ import numpy as np
 from beamvis.bundle.blockage import Warnings
 from beamvis.bundle.figures import Foresight
 from beamvis.bundle.site import Site
-from beamvis.errors import SurveyError
-from beamvis.evaluation.blockage.fades import TOUCHED_DB, best_depths_db, measure_fades
+from beamvis.evaluation.blockage.fades import TOUCHED_DB, dips_db, measure_fades
 from beamvis.evaluation.scoring import in_time_order
 from beamvis.prediction import End
 from beamvis.selector import Selector
 from beamvis.survey import Capture, Survey
+from beamvis.survey.signals import best_levels_db
 from beamvis.vision.compact.layout import CompactLayout, Region
 from beamvis.vision.network import Network
 from beamvis.vision.people.layout import WatchedView
@@ -74,10 +74,7 @@ def _timed_captures(site: Site, survey: Survey) -> list[Capture]:
         raise NoWarningsError("they need frames with times, in the column time_s of captures.csv")
     if (interval_s := np.median(np.diff(np.unique(times_s)))) > MAX_INTERVAL_S:
         raise NoWarningsError(f"the captures are {interval_s:.2g} s apart; record with --rate 10 or more")
-    try:
-        depths_db = best_depths_db(survey, [capture.name for capture in timed], times_s)
-    except SurveyError as failure:
-        raise NoWarningsError(f"the signal strength cannot be read: {failure}") from None
+    depths_db = dips_db(times_s, best_levels_db(survey, [capture.name for capture in timed]))
     if np.isnan(depths_db).all():
         raise NoWarningsError("the survey has neither SNR nor signal strength, so it shows no fades")
     if not (depths_db > TOUCHED_DB).any():

@@ -1,6 +1,6 @@
 """Finding the captures in which someone blocked the path, which stage 2 must not learn from.
 
-A wall's shadow is there on every visit to a place, and a person's on just one. So each capture's best SNR is
+A wall's shadow is there on every visit to a place, and a person's on just one. So each capture's level is
 set against those of the nearest other visits.
 """
 
@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beamvis.sampling import evenly_spaced
-from beamvis.survey.sweeps import Sweeps
 from beamvis_convert.training.compact.positions import Positions, distances
 
 FADE_DB = 3.0  # half the power. A person takes 10 to 30 dB, and less makes no other path the best
@@ -19,18 +18,17 @@ ROUNDS = 2  # in the second, the fades of the first have no say
 MAX_WITNESSES = 5000  # every capture is compared with each
 
 
-def find_fades(positions: Positions, sweeps: Sweeps) -> NDArray[np.bool_]:
-    """(captures,). Winners alone show no fade."""
-    captures = positions.captures
-    faded = np.zeros(len(captures), bool)
-    if not sweeps.has_snr:
-        return faded
-    levels_db = np.array([np.nanmax(sweeps.values[capture.name]) for capture in captures])
+def find_fades(positions: Positions, levels_db: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Both are (captures,). One whose level is NaN, as from winners alone, shows no fade."""
+    is_known = ~np.isnan(levels_db)
+    faded = np.zeros(len(levels_db), bool)
     visits = positions.visits()
     for _ in range(ROUNDS):
-        witnesses = np.array(evenly_spaced(np.flatnonzero(~faded).tolist(), MAX_WITNESSES))
+        witnesses = np.array(
+            evenly_spaced(np.flatnonzero(is_known & ~faded).tolist(), MAX_WITNESSES), np.intp
+        )
         spots = np.asfortranarray(positions.spots[witnesses])
-        for at in np.flatnonzero(~faded):
+        for at in np.flatnonzero(is_known & ~faded):
             gaps = distances(spots, positions.spots[at])
             near = np.flatnonzero((gaps < NEAR) & (visits[witnesses] != visits[at]))
             nearest_first = witnesses[near[gaps[near].argsort()]]

@@ -7,6 +7,7 @@ import numpy as np
 from beamvis.beam_grid import BeamGrid, Levels, fill_unmeasured
 from beamvis.prediction import End
 from beamvis.survey import Survey
+from beamvis.survey.signals import best_levels_db
 from beamvis_convert.training.compact.delay import find_delay_s, without_delay
 from beamvis_convert.training.compact.fades import find_fades
 from beamvis_convert.training.compact.positions import Positions
@@ -27,7 +28,7 @@ def prepare_lessons(survey: Survey, positions: Positions) -> Lessons:
     grid = BeamGrid(survey.sweeps.pairs, survey.codebooks)
     values = np.array([survey.sweeps.values[capture.name] for capture in positions.captures], np.float32)
     summits = np.array([grid.summit(sweep) for sweep in fill_unmeasured(values)])
-    is_faded = find_fades(positions, survey.sweeps)
+    is_faded = find_fades(positions, best_levels_db(survey, [capture.name for capture in positions.captures]))
     faded = [positions.captures[at].name for at in np.flatnonzero(is_faded)]
 
     delays_ms = {}

@@ -10,7 +10,7 @@ from beamvis.evaluation.over_time.timeline import MAX_GAP_S
 from beamvis.evaluation.scoring import Outcome
 from beamvis.selector import Selector
 from beamvis.survey import Survey
-from beamvis.survey.signals import read_signals
+from beamvis.survey.signals import best_levels_db
 from beamvis.tracking.scene import make_scene
 from beamvis.vision.people.viewpoint import Array
 
@@ -48,24 +48,11 @@ class Fades(NamedTuple):
 def measure_fades(selector: Selector, survey: Survey, timed: Sequence[Outcome]) -> Fades:
     """`timed` are in order. With SNR, it is the strongest path's fade, whatever another path gave then."""
     times_s = np.array([outcome.capture.time_s for outcome in timed], float)
-    best_db = best_depths_db(survey, [outcome.capture.name for outcome in timed], times_s)
+    best_db = dips_db(times_s, best_levels_db(survey, [outcome.capture.name for outcome in timed]))
     if not (survey.sweeps.has_snr and selector.site.snr) or selector.site.turning:
         return Fades(times_s, best_db)
     path_db = dips_db(times_s, _path_gains_db(selector, survey, timed))
     return Fades(times_s, np.where(np.isnan(path_db), best_db, path_db))
-
-
-def best_depths_db(survey: Survey, names: Sequence[str], times_s: Array) -> Array:
-    """Of the best pair at each moment: from the sweeps or, without SNR, from the radios' signals."""
-    sweeps = survey.sweeps
-    if sweeps.has_snr:
-        best_db = {name: np.nanmax(values) for name, values in sweeps.values.items()}
-        best_db |= dict.fromkeys(sweeps.lost, min(map(np.nanmin, sweeps.values.values())))
-        return dips_db(times_s, np.array([best_db.get(name, np.nan) for name in names]))
-    signals_db = read_signals(survey)
-    by_end = np.array([signals_db.get(name, (np.nan, np.nan)) for name in names]).T
-    tx_db, rx_db = (dips_db(times_s, levels_db) for levels_db in by_end)
-    return np.where(np.isnan(tx_db + rx_db), np.fmax(tx_db, rx_db), (tx_db + rx_db) / 2)
 
 
 def sliding(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from beamvis.bundle.figures import Score
+from beamvis.bundle.figures import Foresight, Score
 from beamvis.evaluation.drawing import draw
 from beamvis.evaluation.over_time.comparison import Comparison
 from beamvis.evaluation.report.plot import lay_out
@@ -42,6 +42,7 @@ def render(
     score: Score,
     seen: int,
     over_time: Comparison | None,
+    foresight: Foresight | None,
 ) -> str:
     """`seen` is how many of the captures the bundle was trained on."""
     verdicts = _judge([o for o in outcomes if o.capture.name in survey.sweeps.values], survey)
@@ -64,6 +65,7 @@ def render(
         headline=headline,
         loss=_loss_counts(verdicts),
         over_time=over_time,
+        foresight=foresight,
         plot=over_time and lay_out(over_time),
         confusion=_confusion(verdicts),
         by_brightness=by_brightness,
