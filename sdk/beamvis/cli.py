@@ -12,7 +12,7 @@ from beamvis.bundle.runtime import LiteNetwork
 from beamvis.console import PATH, Commands
 from beamvis.errors import BeamvisError, FrameError, SurveyError
 from beamvis.evaluation import board
-from beamvis.evaluation.blockage.foresight import evaluate_warnings
+from beamvis.evaluation.blockage.foresight import NEEDED, evaluate_warnings
 from beamvis.evaluation.drawing import draw
 from beamvis.evaluation.over_time.comparison import compare
 from beamvis.evaluation.scoring import predict_captures, score
@@ -178,8 +178,8 @@ def evaluate(
         click.echo(f"The bundle was trained on {seen} of these captures, so the figures flatter it.")
     if over_time:
         click.echo(f"\n{over_time}")
-    if foresight:
-        click.echo(f"\nWarnings: {foresight}")
+    if selector.site.warnings:
+        click.echo(f"\nWarnings: {foresight or f'not scored, since that takes a survey with {NEEDED}'}")
 
 
 @main.command()

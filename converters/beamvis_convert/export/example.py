@@ -11,6 +11,8 @@ from beamvis.sampling import evenly_spaced
 from beamvis.selector import Selector
 from beamvis.survey import Capture, Survey
 from beamvis.vision.people.background import Background
+from beamvis.vision.view.aligner import Aligner
+from beamvis.vision.view.homography import straighten
 from beamvis_convert.export.inputs import SelectorInput
 from beamvis_convert.training.blockage.view import empty_room
 
@@ -35,7 +37,8 @@ def examples(survey: Survey, reference: Selector) -> list[Shown]:
     tried = evenly_spaced([c for c in survey.captures if c.images.keys() & cameras or not cameras], TRIED)
     rooms = {}
     for name in cameras if reference.site.warnings else ():
-        if pictures := [at_most(survey.frame(c, name), WIDTH_PX) for c in tried if name in c.images]:
+        aligned = (_in_view(reference, name, survey.frame(c, name)) for c in tried if name in c.images)
+        if pictures := [picture for picture in aligned if picture is not None]:
             rooms[name] = empty_room(pictures)
     found = (shown for capture in tried for shown in _show(survey, capture, reference, rooms))
     return sorted(found, key=lambda shown: (len(shown.pictures), shown.probability), reverse=True)
@@ -45,14 +48,32 @@ def _show(
     survey: Survey, capture: Capture, reference: Selector, rooms: Mapping[str, Frame]
 ) -> Iterator[Shown]:
     frames = survey.frames(capture, reference.site.cameras_with_frames)
-    for name in frames.keys() & rooms.keys():
-        frames[name] = _radios_alone(reference, name, at_most(frames[name], WIDTH_PX), rooms[name])
+    if reference.site.warnings:
+        aligned = {name: _in_view(reference, name, frame) for name, frame in frames.items()}
+        frames = {
+            name: _radios_alone(reference, name, frame, rooms[name])
+            for name, frame in aligned.items()
+            if frame is not None
+        }
+        if not frames:
+            return
     pictures = {name: as_jpeg(frame, WIDTH_PX, JPEG_QUALITY) for name, frame in frames.items()}
     boxes = {name: capture.boxes[name] for name in reference.cameras if name in capture.boxes}
     given = SelectorInput({name: decode_image(picture) for name, picture in pictures.items()}, boxes)
     if best := given.predict_with(reference).best:
         example = Example(cameras=list(pictures), boxes={} if pictures else boxes, pair=best.pair)
         yield Shown(example, list(pictures.values()), given, best.probability)
+
+
+def _in_view(reference: Selector, camera: str, frame: Frame) -> Frame | None:
+    """At an example's size, and as the surveyed view has it; `None` if it cannot be aligned."""
+    surveyed = reference.site.cameras[camera]
+    assert surveyed
+    aligned, _ = Aligner(surveyed.view).align(frame)
+    if not aligned:
+        return None
+    small = at_most(frame, WIDTH_PX)
+    return small if aligned.homography is None else straighten(small, aligned.homography)
 
 
 def _radios_alone(reference: Selector, camera: str, frame: Frame, room: Frame) -> Frame:

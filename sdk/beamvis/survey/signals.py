@@ -24,7 +24,7 @@ def best_levels_db(survey: Survey, names: Sequence[str]) -> NDArray[np.float64]:
         rx_db = rx_db + np.median(
             (tx_db - rx_db)[has_both]
         )  # to tx's scale, so that either can stand for both
-    return np.where(has_both, (tx_db + rx_db) / 2, np.fmax(tx_db, rx_db))
+    return np.asarray(np.where(has_both, (tx_db + rx_db) / 2, np.fmax(tx_db, rx_db)))
 
 
 def read_signals(survey: Survey) -> dict[str, tuple[float, ...]]:

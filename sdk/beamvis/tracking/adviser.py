@@ -59,7 +59,7 @@ class Adviser:
     def begin(self, sight: Sight, now_s: float) -> MomentState:
         state = MomentState(Moment(now_s), sight, self._identity_at(sight, now_s))
         if self._guide:
-            state.forecasts, state.slides = self._guide.forecasts(sight), self._guide.slides_at(now_s)
+            state.forecasts, state.slides = self._guide.forecasts(sight, now_s), self._guide.slides_at(now_s)
         return state
 
     def as_snr_db(self, state: MomentState, signal_db: float) -> float | None:
@@ -68,7 +68,7 @@ class Adviser:
             return signal_db
         if state.forecasts:
             likeliest = max(state.forecasts, key=lambda one: state.identity.shares[one.suspect.key])
-            if likeliest.suspect.hazard.imminent < LIKELY:
+            if likeliest.fade_chance < LIKELY:
                 self._scale.learn(signal_db, float(likeliest.summits_db[0]))
         return self._scale.snr_db(signal_db)
 
@@ -125,8 +125,9 @@ class Adviser:
 
     def blockage(self, sight: Sight, now_s: float) -> Blockage | None:
         """Each suspect counts by its chance of being the link."""
-        shares = self._identity_at(sight, now_s).shares
-        chances = [shares[suspect.key] * suspect.hazard.probability for suspect in sight.suspects]
+        shares, astray = self._identity_at(sight, now_s)
+        in_view = 1 - astray if sight.crowd > 1 else 1  # among look-alikes, the peer may be the hidden one
+        chances = [in_view * shares[suspect.key] * suspect.hazard.probability for suspect in sight.suspects]
         if (probability := sum(chances)) < POSSIBLE:
             return None
         suspect = sight.suspects[int(np.argmax(chances))]
@@ -134,7 +135,7 @@ class Adviser:
         if self._last and (moment := self._last[0]).has_evidence and now_s - moment.started_s <= DETOUR_S:
             advice = self._last[1]
             outlook = advice.outlook  # it knows which way the station faces
-            if advice.is_detour and self._guide:
+            if advice.is_detour and self._guide and astray <= MAX_ASTRAY:
                 in_s, probability = 0.0, 1.0
         if probability < LIKELY:
             return None

@@ -20,6 +20,7 @@ from beamvis.vision.network import Floats
 TEMPERING = 0.7  # a map's errors last from one moment to the next, so each is not quite new evidence
 ANY_READING_DB = 25.0  # if no map is right, a reading may lie anywhere in a range this wide
 LEAST_SHARE = 1e-4  # nothing is ruled out for good
+SURE, CLEAR_DB = 0.95, 3.0  # a suspect's chance; and how far under its map a path may be, with nobody in it
 DRAWS = 200  # so the rarest scenario that counts has a chance of half a percent
 
 
@@ -58,9 +59,14 @@ class Belief:
 
         shares = np.array([max(identity.shares[suspect.key], LEAST_SHARE) for suspect in suspects])
         joint = shares[:, None, None] * slides * np.exp(TEMPERING * log_ratios) + 1e-300
-        # A fade that was seen coming says nothing of who the peer is, however well another's map fits it.
-        foreseen = shares @ [one.foreseen for one in self._explanations] / shares.sum()
-        joint /= (joint.sum(axis=(1, 2)) / shares)[:, None, None] ** foreseen
+        self.fade_chance = max(
+            0 if self._shows_clear(n, joint[n]) else forecast.fade_chance
+            for n, forecast in enumerate(forecasts)
+        )
+        """That the readings are short because of somebody whom the camera saw."""
+        # Such a fade says nothing of who the peer is: each suspect's evidence is raised to 1 - that chance.
+        evidence = joint.sum(axis=(1, 2)) / shares
+        joint /= evidence[:, None, None] ** self.fade_chance
         fitting = (1 - identity.astray) * joint.sum() / shares.sum()
         astray = identity.astray / (identity.astray + fitting)
         if moment.swept and moment.choice is None:  # the radios chose a pair that the survey never had
@@ -79,6 +85,20 @@ class Belief:
         forecast, gains_db = self._forecasts[suspect], self._explanations[suspect].gains_db[:, tx, rx]
         clear_db = forecast.tx_db[:, tx, self._grid.rows] + forecast.rx_db[:, rx, self._grid.columns]
         return forecast.suspect, tx, rx, clear_db.max(axis=0) - (clear_db + gains_db[:, None]).max(axis=0)
+
+    @property
+    def confirmed(self) -> Suspect | None:
+        """The suspect, if the readings leave no doubt of it, and show its strongest path clear."""
+        shares = self._joint.sum(axis=(1, 2)) * (1 - self.identity.astray)
+        number = int(shares.argmax())
+        is_confirmed = shares[number] > SURE and self._shows_clear(number, self._joint[number])
+        return self._forecasts[number].suspect if is_confirmed else None
+
+    def _shows_clear(self, number: int, slides: Shares) -> bool:
+        """Whether a suspect's strongest path was measured at about its level, under the likeliest slide."""
+        tx, rx = divmod(int(slides.argmax()), slides.shape[1])
+        explanation = self._explanations[number]
+        return bool(explanation.is_measured[0, tx, rx] and explanation.gains_db[0, tx, rx] > -CLEAR_DB)
 
     def scenarios(self) -> Scenarios:
         """By systematic resampling, which needs no random numbers."""

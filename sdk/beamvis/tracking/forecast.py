@@ -42,17 +42,22 @@ class Explanation(NamedTuple):
     """(paths, tx slides, rx slides): how far above the map each path was measured, or 0."""
     is_measured: NDArray[np.bool_]
     """The same shape."""
-    foreseen: float = 0.0
-    """The chance that the strongest path is short because of somebody whom the camera saw."""
 
 
 class Forecast:
     def __init__(
-        self, suspect: Suspect, snr: SnrOutputs, grid: BeamGrid, slides: tuple[Slides, Slides]
+        self,
+        suspect: Suspect,
+        snr: SnrOutputs,
+        grid: BeamGrid,
+        slides: tuple[Slides, Slides],
+        fade_chance: float,
     ) -> None:
         self._snr, self._grid = snr, grid
         assert suspect.outlook.snrs_db is not None
-        self.suspect, self._imminent = suspect, suspect.hazard.imminent
+        self.suspect = suspect
+        self.fade_chance = fade_chance
+        """That the camera has seen somebody step into its strongest path."""
         paths = find_paths(grid.picture(suspect.outlook.snrs_db))
         self.tx_db = slides[0].apply(paths.tx_db)
         """(paths, tx slides, rows)."""
@@ -106,17 +111,14 @@ class Forecast:
         gains_db = (weights * residuals_db).sum(axis=1) * variances
         spreads_db = np.sqrt(variances + self.level_errors_db[:, None, None] ** 2)
         densities = _gain_density(gains_db, spreads_db)
-        foreseen = self._imminent / FORESEEN_DB * (gains_db[0] < 0)
-        densities[0] = np.maximum(densities[0], foreseen)
+        densities[0] = np.maximum(densities[0], self.fade_chance / FORESEEN_DB * (gains_db[0] < 0))
         log_gains = np.log(densities) + 0.5 * np.log(2 * np.pi * variances)
 
         misfits = (residuals_db - np.take_along_axis(gains_db, path, axis=0)) / errors_db
         log_shapes = np.log(_student(misfits) / errors_db)
         log_likelihood = log_shapes.sum(axis=0) + (log_gains * is_read).sum(axis=0)
         is_measured = is_read & (variances < MAX_GAIN_ERROR_DB**2)
-        unslid = 0, gains_db.shape[1] // 2, gains_db.shape[2] // 2
-        is_short = not is_measured[unslid] or gains_db[unslid] < -SHALLOW_DB
-        return Explanation(log_likelihood, gains_db * is_measured, is_measured, self._imminent * is_short)
+        return Explanation(log_likelihood, gains_db * is_measured, is_measured)
 
     def _log_choice(self, pair: int) -> Floats:
         """Radios choose near the summit of one path, and nearly always of the strongest."""

@@ -1,6 +1,7 @@
 """Advice from a map of SNR. It remembers how the map has slid, and so which way a station faces."""
 
 import math
+from collections.abc import Hashable
 
 import numpy as np
 
@@ -28,6 +29,7 @@ MAX_MISS_CHANCE = 0.25  # with more doubt left than this, a sweep is worth its c
 WRONG_DB, MAX_WRONG_CHANCE = 3.0, 0.15  # without readings: how far off a beam may be, and how often
 DETOUR_DB = 3.0  # behind the best with nobody in the way. Neighbouring beams are nearer
 LONG_FADE_S = 1.0  # with nobody seen in the way, it may be furniture, which opens paths that the map lacks
+PASSING_S = 2.0  # for which a person who was seen explains a fade. They may be standing beside the furniture
 SETTLING_S = 0.1  # so long is any station allowed to have turned, since its last reading
 TURNED_DEG, TURNED_CHANCE = 8.0, 0.95  # a station that is surely this far round has turned, and will again
 
@@ -40,9 +42,17 @@ class MapGuide:
         self._slides: Shares = np.outer(self._axes[0].prior, self._axes[1].prior)
         self._heard_s = math.inf  # so that no time counts before the first reading
         self._short_since_s = math.inf
+        self._confirmed: tuple[Hashable, float] = None, -math.inf
+        """The suspect whose strongest path the readings last showed clear, and when."""
 
-    def forecasts(self, sight: Sight) -> list[Forecast]:
-        return [Forecast(suspect, self._snr, self._grid, self._axes) for suspect in sight.suspects]
+    def forecasts(self, sight: Sight, now_s: float) -> list[Forecast]:
+        """A person excuses a shortfall only on a path that was clear, and surely the link's, just before."""
+        key, clear_s = self._confirmed
+        excused = {key} if now_s - clear_s <= PASSING_S else set()
+        return [
+            Forecast(one, self._snr, self._grid, self._axes, one.hazard.imminent * (one.key in excused))
+            for one in sight.suspects
+        ]
 
     def slides_at(self, now_s: float) -> Shares:
         """What is believed of them before any reading at this time."""
@@ -51,6 +61,8 @@ class MapGuide:
 
     def remember(self, belief: Belief, now_s: float) -> None:
         self._slides, self._heard_s = belief.slides, now_s
+        if suspect := belief.confirmed:
+            self._confirmed = suspect.key, now_s
         marginals = self._slides.sum(axis=1), self._slides.sum(axis=0)
         for axis, shares, step_deg in zip(self._axes, marginals, self._grid.steps_deg, strict=True):
             is_turned = np.abs(axis.offsets) * step_deg > TURNED_DEG
@@ -60,7 +72,7 @@ class MapGuide:
         """A station that has never been seen to turn is taken to face as it did."""
         slides = self.slides_at(now_s if self._has_turned else min(now_s, self._heard_s + SETTLING_S))
         moment = Moment(now_s)
-        belief = Belief(self.forecasts(sight), identity, slides, moment, self._grid)
+        belief = Belief(self.forecasts(sight, now_s), identity, slides, moment, self._grid)
         contest = self._contest(belief, moment, in_use)
         pair = contest.favourite(in_use)
         outlook, (suspect, *_) = self.outlook(belief, moment), belief.likeliest
@@ -84,7 +96,7 @@ class MapGuide:
         shortfall_db = contest.shortfall_db(pair)
         if not probes:
             is_short = shortfall_db > DETOUR_DB + 2 * self._snr.spread.level_db
-            is_short &= belief.likeliest[0].hazard.imminent < LIKELY
+            is_short &= belief.fade_chance < LIKELY
             self._short_since_s = min(self._short_since_s, moment.started_s) if is_short else math.inf
         reason = belief.likeliest[0].reason
         if reason and not moment.is_probed:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cache
-from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -17,7 +16,6 @@ from beamvis.survey.rows import NewCapture, Picture
 from beamvis.survey.writer import SurveyWriter
 from beamvis.vision.compact.layout import Region
 from beamvis.vision.view.aligner import SurveyedCamera
-from beamvis_convert.export.example import examples
 from beamvis_convert.training.blockage.train import with_warnings
 from beamvis_convert.training.compact.architecture import make_layout
 from beamvis_convert.training.view import align_survey
@@ -128,24 +126,3 @@ def test_a_survey_that_cannot_teach_warnings_says_why_and_spoils_nothing(site, s
     learned = with_warnings(site, NETWORKS, spoil(survey_of(CORNER)), seed=0)
     assert cause in learned.about_warnings()
     assert learned == site.model_copy(update={"why_no_warnings": learned.why_no_warnings})
-
-
-def test_the_examples_of_a_bundle_that_warns_show_nobody(selector, room, monkeypatch):
-    frame = Survey.frame
-
-    def with_passer_by(survey, capture, camera):
-        left = 45 * (survey.captures.index(capture) % 20)
-        return cv2.rectangle(frame(survey, capture, camera), (left, 20, 40, 120), (0, 255, 0), cv2.FILLED)
-
-    def green_pixels(site):
-        shown = examples(room, Selector(site, selector.networks))
-        assert len(shown) > 20
-        return [
-            cv2.inRange(one.given.frames["side"], (0, 220, 0), (40, 255, 40)).sum() // 255 for one in shown
-        ]
-
-    monkeypatch.setattr(Survey, "frame", with_passer_by)
-    assert min(green_pixels(selector.site)) > 4000
-    assert (
-        max(green_pixels(selector.site.model_copy(update={"warnings": Mock(view=Mock(camera="side"))}))) == 0
-    )

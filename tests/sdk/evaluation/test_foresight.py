@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from beamvis.evaluation.blockage.fades import Fades, dips_db
+from beamvis.evaluation.blockage.fades import Fades, dips_db, usual_interval_s
 from beamvis.evaluation.blockage.foresight import judge
 
 TIMES_S = np.arange(400) / 20
@@ -38,3 +38,7 @@ def test_a_warning_must_stand_until_the_fade_and_is_false_only_far_from_one():
     assert figures.timing_error_s == pytest.approx(0.1)
     assert figures.false_time == pytest.approx(1 / (20 - 4 * 2.5), abs=0.003)
     assert judge(Fades(TIMES_S, np.zeros(400)), in_s) is None
+
+
+def test_captures_that_share_a_time_do_not_shorten_the_usual_interval():
+    assert usual_interval_s(TIMES_S.repeat(2)) == pytest.approx(0.05)

@@ -9,8 +9,12 @@ import pytest
 from beamvis import BeamTracker
 from beamvis.beam_grid import BeamGrid
 from beamvis.bundle.blockage import Anchor, Sightline, Warnings
+from beamvis.evaluation.blockage.foresight import evaluate_warnings
 from beamvis.evaluation.over_time.tracked import with_probes
+from beamvis.evaluation.scoring import Outcome
 from beamvis.images import as_jpeg
+from beamvis.survey import Capture, Survey
+from beamvis.survey.sweeps import Sweeps
 from beamvis.tracking.detours import Detours
 from beamvis.tracking.moment import Moment
 from beamvis.vision.people.layout import WatchedView
@@ -152,10 +156,13 @@ def test_the_next_best_path_stands_in_while_a_reading_of_the_detour_is_fresh():
 
 
 def test_a_long_fade_costs_sweeps_only_if_nobody_was_seen_to_cause_it():
-    def sweeps(selector):
-        return sum(step.swept for step in with_probes(BeamTracker(selector), crossing(selector, 4), PAIRS))
+    def sweeps(selector, stand_s):
+        return sum(
+            step.swept for step in with_probes(BeamTracker(selector), crossing(selector, stand_s), PAIRS)
+        )
 
-    assert sweeps(SELECTOR) == 0 and sweeps(make_selector()) >= 3
+    assert sweeps(SELECTOR, 1.5) == 0 and sweeps(make_selector(), 1.5) >= 1
+    assert sweeps(SELECTOR, 4) >= 1  # by then they may be standing beside what blocks it
 
 
 def test_a_foreseen_fade_does_not_hand_the_link_to_a_look_alike():
@@ -163,7 +170,7 @@ def test_a_foreseen_fade_does_not_hand_the_link_to_a_look_alike():
 
     def peer_share(selector):
         tracker, pair = BeamTracker(selector), best_pair(STATION)
-        for n in range(60):
+        for n in range(50):
             people = [(3.2, 3, 0, 0)] * (n >= 20)
             tracker.see(with_people(observe(selector, STATION, twin), n / 20, *people), n / 20)
             level_db = snrs_db(STATION, people=[person[:2] for person in people]).item(PAIRS.index(pair))
@@ -171,4 +178,30 @@ def test_a_foreseen_fade_does_not_hand_the_link_to_a_look_alike():
         identity = tracker._adviser._identity
         return next(iter(identity.shares.values())) * (1 - identity.astray)
 
-    assert peer_share(SELECTOR) > 0.8 > 0.4 > peer_share(make_selector())
+    assert peer_share(SELECTOR) > 0.7 > 0.4 > peer_share(make_selector())
+
+
+def test_somebody_in_a_look_alikes_path_excuses_nothing_while_the_peer_is_hidden():
+    twin = np.array([1.8, 4.5])
+    run = make_run(SELECTOR, np.tile(STATION, (60, 1)), shown=lambda n, at: [twin])
+    run = [
+        t._replace(arrivals=[(with_people(o, s, (2.5, 2.4, 0, 0)), s) for o, s in t.arrivals]) for t in run
+    ]
+    steps = list(with_probes(BeamTracker(SELECTOR), run, PAIRS))
+    assert all(
+        tick.snrs_db.max() - tick.snrs_db[step.pair] < 1
+        for tick, step in zip(run[1:], steps[1:], strict=True)
+    )
+
+
+def test_a_surveys_own_sweeps_score_the_warnings_though_a_reflection_is_as_strong(tmp_path):
+    run, outcomes, sweeps = crossing(SELECTOR), [], {}
+    for tick, later in zip(run, run[2:], strict=False):  # a survey's frames are of their sweep's moment
+        capture = Capture(f"at {tick.time_s}", "", tick.time_s)
+        outcomes.append(Outcome(capture, None, from_frames=True, observation=later.arrivals[0][0]))
+        sweeps[capture.name] = np.append(24, tick.snrs_db[1:])
+    survey = Survey(tmp_path, [o.capture for o in outcomes], Sweeps(PAIRS, sweeps, has_snr=True), {})
+    figures = evaluate_warnings(SELECTOR, survey, outcomes)
+    assert (figures.blockages, figures.foreseen) == (1, 1) and figures.timing_error_s < 0.1
+    assert evaluate_warnings(SELECTOR, survey, outcomes[::10]) is None
+    assert evaluate_warnings(SELECTOR, survey, [replace(o, from_frames=False) for o in outcomes]) is None

@@ -57,6 +57,25 @@ def test_the_light_makes_nobody_appear_or_vanish(light):
     assert {len(walkers.states) for walkers in seen[2:]} == {1}
 
 
+@pytest.mark.parametrize("gains", [(0.55,) * 3, (1.35,) * 3, (0.7, 1, 1.4)], ids=["off", "on", "coloured"])
+def test_a_lamp_over_part_of_the_room_leaves_no_phantoms(gains):
+    tracker, counts = PeopleTracker(HALL.room, HALL.viewpoint), []
+    for n in range(100):
+        picture = HALL.draw(people=[(2 + (n - 80) / 10, 4)] * (n >= 80))
+        if n >= 5:
+            picture[:, 107:213] = np.minimum(picture[:, 107:213] * gains, 255)
+        counts.append(len(tracker.see(picture, [], n / FPS).states))
+    assert not any(counts[:80]) and counts[83:] == [1] * 17
+
+
+def test_a_chair_that_somebody_carries_in_is_soon_no_person():
+    there, back = walk((2, 4), (4, 4.6), seconds=2), walk((4, 4.6), (6.9, 1), seconds=4)
+    carried = [{"people": [at], "chairs": [at + np.array([0.2, 0.2])]} for at in there]
+    left = [{"people": [at], "chairs": [(4.2, 4.8)]} for at in back]
+    *_, walkers = watch([*carried, *left])
+    assert len(walkers.states) == 1 and np.hypot(*(walkers.places_m[0] - HALL.from_camera((4.2, 4.8)))) > 2
+
+
 def test_a_chair_that_is_left_joins_the_room_and_hides_nobody():
     tracker, chair = PeopleTracker(HALL.room, HALL.viewpoint), [(4, 4.6)]
     seen = watch([{"chairs": chair}] * 100, tracker=tracker)
@@ -116,7 +135,7 @@ def test_a_thumbnail_shows_the_surveyed_view_whatever_the_frame(selector, warnin
     assert np.mean(difference[12:-12, 12:-12] > 30) < 0.01
 
 
-def test_only_a_bundle_that_warns_makes_thumbnails_and_its_tracker_keeps_none(selector, warning_site, frame):
+def test_only_a_bundle_that_warns_makes_thumbnails_and_its_tracker_drops_them(selector, warning_site, frame):
     assert selector.observe(frame).thumbnail is None
     tracker = BeamTracker(Selector(warning_site, selector.networks))
     observation = tracker.selector.observe(frame)

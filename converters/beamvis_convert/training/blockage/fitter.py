@@ -7,7 +7,7 @@ import numpy as np
 from beamvis.bundle.blockage import Warnings
 from beamvis.bundle.figures import Foresight
 from beamvis.bundle.site import Site
-from beamvis.evaluation.blockage.fades import Fades
+from beamvis.evaluation.blockage.fades import Fades, usual_interval_s
 from beamvis.evaluation.blockage.foresight import judge, warnings_over
 from beamvis.evaluation.scoring import Outcome
 from beamvis.selector import Selector
@@ -42,7 +42,7 @@ class Fitter:
         evidence = [self._evidence[at] for at in moments if at in self._evidence]
         if not any(moment.is_blocked and len(moment.people_m) for moment in evidence):
             return None
-        interval_s = float(np.median(np.diff(self._fades.times_s)))
+        interval_s = usual_interval_s(self._fades.times_s)
         sightline = fit_sightline(self._view.viewpoint, self._fixed_px, evidence, interval_s, self._seed)
         return Warnings(view=self._view, sightline=sightline)
 

@@ -25,9 +25,12 @@ END_ERROR_M = 0.17
 HALF_WIDTHS_M, BLURS_M = (0.05, 0.35), (0.03, 0.4)  # the ranges that are tried, as are the next two
 HEIGHTS_M = 0.1, 3.5
 NEAREST_M, BEYOND_PEOPLE = 0.2, 2.0  # from the camera, to so many times as far as people were seen
-SLACK_M, MAX_SLACK_M = 0.12, 0.4  # from a radio's sighting to its antenna, with the viewpoint's own error
+SLACK_M, SLACKS_M = 0.12, (-0.4, 0.4)  # from a sighting to the antenna: its deviation, and its range
 SCREENINGS, POPULATION, GENERATIONS = 50, 80, 100
 SEARCHES_PER_UNSEEN = 2  # more, for an end that could be anywhere
+
+TX, RX, HALF_WIDTH, BLUR = slice(0, 3), slice(3, 6), 6, 7
+"""The unknowns, in order: three numbers for each end; the path's half width; and the blur of its edges."""
 
 
 class Evidence(NamedTuple):
@@ -69,15 +72,14 @@ def fit_sightline(
         for end in sample[0].stations_px
     }
     furthest_m = BEYOND_PEOPLE * np.quantile(np.linalg.norm(people_m, axis=1), 0.9) + viewpoint.height_m
-    unknowns = {
-        end: _moving(viewpoint) if end in reaches else _fixed(viewpoint, fixed_px.get(end), furthest_m)
-        for end in ENDS
-    }
+    unknowns = dict.fromkeys(ENDS, _fixed_unseen(furthest_m))
+    unknowns |= {end: _fixed_in_view(viewpoint, seen_px, furthest_m) for end, seen_px in fixed_px.items()}
+    unknowns |= dict.fromkeys(reaches, _moving(viewpoint))
 
     def cost(guesses: Array) -> Array:
-        """`guesses` is (8, guesses): tx's numbers, rx's, the half width, and the blur of its edges."""
+        """`guesses` is (unknowns, guesses)."""
         ends_m, heights_m, slack_cost = [], [], np.zeros(guesses.shape[1])
-        for end, numbers in zip(ENDS, (guesses[:3], guesses[3:6]), strict=True):
+        for end, numbers in zip(ENDS, (guesses[TX], guesses[RX]), strict=True):
             place_m, height_m, slack_m = unknowns[end].place(numbers)
             under_m = reaches[end] * (viewpoint.height_m - height_m)[:, None, None] if end in reaches else 0
             ends_m.append(place_m[:, None] + under_m)
@@ -85,7 +87,7 @@ def fit_sightline(
             slack_cost += 0.5 * (slack_m / SLACK_M) ** 2
         aside_m, along_m, length_m = offsets(people_m, ends_m[0], ends_m[1])  # (guesses, people)
         start, stop = low_part(heights_m[0], heights_m[1])
-        blocks = below(guesses[6, :, None] - np.abs(aside_m), guesses[7, :, None])
+        blocks = below(guesses[HALF_WIDTH, :, None] - np.abs(aside_m), guesses[BLUR, :, None])
         blocks *= below(along_m - start * length_m, END_ERROR_M) - below(
             along_m - stop * length_m, END_ERROR_M
         )
@@ -97,10 +99,10 @@ def fit_sightline(
     searches = [_minimise(cost, np.array(bounds), rng) for _ in range(1 + SEARCHES_PER_UNSEEN * unseen)]
     best = searches[int(cost(np.transpose(searches)).argmin())]
     anchors = {}
-    for end, numbers in zip(ENDS, (best[:3], best[3:6]), strict=True):
+    for end, numbers in zip(ENDS, (best[TX], best[RX]), strict=True):
         place_m, height_m, _ = unknowns[end].place(numbers[:, None])
         anchors[end] = Anchor(moves=end in reaches, place_m=place_m[0].tolist(), height_m=height_m[0])
-    return Sightline(ends=anchors, half_width_m=best[6])
+    return Sightline(ends=anchors, half_width_m=best[HALF_WIDTH])
 
 
 def _minimise(cost: Callable[[Array], Array], bounds: Array, rng: np.random.Generator) -> Array:
@@ -131,30 +133,32 @@ def _sample(moments: Sequence[Evidence]) -> tuple[list[Evidence], NDArray[np.flo
 
 
 def _moving(viewpoint: Viewpoint) -> Unknown:
-    """Its height, which is below the camera's; and its slack in x and y."""
-    heights_m = HEIGHTS_M[0], min(HEIGHTS_M[1], viewpoint.height_m - NEAREST_M)
-    slack_m = -MAX_SLACK_M, MAX_SLACK_M
-    return Unknown([heights_m, slack_m, slack_m], lambda n: (n[1:].T, n[0], np.hypot(n[1], n[2])))
+    def place(numbers: Array) -> tuple[Array, Array, Array]:
+        height_m, slack_x_m, slack_y_m = numbers
+        return np.column_stack([slack_x_m, slack_y_m]), height_m, np.hypot(slack_x_m, slack_y_m)
+
+    below_camera_m = HEIGHTS_M[0], min(HEIGHTS_M[1], viewpoint.height_m - NEAREST_M)
+    return Unknown([below_camera_m, SLACKS_M, SLACKS_M], place)
 
 
-def _fixed(viewpoint: Viewpoint, seen_px: Array | None, furthest_m: float) -> Unknown:
-    if seen_px is None:  # its distance, its bearing and its height. No bearing lies at the edge of its range
-        return Unknown(
-            [(0, furthest_m), (-1.5 * np.pi, 1.5 * np.pi), HEIGHTS_M],
-            lambda n: (
-                np.column_stack([n[0] * np.sin(n[1]), n[0] * np.cos(n[1])]),
-                n[2],
-                np.zeros_like(n[0]),
-            ),
-        )
-    ray = viewpoint.rays(seen_px)  # or else how far along this it is, and its slack in x and y
-    to_floor = viewpoint.height_m / max(-ray[2], 1e-9)
-    slack_m = -MAX_SLACK_M, MAX_SLACK_M
-    return Unknown(
-        [(NEAREST_M, min(to_floor, furthest_m)), slack_m, slack_m],
-        lambda n: (
-            np.outer(n[0], ray[:2]) + n[1:].T,
-            viewpoint.height_m + n[0] * ray[2],
-            np.hypot(n[1], n[2]),
-        ),
-    )
+def _fixed_in_view(viewpoint: Viewpoint, seen_px: Array, furthest_m: float) -> Unknown:
+    """It is somewhere on the ray through its pixel."""
+    x, y, rise = viewpoint.rays(seen_px)
+
+    def place(numbers: Array) -> tuple[Array, Array, Array]:
+        depth_m, slack_x_m, slack_y_m = numbers
+        place_m = np.column_stack([depth_m * x + slack_x_m, depth_m * y + slack_y_m])
+        return place_m, viewpoint.height_m + depth_m * rise, np.hypot(slack_x_m, slack_y_m)
+
+    to_floor_m = viewpoint.height_m / max(-rise, 1e-9)
+    return Unknown([(NEAREST_M, min(to_floor_m, furthest_m)), SLACKS_M, SLACKS_M], place)
+
+
+def _fixed_unseen(furthest_m: float) -> Unknown:
+    def place(numbers: Array) -> tuple[Array, Array, Array]:
+        distance_m, bearing, height_m = numbers
+        place_m = distance_m[:, None] * np.column_stack([np.sin(bearing), np.cos(bearing)])
+        return place_m, height_m, np.zeros_like(height_m)
+
+    bearings = -1.5 * np.pi, 1.5 * np.pi  # more than a turn, so that none lies only at the edge
+    return Unknown([(0, furthest_m), bearings, HEIGHTS_M], place)

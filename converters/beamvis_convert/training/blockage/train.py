@@ -7,7 +7,7 @@ import numpy as np
 from beamvis.bundle.blockage import Warnings
 from beamvis.bundle.figures import Foresight
 from beamvis.bundle.site import Site
-from beamvis.evaluation.blockage.fades import TOUCHED_DB, dips_db, measure_fades
+from beamvis.evaluation.blockage.fades import MAX_INTERVAL_S, Fades, dips_db, measure_fades, usual_interval_s
 from beamvis.evaluation.scoring import in_time_order
 from beamvis.prediction import End
 from beamvis.selector import Selector
@@ -19,7 +19,6 @@ from beamvis.vision.people.layout import WatchedView
 from beamvis_convert.training.blockage.fitter import Fitter
 from beamvis_convert.training.blockage.watching import study_camera, watch
 
-MAX_INTERVAL_S = 0.22  # 5 frames a second, with some jitter. Between slower ones a person moves out of reach
 MIN_BLOCKAGES = 10  # fewer may place the link, but cannot show that they have
 MIN_FORESEEN, MAX_FALSE_TIME = 0.6, 0.08  # with worse figures, an application would learn to ignore warnings
 FALSE_TIME_COST = 5  # in choosing a camera, a point of false time weighs as much as so many of foresight
@@ -51,8 +50,7 @@ def _learn(site: Site, networks: Mapping[str, Network], survey: Survey, seed: in
         )
     by_view = watch(selector, survey, views, timed)
     fades = measure_fades(selector, survey, by_view[0])
-    if (count := len(fades.onsets())) < MIN_BLOCKAGES:
-        raise NoWarningsError(f"the survey shows {count} of the {MIN_BLOCKAGES} blockages that they need")
+    _require_blockages(fades, MIN_BLOCKAGES)
 
     fitters = [
         Fitter(site, networks, view, own, fades, seed) for view, own in zip(views, by_view, strict=True)
@@ -72,14 +70,20 @@ def _timed_captures(site: Site, survey: Survey) -> list[Capture]:
     times_s = np.array([capture.time_s for capture in timed], float)
     if len(set(times_s)) <= MIN_BLOCKAGES:
         raise NoWarningsError("they need frames with times, in the column time_s of captures.csv")
-    if (interval_s := np.median(np.diff(np.unique(times_s)))) > MAX_INTERVAL_S:
+    if (interval_s := usual_interval_s(times_s)) > MAX_INTERVAL_S:
         raise NoWarningsError(f"the captures are {interval_s:.2g} s apart; record with --rate 10 or more")
     depths_db = dips_db(times_s, best_levels_db(survey, [capture.name for capture in timed]))
     if np.isnan(depths_db).all():
         raise NoWarningsError("the survey has neither SNR nor signal strength, so it shows no fades")
-    if not (depths_db > TOUCHED_DB).any():
-        raise NoWarningsError("nobody walked through the link")
+    _require_blockages(
+        Fades(times_s, depths_db), MIN_BLOCKAGES // 2
+    )  # a reflection hides some from this count
     return timed
+
+
+def _require_blockages(fades: Fades, least: int) -> None:
+    if (count := len(fades.onsets())) < least:
+        raise NoWarningsError(f"the survey shows {count} of the {MIN_BLOCKAGES} blockages that they need")
 
 
 def _views(
@@ -89,6 +93,8 @@ def _views(
     moving: set[End] = {region.device for region in regions if not region.is_fixed}
     for camera in selector.site.cameras_with_frames:
         own = [region for region in regions if region.camera == camera and not region.is_fixed]
+        if {region.device for region in own} != moving:
+            continue
         view = study_camera(selector, survey, camera, own, timed)
         if view and view.station_shapes.keys() == moving:
             yield view

@@ -14,6 +14,7 @@ from beamvis.survey.signals import best_levels_db
 from beamvis.tracking.scene import make_scene
 from beamvis.vision.people.viewpoint import Array
 
+MAX_INTERVAL_S = 0.22  # 5 frames a second, with some jitter. Between slower ones a person moves out of reach
 LONGEST_FADE_S = 6.0  # a longer dip is taken for the radios' own movement
 SAME_PATH_DB = 3.0  # the pairs that are expected within this of the best are on its path
 TOUCHED_DB = 3.0  # half the power. Less is within a stock radio's noise
@@ -53,6 +54,12 @@ def measure_fades(selector: Selector, survey: Survey, timed: Sequence[Outcome]) 
         return Fades(times_s, best_db)
     path_db = dips_db(times_s, _path_gains_db(selector, survey, timed))
     return Fades(times_s, np.where(np.isnan(path_db), best_db, path_db))
+
+
+def usual_interval_s(times_s: Array) -> float:
+    """Between one time and the next other one."""
+    intervals_s = np.diff(np.unique(times_s))
+    return float(np.median(intervals_s)) if len(intervals_s) else np.inf
 
 
 def sliding(

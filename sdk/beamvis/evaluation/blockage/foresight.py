@@ -5,7 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from beamvis.bundle.figures import Foresight
-from beamvis.evaluation.blockage.fades import TOUCHED_DB, Fades, measure_fades, sliding
+from beamvis.evaluation.blockage.fades import (
+    MAX_INTERVAL_S,
+    TOUCHED_DB,
+    Fades,
+    measure_fades,
+    sliding,
+    usual_interval_s,
+)
 from beamvis.evaluation.over_time.timeline import LEAST_DELAY_S, ROUNDING_S
 from beamvis.evaluation.scoring import Outcome
 from beamvis.selector import Selector
@@ -13,14 +20,16 @@ from beamvis.survey import Survey
 from beamvis.tracker import BeamTracker
 from beamvis.vision.people.viewpoint import Array
 
+NEEDED = "5 timed frames a second or more, and blockages that its SNR or signal shows"
 LEAD_S, LONG_LEAD_S = 0.25, 0.5
 NEAR_BEFORE_S, NEAR_AFTER_S = 0.5, 1.5  # a warning is not false if the link is touched this near to it
 
 
 def evaluate_warnings(selector: Selector, survey: Survey, outcomes: Sequence[Outcome]) -> Foresight | None:
-    """Of `predict_captures`'s outcomes; `None` unless the bundle warns, and the survey has blockages."""
-    timed = [outcome for outcome in outcomes if outcome.capture.time_s is not None]
-    if not (selector.site.warnings and timed):
+    """Of `predict_captures`'s outcomes. It needs a bundle that warns, and a survey as `NEEDED`."""
+    timed = [outcome for outcome in outcomes if outcome.capture.time_s is not None and outcome.from_frames]
+    times_s = np.array([outcome.capture.time_s for outcome in timed], float)
+    if not selector.site.warnings or usual_interval_s(times_s) > MAX_INTERVAL_S:
         return None
     return judge(measure_fades(selector, survey, timed), warnings_over(selector, timed))
 

@@ -11,6 +11,7 @@ from beamvis.images import Frame
 DIFFERENT = 18  # levels of 255, in any channel: well above a thumbnail's noise
 SHADE_RANGE = 0.7, 1.15  # a pixel that keeps its hue through this change of brightness is the same surface
 SAME_HUE = 6  # levels, once that change is undone
+PATCH_PX, PATCH_SHARE = 41, 0.7  # any change of brightness is light if it fills so much of such a square
 DARK_LEVEL = 4  # is added before dividing, so that noise in black pixels is no change of light
 LIGHT_STRIDE = 10  # pixels, between those from which the light is measured
 STEP, FOLLOW_S = 3, 0.25  # levels at a time. A passer-by leaves a trace of 6, and a chair is gone in 10 s
@@ -30,13 +31,22 @@ class Background:
         return cast(Frame, cv2.LUT(picture, table[None]))
 
     def foreground(self, relit: Frame) -> Frame:
-        """A mask: 1 where the picture shows something other than the room or a shadow on it."""
+        """A mask: 1 where the picture shows something other than the room, in light or shadow.
+
+        A large patch of light becomes part of the room at once.
+        """
         blue, green, red = cv2.split(cv2.absdiff(relit, self._room))
         _, mask = cv2.threshold(cv2.max(cv2.max(blue, green), red), DIFFERENT, 1, cv2.THRESH_BINARY)
         differing = np.flatnonzero(mask.view(bool))
         now, before = _colours(relit, differing), _colours(self._room, differing)
-        shade = np.clip(now.sum(axis=0) / before.sum(axis=0), *SHADE_RANGE)
-        mask.ravel()[differing] = np.abs(now - shade * before).max(axis=0) > SAME_HUE
+        shade = now.sum(axis=0) / before.sum(axis=0)
+        is_shadow = np.abs(now - np.clip(shade, *SHADE_RANGE) * before).max(axis=0) <= SAME_HUE
+        is_lit = np.abs(now - shade * before).max(axis=0) <= SAME_HUE * np.maximum(shade, 1)
+        mask.ravel()[differing] = ~is_shadow
+        if np.count_nonzero(is_lit) > PATCH_SHARE * PATCH_PX**2:
+            lit = _in_patches(differing[is_lit], mask.shape)
+            mask.ravel()[lit] = 0
+            self._room.reshape(-1, 3)[lit] = relit.reshape(-1, 3)[lit]
         return cast(Frame, mask)
 
     def is_due(self, taken_s: float) -> bool:
@@ -48,6 +58,15 @@ class Background:
         step = np.full_like(self._room, STEP)
         lowest, highest = cv2.subtract(self._room, step), cv2.add(self._room, step)
         cv2.copyTo(cv2.min(cv2.max(relit, lowest), highest), is_room, self._room)
+
+
+def _in_patches(pixels: NDArray[np.intp], shape: tuple[int, ...]) -> NDArray[np.intp]:
+    """Those of the pixels that fill a large area together, as under a lamp or in the sun: an opening."""
+    picture = np.zeros(shape, np.uint8)
+    picture.ravel()[pixels] = 255
+    cores = (cv2.blur(picture, (PATCH_PX, PATCH_PX)) > 255 * PATCH_SHARE).view(np.uint8)
+    patches = cv2.dilate(cores, np.ones((PATCH_PX, PATCH_PX), np.uint8))
+    return np.asarray(pixels[patches.ravel()[pixels] > 0])
 
 
 def _colours(picture: Frame, pixels: NDArray[np.intp]) -> NDArray[np.float32]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beamvis.images import Frame, Size
+from beamvis.vision.people.background import DIFFERENT
 from beamvis.vision.people.viewpoint import Array
 
 Pixels = NDArray[np.intp]
@@ -14,15 +15,16 @@ Pixels = NDArray[np.intp]
 
 
 class Foreground:
-    def __init__(self, mask: Frame, stations: Sequence[Array]) -> None:
-        """`stations` are polygons."""
+    def __init__(self, mask: Frame, change: Frame, stations: Sequence[Array]) -> None:
+        """`change` is the grey difference from the last thumbnail, and `stations` are polygons."""
         self.size: Size = mask.shape[1], mask.shape[0]
         self.stations = np.zeros_like(mask)
         """A mask of them."""
         for polygon_px in stations:
             fill(self.stations, polygon_px, 1)
         self.is_set = np.append(mask.view(bool), True)
-        """By `Pixels`, as is the next. Outside the picture there may be anything."""
+        """By `Pixels`, as are the next two. Outside the picture there may be anything."""
+        self.has_changed = np.append(change > DIFFERENT, False)
         self.is_obscured = np.append(self.stations.view(bool), True)
 
 

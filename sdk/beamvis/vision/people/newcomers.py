@@ -10,7 +10,7 @@ from beamvis.vision.people.viewpoint import Array, Reach, Viewpoint, are_within
 MIN_HEIGHT_PX = 10  # of a person, or of one seen from above. Smaller ones are lost in the noise
 SPACING = Reach(across=0.6, down=0.25)  # of the places that are tried. Mean shift does the rest
 TEMPLATE = Reach(across=1, down=1).grid(4, 10)
-SPINE = 13, 21, 29  # three of its points, which rule out most places at little cost
+SPINE = np.flatnonzero(np.abs(TEMPLATE[:, 0]) < 0.5)[6:15:4]  # 3 of them, which rule out most places cheaply
 CLAIMED = Reach(across=1.5, down=1.3)  # by each person, with arms and a stride
 STATION_WEIGHT = 0.4  # of foreground that is probably a station's
 MIN_FILLED = 0.45  # of the template. A person seen from the side fills 0.6, and a chair or a stand 0.3

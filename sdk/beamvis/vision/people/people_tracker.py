@@ -1,13 +1,15 @@
 """From one camera's thumbnails to the people who walk in its view.
 
-It keeps a picture of the room without them, and a few numbers for each while they are in view.
+It keeps a picture of the room without them, the last thumbnail in grey, and a few numbers for each person.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import compress
+from typing import cast
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,9 +32,11 @@ SIDE_ERROR_M, HEIGHT_ERROR_M = 0.025, 0.04  # of a waist. The second grows on th
 OBSCURED_SIDE, OBSCURED_HEIGHT = 2.0, 3.0  # times more, when all is obscured
 NEWCOMER_ERROR = 2.0  # times more, since the first fit starts from a rough place
 
+STIRRED = 0.03  # of a body, whose pixels have changed. What is only lit anew has none, though its fit drifts
 MOVED_M = 0.3  # across the line of sight
 SCENERY_S, STANDING_S = 1.0, 30.0
 """What has not moved for this long is furniture: if it never has, and if it walked there."""
+PUT_DOWN_S, MIN_ENDS_FILLED = 2.0, 0.25  # and sooner, if it has no head and feet: somebody carried it there
 
 shared_newcomers = lru_cache(maxsize=8)(Newcomers)
 
@@ -45,12 +49,30 @@ class Presence:
     """Where the waist was when it last moved."""
     furniture_s: float
     """When it becomes furniture, unless it moves."""
+    moved_s: float = -np.inf
+    changed: float = 0.0
+    """The sum of its silhouettes' since then."""
+
+    def is_person(self, now_s: float) -> bool:
+        has_stirred = self.changed > STIRRED or self.moved_s > -np.inf
+        return has_stirred and self.shown_s - self.first_s >= CONFIRMED_S and now_s < self.furniture_s
+
+    def see(self, seen: Silhouettes, at: int, px_per_m: float, now_s: float) -> None:
+        self.shown_s = now_s
+        self.changed += seen.changed[at]
+        if np.hypot(*(seen.waists_px[at] - self.rest_px)) > MOVED_M * px_per_m:
+            if self.changed > STIRRED:
+                self.moved_s, self.furniture_s = now_s, now_s + STANDING_S
+            self.rest_px, self.changed = seen.waists_px[at], 0.0
+        elif now_s > max(self.moved_s, self.first_s) + PUT_DOWN_S and seen.ends_filled[at] < MIN_ENDS_FILLED:
+            self.furniture_s = now_s
 
 
 class PeopleTracker:
     def __init__(self, room: Frame, viewpoint: Viewpoint) -> None:
         self._viewpoint = viewpoint
         self._background = Background(room)
+        self._grey = cv2.cvtColor(room, cv2.COLOR_BGR2GRAY)
         self._newcomers = shared_newcomers(viewpoint, (room.shape[1], room.shape[0]))
         self._walkers = Walkers.nobody(-np.inf)
         self._presences: list[Presence] = []
@@ -63,7 +85,8 @@ class PeopleTracker:
             mask = self._background.foreground(relit)
             if np.count_nonzero(mask) > MAX_FOREGROUND * mask.size:
                 mask[:] = 0
-            foreground = Foreground(mask, stations)
+            before, self._grey = self._grey, cv2.cvtColor(relit, cv2.COLOR_BGR2GRAY)
+            foreground = Foreground(mask, cast(Frame, cv2.absdiff(self._grey, before)), stations)
             self._carry_forward(taken_s)
             self._welcome(foreground, self._follow(foreground))
             if self._background.is_due(taken_s):
@@ -72,7 +95,7 @@ class PeopleTracker:
 
     def _people(self) -> Walkers:
         now_s = self._walkers.time_s
-        are_people = [p.shown_s - p.first_s >= CONFIRMED_S and now_s < p.furniture_s for p in self._presences]
+        are_people = [presence.is_person(now_s) for presence in self._presences]
         return self._walkers.only(np.array(are_people, bool))
 
     def _carry_forward(self, taken_s: float) -> None:
@@ -96,11 +119,8 @@ class PeopleTracker:
 
         now_s = self._walkers.time_s
         px_per_m = self._viewpoint.outlines(seen.waists_px)[:, 0, 0] / (PERSON_WIDTH_M / 2)
-        for at in np.flatnonzero(is_found & (seen.shown > MIN_SHOWN)):
-            presence = self._presences[at]
-            presence.shown_s = now_s
-            if np.hypot(*(seen.waists_px[at] - presence.rest_px)) > MOVED_M * px_per_m[at]:
-                presence.rest_px, presence.furniture_s = seen.waists_px[at], now_s + STANDING_S
+        for at in np.flatnonzero(is_found & (seen.shown > MIN_SHOWN)).tolist():
+            self._presences[at].see(seen, at, px_per_m[at], now_s)
         return np.asarray(seen.waists_px[is_found])
 
     def _welcome(self, foreground: Foreground, known_px: Array) -> None:

@@ -30,9 +30,12 @@ class Silhouettes(NamedTuple):
     """Of the body, by any foreground."""
     shown: Array
     """Of the body, by foreground that nothing else explains."""
+    changed: Array
+    """Of the body, since the last thumbnail."""
+    ends_filled: Array
+    """Of the head and feet, which tell how far away a person is."""
     body_obscured: Array
     ends_obscured: Array
-    """Of the head and feet, which tell how far away a person is."""
 
 
 def measure(foreground: Foreground, viewpoint: Viewpoint, waists_px: Array, others_px: Array) -> Silhouettes:
@@ -56,6 +59,8 @@ def measure(foreground: Foreground, viewpoint: Viewpoint, waists_px: Array, othe
         waists_px,
         filled=is_set[:, BODY].mean(axis=1),
         shown=(is_set & ~is_obscured)[:, BODY].mean(axis=1),
+        changed=foreground.has_changed[pixels[:, BODY]].mean(axis=1),
+        ends_filled=is_set[:, HEAD_AND_FEET].mean(axis=1),
         body_obscured=is_obscured[:, BODY].mean(axis=1),
         ends_obscured=is_obscured[:, HEAD_AND_FEET].mean(axis=1),
     )
