@@ -29,7 +29,6 @@ TAIL = 4  # the degrees of freedom of Student's t, so that one odd reading rules
 
 FADED_SHARE = 0.2  # of the time that a path is touched by somebody
 SHALLOW_SHARE, SHALLOW_DB, DEEP_DB = 0.4, 2.5, 15.0  # a fade's depth is a mix of two exponentials
-FORESEEN_DB = 20.0  # a fade of the strongest path that the camera saw coming may have any depth up to this
 
 CHOICE_DB = 0.5  # radios choose a pair this far below the best 1/e as often
 OTHER_PATH_SHARE = 0.05  # of their choices, for each path but the strongest
@@ -110,9 +109,7 @@ class Forecast:
         variances = 1 / np.where(is_read, precisions, 1)
         gains_db = (weights * residuals_db).sum(axis=1) * variances
         spreads_db = np.sqrt(variances + self.level_errors_db[:, None, None] ** 2)
-        densities = _gain_density(gains_db, spreads_db)
-        densities[0] = np.maximum(densities[0], self.fade_chance / FORESEEN_DB * (gains_db[0] < 0))
-        log_gains = np.log(densities) + 0.5 * np.log(2 * np.pi * variances)
+        log_gains = np.log(_gain_density(gains_db, spreads_db)) + 0.5 * np.log(2 * np.pi * variances)
 
         misfits = (residuals_db - np.take_along_axis(gains_db, path, axis=0)) / errors_db
         log_shapes = np.log(_student(misfits) / errors_db)
