@@ -79,7 +79,7 @@ def over(selector: Selector, moments: Sequence[dict[str, Frame]]) -> Calls:
 
 
 def tracked_steps(selector: Selector, survey: Survey) -> Calls:
-    """Seeing a frame, probing and predicting. Each round of the benchmark steps the clock back."""
+    """Seeing a frame, probing, predicting and warning. Each round of the benchmark steps the clock back."""
     tracker = BeamTracker(selector)
 
     def step(frames: dict[str, Frame], radio: dict[Pair, float], now_s: float) -> None:
@@ -87,6 +87,7 @@ def tracked_steps(selector: Selector, survey: Survey) -> Calls:
         while probes := tracker.probes(now_s):
             tracker.hear({probe.pair: radio[probe.pair] for probe in probes}, now_s)
         tracker.predict(now_s)
+        tracker.blockage(now_s)
 
     calls = []
     for capture in survey.captures[:HALL_FRAMES]:
