@@ -17,14 +17,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ign
 IN_PARALLEL = "PYTEST_XDIST_WORKER" in os.environ
 
 
-def trains(test):
-    return "converters" in test.path.parts[-3:-1] or bool({"drawn_run", "few_inputs"} & {*test.fixturenames})
-
-
 def worker_for(test):
-    if trains(test):
+    """One worker has all that needs the drawn run, so that it is trained once."""
+    if "drawn_run" in test.fixturenames or test.path.match("converters/training/test_blockage.py"):
         return "training"
-    return "computing" if "sdk" in test.path.parts[-3:-1] else "serving"
+    computes = {"sdk", "converters"} & {*test.path.parts[-3:-1]} or "few_inputs" in test.fixturenames
+    return "computing" if computes else "serving"
 
 
 @pytest.hookimpl(tryfirst=True)

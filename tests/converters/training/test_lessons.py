@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -37,7 +38,7 @@ def survey(late=0, turn_deg=0, has_snr=True, timed=True, shown=ROUTE):
         Capture(f"c{n}", f"g{n // 100}", n / 10 if timed else None, boxes=boxes(shown[n - late]))
         for n in range(late, len(ROUTE))
     ]
-    return Survey(None, captures, Sweeps(PAIRS, values, has_snr), SITE.codebooks)
+    return Survey(Path("unsaved"), captures, Sweeps(PAIRS, values, has_snr), SITE.codebooks)
 
 
 def lessons(survey):
