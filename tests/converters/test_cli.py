@@ -1,13 +1,11 @@
 import shlex
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from beamvis.bundle.archive import Bundle
+from beamvis.cli import main as sdk_main
 from beamvis.codebook import Codebook
 from beamvis_convert.cli import main
 from drawn_site import write_survey
@@ -17,18 +15,21 @@ def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
-def test_each_command_ends_with_the_next(tmp_path):
+def test_each_command_ends_with_the_next(tmp_path, monkeypatch, few_inputs):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("beamvis_convert.training.compact.predictor.STEPS", 800)
+    monkeypatch.setattr("beamvis_convert.training.compact.risk.STEPS", 200)
     write_survey(tmp_path / "my site", cameras=["front"], pictures=False)
+    programs = {"beamvis-convert": main, "beamvis": sdk_main}
     command, printed = ["beamvis-convert", "train", "my site", "-o", "my run"], []
     while command:
-        program = Path(sys.executable).with_name(command[0])
-        done = subprocess.run(
-            [program, *command[1:]], cwd=tmp_path, capture_output=True, text=True, check=True
-        )
+        done = CliRunner().invoke(programs[command[0]], command[1:], catch_exceptions=False)
+        assert done.exit_code == 0, done.output
         printed.append(done.stdout)
         command = shlex.split(done.stdout.partition("Next:")[2])
     trained, exported, inspected = printed
     assert "best fixed beam" in trained and "cases agree" in exported and "front, boxes only" in inspected
+    assert all("none, since they need frames with times" in output for output in (trained, inspected))
 
 
 @pytest.mark.usefixtures("few_inputs")

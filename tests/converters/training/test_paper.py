@@ -158,9 +158,9 @@ def survey(tmp_path_factory):
     return Survey.load(drawn_site.write_survey(tmp_path_factory.mktemp("paper"), count=30, cameras=["front"]))
 
 
-def test_a_trained_pipeline_serves_behind_the_same_selector(monkeypatch, survey):
+def test_a_trained_pipeline_serves_behind_the_same_selector(monkeypatch, survey, few_inputs):
     monkeypatch.setattr(paper, "GRID", SMALL)
-    selector = BeamSelector(keep(export(train(survey, arch="paper", effort=0.2), survey), "paper"))
+    selector = BeamSelector(keep(export(train(survey, arch="paper", effort=0.13), survey), "paper"))
     assert (
         score(list(predict_captures(selector, survey, survey.captures)), survey.sweeps).model.within_1db > 0.9
     )
@@ -174,7 +174,7 @@ def test_a_trained_pipeline_serves_behind_the_same_selector(monkeypatch, survey)
         selector.predict_from_boxes({})
 
 
-def test_models_from_elsewhere_are_exported_with_their_own_conventions(tmp_path, survey):
+def test_models_from_elsewhere_are_exported_with_their_own_conventions(tmp_path, survey, few_inputs):
     """Hand-built: BGR from -1 to 1, antenna as class 0, and classes in reverse."""
     colour = layers.Conv2D(2, 1, activation="relu")
     detector = chain((8, 8), colour, layers.AveragePooling2D(2), layers.Flatten(), layers.Dense(2, "softmax"))
