@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PIP = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo setup test lint proto sample
+.PHONY: demo setup test lint proto sample clip
 
 # The demo has an environment of its own, to spare it TensorFlow's download.
 demo: .venv-demo/ready
@@ -34,6 +34,14 @@ sample: .venv/ready
 	.venv/bin/beamvis-convert train examples/room -o build/room
 	.venv/bin/beamvis-convert export build/room -o sdk/beamvis/sample/room.beamvis
 	.venv/bin/python docs/draw_frame.py
+
+# Rebuilds the demo's bundle and its clip, which needs FFmpeg. The station takes other routes in training.
+clip: .venv/ready
+	rm -rf build/hall edge/beamvis_edge/demo/clip
+	cd benchmarks && ../.venv/bin/python -m hall ../build/hall train
+	.venv/bin/beamvis-convert train build/hall/train -o build/hall/run
+	.venv/bin/beamvis-convert export build/hall/run -o edge/beamvis_edge/demo/hall.beamvis
+	cd benchmarks && ../.venv/bin/python -m hall.loop ../edge/beamvis_edge/demo/clip
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

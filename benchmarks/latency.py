@@ -21,10 +21,11 @@ from beamvis.prediction import ENDS, End
 from beamvis_edge.agent import Agent
 from beamvis_edge.daemon.daemon import Daemon
 from beamvis_edge.daemon.settings import DaemonSettings
-from beamvis_edge.demo import CLIP, VIDEO
 from beamvis_edge.lifetime import background
 from beamvis_edge.radios.replay import ReplayRadio
 
+CLIP = Path(__file__).parents[1] / "examples/rehearsal/clip"
+VIDEO = CLIP / "side.mp4"
 FPS = 30
 WARM_UP = 60
 MESSAGE_BYTES = 1300  # as large as a decision

@@ -4,8 +4,9 @@
 #   make-certificates.sh DAEMON_HOST [LINK/END | READER]...
 #   make-certificates.sh 192.0.2.10 lab/tx lab/rx viewer
 #
-# LINK/END may steer that end; any other name may only read. Files that exist are kept, so run it again
-# to add a client. Keep authority.key off the boards: whoever has it can steer.
+# LINK/END may steer that end, and a/tx,b/tx is one agent for several; any other name may only read.
+# Files that exist are kept, so run it again to add a client.
+# Keep authority.key off the boards: whoever has it can steer.
 set -eu
 umask 077
 host=${1:?usage: make-certificates.sh DAEMON_HOST [LINK/END | READER]...}
@@ -29,5 +30,6 @@ case $host in
     *) sign daemon serverAuth "IP:$host" ;;
 esac
 for client; do
-    sign "$(printf %s "$client" | tr / -)" clientAuth "URI:beamvis://$client"
+    first=${client%%,*}
+    sign "$(printf %s "$first" | tr / -)" clientAuth "URI:beamvis://$(printf %s "$client" | sed 's|,|,URI:beamvis://|g')"
 done

@@ -3,28 +3,26 @@
 import cv2
 import numpy as np
 
-from beamvis import BeamSelector, BeamTracker, sample
+from beamvis import BeamSelector, BeamTracker
 from beamvis.survey import Survey
-from beamvis_edge.demo import CLIP, VIDEO
+from beamvis_edge.demo import BUNDLE, CLIP, DELAY_MS, FRAMES_PER_S, VIDEO
 
-FRAME_S, LATE_FRAMES = 1 / 30, 3
-
-tracker = BeamTracker(BeamSelector(sample.BUNDLE))
+tracker = BeamTracker(BeamSelector(BUNDLE))
 video, sweeps = cv2.VideoCapture(str(VIDEO)), Survey.load(CLIP).sweeps
-moments = list(sweeps.values.values())[LATE_FRAMES:]
+moments = list(sweeps.values.values())
 good = readings = 0
 
 for number, snrs_db in enumerate(moments):
     radio = dict(zip(sweeps.pairs, snrs_db, strict=True))  # what each pair would measure now
-    now_s = (number + LATE_FRAMES) * FRAME_S
-    tracker.see(np.asarray(video.read()[1], np.uint8), taken_s=number * FRAME_S)
+    now_s = number / FRAMES_PER_S
+    tracker.see(np.asarray(video.read()[1], np.uint8), taken_s=now_s - DELAY_MS / 1000)
 
     while probes := tracker.probes(now_s):
         tracker.hear({probe.pair: radio[probe.pair] for probe in probes}, now_s)
         readings += len(probes)
 
     if beam := tracker.predict(now_s).best:
-        good += radio[beam.pair] >= max(snrs_db) - 1  # a real link would steer here
+        good += radio[beam.pair] >= np.nanmax(snrs_db) - 1  # a real link would steer here
     else:
         tracker.hear(radio, now_s, swept=True)
 

@@ -12,10 +12,10 @@ from beamvis import sample
 from beamvis_edge.agent.settings import AgentSettings
 from beamvis_edge.config import load
 from beamvis_edge.daemon.settings import DaemonSettings
-from beamvis_edge.demo import VIDEO
 from drawn_site import draw
 from outside import need, until
 from rig import EDGE, strike
+from room_clip import VIDEO
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
@@ -67,9 +67,10 @@ def test_an_access_point_joins_the_demo_and_releases_when_it_freezes(rig, langua
     demo = rig.start(*EDGE, "demo", "--external", "tx", "--port", rig.address.split(":")[1])
     until(lambda: "free for your own agent" in demo.output())
     agent = rig.start(*command, rig.address)
-    until(lambda: "beam 12" in agent.output() and "beam 18" in agent.output() and " dB" in demo.output())
+    until(lambda: "dB lost" in demo.output() and len(set(re.findall(r"beam \d+", agent.output()))) > 2)
+    until(lambda: rig.ask(lambda client: client.info()).links[0].tally.probes > 5)
     strike(demo, signal.SIGSTOP)
-    until(lambda: agent.output().endswith("sweeping\n"))
+    until(lambda: re.findall(r"beam|sweeping", agent.output())[-1] == "sweeping")
 
 
 def test_the_settings_to_copy_are_valid(tmp_path):
@@ -77,7 +78,10 @@ def test_the_settings_to_copy_are_valid(tmp_path):
     assert "in order" in run(
         *EDGE, "serve", shutil.copy(EXAMPLES / "settings/daemon.toml", tmp_path), "--check"
     )
-    assert load(AgentSettings, EXAMPLES / "settings/agent.toml").open_radio().options.interface == "wlan0"
+    assert (
+        load(AgentSettings, EXAMPLES / "settings/agent.toml").peers()[0].open_radio().options.interface
+        == "wlan0"
+    )
 
 
 def test_the_rehearsals_settings_are_valid():

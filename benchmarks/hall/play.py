@@ -1,6 +1,6 @@
 """The hall in motion, one frame after another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from hall.site import FRAMES_PER_S, HEIGHT_PX, STATION_HEIGHT_M, WIDTH_PX, Array
 
 SWAY_PX, SWAY_RAD_PER_S = 0.6, np.array([1.7, 2.9])  # no mount is perfectly still
 GRAIN_LEVELS = 2.5
+LIGHT_SWING = 0.3  # of its logarithm
 STRIDE_RAD_PER_M = 4.5
 TURN_S, LIGHT_S = 2.3, 17  # for a radian of the station's turning to and fro, and of the light's drift
 
@@ -36,10 +37,24 @@ def play(hall: Hall, seconds: int, seed: int, turn_deg: float = 0, twins: int = 
     walks = [walk(hall, frames + 1, rng) for _ in range(hall.people)]
     for one in walks:
         keep_clear(one[:-1], route)
+    return perform(hall, route, walks, rng, turn_deg, twins)
+
+
+def perform(
+    hall: Hall,
+    route: Array,
+    walks: Sequence[Array],
+    rng: np.random.Generator,
+    turn_deg: float = 0,
+    twins: int = 0,
+    light_swing: float = LIGHT_SWING,
+) -> Iterator[Moment]:
+    """The station's route is (frames, 2). Each person's has one frame more."""
+    frames = len(route)
     strides = [np.linalg.norm(np.diff(one, axis=0), axis=1).cumsum() * STRIDE_RAD_PER_M for one in walks]
     clothes = [  # the first person's shirt has the colour of the station's marker
         (rng.uniform(20, 110, 3), rng.uniform(30, 220, 3) if number else hall.markers_bgr[1])
-        for number in range(hall.people)
+        for number in range(len(walks))
     ]
     grain = rng.normal(0, GRAIN_LEVELS, (2 * HEIGHT_PX, WIDTH_PX, 3)).astype(np.int16)
     phases = rng.uniform(0, 2 * np.pi, 6)
@@ -66,7 +81,7 @@ def play(hall: Hall, seconds: int, seed: int, turn_deg: float = 0, twins: int = 
 
         picture, boxes = draw(hall, room, things)
         dx, dy = sway_px = SWAY_PX * np.sin(time_s * SWAY_RAD_PER_S + phases[1:3])
-        light = np.exp(0.3 * np.sin(time_s / LIGHT_S + phases[3]) - 0.15)
+        light = np.exp(light_swing * np.sin(time_s / LIGHT_S + phases[3]) - 0.15)
         top = rng.integers(HEIGHT_PX)
         frame = photograph(picture, sway_px, light, grain[top : top + HEIGHT_PX])
         boxes = {end: (x0 + dx, y0 + dy, x1 + dx, y1 + dy) for end, (x0, y0, x1, y1) in boxes.items()}

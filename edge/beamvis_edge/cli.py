@@ -3,21 +3,29 @@
 import asyncio
 import json
 import logging
+import math
+import sys
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from pydantic import ValidationError
 
 from beamvis.console import PATH, Commands, suggest
+from beamvis.errors import BeamvisError
 from beamvis.prediction import ENDS, End
 from beamvis.schema import explain
 from beamvis_edge import lifetime
 from beamvis_edge.address import DEFAULT_ADDRESS, split_address
 from beamvis_edge.config import SettingsError, Tls, load
 
+if TYPE_CHECKING:
+    from beamvis_edge.client import Client
+
 config_argument = click.argument("config", type=PATH)
+address_argument = click.argument("address", default=DEFAULT_ADDRESS)
+tls_option = click.option("--tls", nargs=3, type=PATH, metavar="CERTIFICATE KEY AUTHORITY", help="PEM files.")
 
 
 @click.group(cls=Commands, extra="edge")
@@ -32,18 +40,23 @@ def main(verbose: bool) -> None:
 
 @main.command()
 @click.option(
-    "--seconds", type=click.FloatRange(0), help="0 runs until Ctrl-C.  [default: 8; 0 with --external]"
+    "--seconds",
+    type=click.FloatRange(0),
+    help="Stop after this long; 0 runs until Ctrl-C.  [default: one loop; a terminal keeps the view]",
 )
 @click.option("--port", type=click.IntRange(0, 65535), help="[default: a free one; 50051 with --external]")
 @click.option("--external", type=click.Choice(ENDS), help="Leave this end free for an agent of your own.")
 def demo(seconds: float | None, port: int | None, external: End | None) -> None:
-    """Steer two replayed radios from a clip of a synthetic room."""
-    from beamvis_edge.demo import demo
+    """Steer two replayed radios round a person, in a clip of a synthetic hall."""
+    from beamvis_edge.demo.show import demo
 
     logging.getLogger("beamvis_edge").setLevel(logging.WARNING)
-    usual_seconds, usual_port = (0, split_address(DEFAULT_ADDRESS)[1]) if external else (8, 0)
-    seconds, port = usual_seconds if seconds is None else seconds, usual_port if port is None else port
-    lifetime.run(demo(seconds, port, external, click.echo))
+    if port is None:
+        port = split_address(DEFAULT_ADDRESS)[1] if external else 0
+    if seconds == 0 or (external and seconds is None):
+        seconds = math.inf
+    stays = seconds is None and sys.stdout.isatty()
+    lifetime.run(demo(seconds, stays, port, external, click.echo))
 
 
 @main.command()
@@ -54,11 +67,12 @@ def serve(config: Path, check: bool) -> None:
     lifetime.defer_hangups()
     from beamvis_edge.daemon.daemon import Daemon
     from beamvis_edge.daemon.settings import DaemonSettings
+    from beamvis_edge.recording.learner import learning
 
     daemon = Daemon(load(DaemonSettings, config))
 
     async def serve() -> None:
-        async with daemon.running():
+        async with learning(daemon.links.values()), daemon.running():
             await lifetime.reassure_systemd()
 
     if check:
@@ -92,40 +106,43 @@ def record(config: Path, output: Path, link: str | None, **plan: Any) -> None:
         suggest("beamvis-convert", "label", output)
 
 
-@main.command()
-@click.argument("address", default=DEFAULT_ADDRESS)
-@click.option("--link", "links", multiple=True, help="Repeat for several.  [default: all]")
-@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each decision.")
-@click.option("--tls", nargs=3, type=PATH, metavar="CERTIFICATE KEY AUTHORITY", help="PEM files.")
-def watch(address: str, links: tuple[str, ...], as_json: bool, tls: tuple[Path, Path, Path] | None) -> None:
-    """Print a daemon's decisions as they change."""
-    from google.protobuf.json_format import MessageToDict
-
+def _client(address: str, tls: tuple[Path, Path, Path] | None) -> "Client":
     from beamvis_edge.client import Client
-    from beamvis_edge.messages import summarise
 
     try:
-        files = Tls(certificate=tls[0], key=tls[1], authority=tls[2]) if tls else None
+        return Client(address, Tls(certificate=tls[0], key=tls[1], authority=tls[2]) if tls else None)
     except ValidationError as invalid:
         raise SettingsError(f"--tls: {explain(invalid)}") from None
 
-    async def follow(client: Client, link: str) -> None:
+
+@main.command()
+@address_argument
+@click.option("--link", "links", multiple=True, help="Repeat for several.  [default: all]")
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each decision.")
+@tls_option
+def watch(address: str, links: tuple[str, ...], as_json: bool, tls: tuple[Path, Path, Path] | None) -> None:
+    """Print a daemon's decisions as they change, with its warnings and audits."""
+    from google.protobuf.json_format import MessageToDict
+
+    from beamvis_edge.summaries import describe_audit, describe_decision
+
+    async def follow(client: "Client", link: str) -> None:
+        audits = 0
         async for decision in client.watch(link):
             if as_json:
-                click.echo(
-                    json.dumps(
-                        MessageToDict(
-                            decision,
-                            always_print_fields_with_no_presence=True,
-                            preserving_proto_field_name=True,
-                        )
-                    )
+                fields = MessageToDict(
+                    decision, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
                 )
-            else:
-                click.echo(f"{time.strftime('%H:%M:%S')} {link} #{decision.sequence}: {summarise(decision)}")
+                click.echo(json.dumps(fields))
+                continue
+            start = f"{time.strftime('%H:%M:%S')} {link} #{decision.sequence}:"
+            if decision.audit.number != audits:
+                audits = decision.audit.number
+                click.echo(f"{start} {describe_audit(decision.audit)}")
+            click.echo(f"{start} {describe_decision(decision)}")
 
     async def watch() -> None:
-        async with Client(address, files) as client:
+        async with _client(address, tls) as client:
             names = links or [link.name for link in (await client.info()).links]
             await asyncio.gather(*(follow(client, name) for name in names))
 
@@ -133,14 +150,31 @@ def watch(address: str, links: tuple[str, ...], as_json: bool, tls: tuple[Path, 
 
 
 @main.command()
+@address_argument
+@tls_option
+def gain(address: str, tls: tuple[Path, Path, Path] | None) -> None:
+    """Say what each link has gained or, in shadow mode, would have."""
+    from beamvis_edge.summaries import describe_tally
+
+    async def gain() -> None:
+        async with _client(address, tls) as client:
+            for link in (await client.info()).links:
+                lines = describe_tally(link.tally) if link.HasField("tally") else ["It is being recorded."]
+                click.echo("\n  ".join([link.name, *lines]))
+
+    lifetime.run(gain())
+
+
+@main.command()
 @config_argument
 def agent(config: Path) -> None:
-    """Steer one radio by the daemon's decisions."""
+    """Steer a radio by the daemon's decisions, toward one peer or several."""
     from beamvis_edge.agent import Agent
     from beamvis_edge.agent.settings import AgentSettings
 
     settings = load(AgentSettings, config)
-    lifetime.run(Agent.guarded(settings.open_radio, settings.link, settings.daemon, settings.tls).run())
+    agents = [Agent.guarded(p.open_radio, p.link, settings.daemon, settings.tls) for p in settings.peers()]
+    lifetime.run(Agent.run_together(agents))
 
 
 @main.command()
@@ -151,5 +185,14 @@ def release(config: Path) -> None:
     from beamvis_edge.agent.steering import release_now
 
     settings = load(RadioSettings, config)
-    release_now(settings.open_radio())
+    radios, failures = [], []
+    for peer in settings.peers():
+        try:
+            radios.append(peer.open_radio())
+        except BeamvisError as failure:  # the other peers must be released all the same
+            failures.append(failure)
+    if radios:
+        release_now(*radios)
+    if failures:
+        raise failures[0]
     click.echo(f"The {settings.end} radio sweeps by itself.")

@@ -30,6 +30,8 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+MAX_LINKS = 64
+
 
 class SettingsError(BeamvisError):
     """Settings that cannot be used."""

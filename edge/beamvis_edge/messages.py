@@ -1,13 +1,13 @@
 """Between beamvis's values and the protocol's messages."""
 
 import math
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import asdict
 
 import numpy as np
 
 from beamvis.codebook import Beam, Codebook
-from beamvis.prediction import ENDS, Candidate, End, Pair, Reason, describe
+from beamvis.prediction import ENDS, Blockage, Candidate, End, Pair, Prediction, Reason
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 MAX_MESSAGE_BYTES = 16 * 2**20
@@ -17,13 +17,6 @@ END_CODES: dict[End, pb.End] = {"tx": pb.END_TX, "rx": pb.END_RX}
 
 def microseconds(seconds: float) -> int:
     return max(int(seconds * 1e6), 0)
-
-
-def finite(message: Any, name: str) -> float | None:
-    """An optional number's value, if it has a usable one."""
-    return (
-        getattr(message, name) if message.HasField(name) and math.isfinite(getattr(message, name)) else None
-    )
 
 
 def pack_codebook(codebook: Codebook) -> pb.Codebook:
@@ -70,30 +63,48 @@ def control_name(control: pb.Control) -> str:
     return pb.Control.Name(control).removeprefix("CONTROL_")
 
 
-def summarise(decision: pb.Decision) -> str:
-    """One line for people."""
-    if not decision.candidates:
-        return f"no beam ({reason_name(decision.reason)})"
-    best = decision.candidates[0]
-    control = control_name(decision.control).lower().replace("_", " ")
-    return f"{describe(pair_of(best))} ({best.probability:.0%}), {control}"
+def pack_pair(pair: Pair) -> pb.BeamPair:
+    return pb.BeamPair(tx_beam=pair[0], rx_beam=pair[1])
+
+
+def unpack_pair(message: pb.BeamPair | pb.Sample) -> Pair:
+    tx = message.tx_beam if message.HasField("tx_beam") else None
+    rx = message.rx_beam if message.HasField("rx_beam") else None
+    return tx, rx
+
+
+def pack_samples(snrs_db: Mapping[Pair, float]) -> list[pb.Sample]:
+    """NaN is a lost sample."""
+    return [
+        pb.Sample(tx_beam=tx, rx_beam=rx, snr_db=None if math.isnan(snr_db) else snr_db)
+        for (tx, rx), snr_db in snrs_db.items()
+    ]
 
 
 class Packer:
-    """Makes one link's decisions. Each beam's message is built once."""
+    """Makes the decisions for one bundle. Each beam's message is built once."""
 
-    def __init__(self, link: str, codebooks: Mapping[End, Codebook]) -> None:
+    def __init__(self, codebooks: Mapping[End, Codebook]) -> None:
         self.codebooks = {end: pack_codebook(codebook) for end, codebook in codebooks.items()}
-        self._link = link
         self._tx, self._rx = (self.codebooks.get(end, pb.Codebook()) for end in ENDS)
         self._tx_beams: dict[int | None, pb.Beam] = {beam.index: beam for beam in self._tx.beams}
         self._rx_beams: dict[int | None, pb.Beam] = {beam.index: beam for beam in self._rx.beams}
 
-    def decision(self, candidates: Iterable[Candidate], reason: pb.Reason) -> pb.Decision:
-        decision = pb.Decision(
-            link=self._link, reason=reason, tx_codebook_id=self._tx.id, rx_codebook_id=self._rx.id
-        )
-        for c in candidates:
-            tx, rx = self._tx_beams.get(c.tx_beam), self._rx_beams.get(c.rx_beam)
-            decision.candidates.add(tx=tx, rx=rx, probability=c.probability)
+    def no_beam(self, link: str, reason: pb.Reason) -> pb.Decision:
+        return pb.Decision(link=link, reason=reason, tx_codebook_id=self._tx.id, rx_codebook_id=self._rx.id)
+
+    def decision(self, link: str, prediction: Prediction) -> pb.Decision:
+        decision = self.no_beam(link, reason_code(prediction.reason))
+        decision.candidates.extend(map(self._candidate, prediction.candidates))
+        decision.unseen.extend(END_CODES[end] for end in prediction.unseen)
+        for camera, offset in prediction.offsets.items():
+            decision.offsets.add(camera=camera, is_known=bool(offset), **(asdict(offset) if offset else {}))
         return decision
+
+    def blockage(self, coming: Blockage) -> pb.Blockage:
+        detour = self._candidate(coming.detour) if coming.detour else None
+        return pb.Blockage(in_us=microseconds(coming.in_s), probability=coming.probability, detour=detour)
+
+    def _candidate(self, candidate: Candidate) -> pb.Candidate:
+        tx, rx = self._tx_beams.get(candidate.tx_beam), self._rx_beams.get(candidate.rx_beam)
+        return pb.Candidate(tx=tx, rx=rx, probability=candidate.probability, snr_db=candidate.snr_db)

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 
 from beamvis.errors import BeamvisError
-from beamvis.prediction import ENDS, Blockage, Candidate, End, Pair, Prediction, Reason
+from beamvis.prediction import ENDS, Blockage, Candidate, End, Pair, Prediction
 from beamvis.selector import Selector
 from beamvis.tracking.adviser import Adviser, MomentState
+from beamvis.tracking.checks import AUDIT_S
 from beamvis.tracking.moment import Advice
-from beamvis.tracking.scene import make_scene
+from beamvis.tracking.scene import Scene
 from beamvis.vision.observer import Frames, Observation
-from beamvis.vision.people.lookout import Lookout
 
 MOMENT_S = 0.02  # readings this close together are of one channel. A fade takes longer to come
 PROBED_S = 0.25  # for which an unfinished exchange of probes still says something of the present
@@ -25,42 +25,43 @@ class BeamTracker:
 
     Times are seconds on any one clock of the caller's. It reads none itself, and does no I/O. Several
     trackers may share a selector; each is for one thread at a time.
+
+    audit_s: how often it asks for a sweep, if it has nothing else to hold its readings against.
+    scene: one that is shown the frames by somebody else, for several links at once.
     """
 
-    def __init__(self, selector: Selector) -> None:
+    def __init__(self, selector: Selector, *, audit_s: float = AUDIT_S, scene: Scene | None = None) -> None:
         if not isinstance(selector, Selector):
             raise BeamvisError(f"expected a BeamSelector, found {selector!r}")
+        if not (isinstance(audit_s, int | float) and audit_s > 0):
+            raise BeamvisError(f"expected a number of seconds above 0 for audit_s, found {audit_s!r}")
         self.selector = selector
-        self._forget()
+        self._audit_s = audit_s
+        self._scene = scene or Scene(selector)
+        self._start_over()
 
-    def _forget(self) -> None:
-        self._scene, self._adviser = make_scene(self.selector), Adviser(self.selector)
-        warnings = self.selector.site.warnings
-        self._lookout = Lookout(warnings.view) if warnings else None
-        self._newest: dict[str, tuple[float, Observation]] = {}
-        """By camera: when its newest frame was taken, and what that showed."""
+    def _start_over(self) -> None:
+        self._adviser = Adviser(self.selector, self._audit_s)
         self._state: MomentState | None = None
         self._advice: Advice | None = None
         self._asked_in_round: int | None = None
         """While an exchange of probes goes on: how many rounds had been heard when it last asked."""
         self._latest_s = -math.inf
 
+    def _forget(self) -> None:
+        self._scene.forget()
+        self._start_over()
+
     def see(self, frame: Frames | Observation, taken_s: float) -> None:
         """Frames as for `BeamSelector.predict`, or its `observe` of them, and when they were taken."""
         taken_s = _check_time("taken_s", taken_s)
         observation = frame if isinstance(frame, Observation) else self.selector.observe(frame)
-        cameras = {*observation.cameras, *observation.offsets}
-        if not (cameras <= set(self.selector.cameras) and self._is_own(observation)):
+        if not self._scene.accepts(observation):
             raise BeamvisError("expected an observation from this tracker's bundle, found another's")
-        before_s = {camera: self._newest[camera][0] for camera in cameras & self._newest.keys()}
-        if taken_s < max(before_s.values(), default=-math.inf) - LATEST_S:
+        if taken_s < self._scene.last_taken_s(observation) - LATEST_S:
             self._forget()
-            before_s = {}
         self._latest_s = max(self._latest_s, taken_s)
-        if self._lookout:
-            observation = self._lookout.see(observation, taken_s)
         self._scene.see(observation, taken_s)
-        self._newest |= {c: (taken_s, observation) for c in cameras if taken_s > before_s.get(c, -math.inf)}
 
     def see_boxes(self, boxes: Mapping[str, Mapping[End, Sequence[float]]], taken_s: float) -> None:
         """Your own detector's boxes, as for `BeamSelector.predict_from_boxes`."""
@@ -135,36 +136,21 @@ class BeamTracker:
             advice = self._adviser.between_moments(sight, now_s)
 
         if advice.pair is None:
-            return self._prediction((), advice.reason, sight.unseen)
+            return self._scene.prediction((), advice.reason, sight.unseen)
         ranker = self.selector.ranker
         pair = kept if kept is not None and ranker.choose(advice.outlook, kept) == kept else advice.pair
         self._adviser.in_use = pair
-        return self._prediction(ranker.rank(advice.outlook, pair), None, sight.unseen)
+        return self._scene.prediction(ranker.rank(advice.outlook, pair), None, sight.unseen)
 
     def blockage(self, now_s: float) -> Blockage | None:
         """A warning, if somebody is more likely than not to block the link soon. See docs/blockage.md."""
         now_s = _check_time("now_s", now_s)
         self._note_time(now_s, BACKWARD_S)
-        return self._adviser.blockage(self._scene.at(now_s), now_s) if self._lookout else None
+        return self._adviser.blockage(self._scene.at(now_s), now_s) if self.selector.site.warnings else None
 
-    def _prediction(
-        self, candidates: tuple[Candidate, ...], reason: Reason | None, unseen: tuple[End, ...]
-    ) -> Prediction:
-        """With each camera's newest detections and offset."""
-        newest = {camera: observation for camera, (_, observation) in sorted(self._newest.items())}
-        detections = tuple(
-            d for camera, seen in newest.items() for d in seen.detections if d.camera == camera
-        )
-        offsets = {camera: seen.offsets[camera] for camera, seen in newest.items() if camera in seen.offsets}
-        if reason is Reason.NOT_SEEN and any(camera in seen.moved_cameras for camera, seen in newest.items()):
-            reason, unseen = Reason.VIEW_CHANGED, ()
-        return Prediction(candidates, reason, detections, {}, unseen, offsets)
-
-    def _is_own(self, observation: Observation) -> bool:
-        site, thumbnail = self.selector.site, observation.thumbnail
-        if thumbnail is not None and not (self._lookout and self._lookout.shape == thumbnail.shape):
-            return False
-        return isinstance(observation.findings, Mapping) == (site.layout.arch == "compact")
+    def is_overruled(self, now_s: float) -> bool:
+        """Whether the latest readings chose a pair that the cameras would not, as on a detour."""
+        return self._adviser.is_overruled(_check_time("now_s", now_s))
 
     def _note_time(self, time_s: float, backward_s: float) -> None:
         if time_s < self._latest_s - backward_s:

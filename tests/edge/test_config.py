@@ -10,8 +10,8 @@ from beamvis_edge.agent.settings import AgentSettings
 from beamvis_edge.cli import main
 from beamvis_edge.config import load
 from beamvis_edge.daemon.settings import DaemonSettings
-from beamvis_edge.demo import CLIP
 from rig import link
+from room_clip import CLIP
 
 URL = "rtsp://admin:hunter2@camera.invalid/1"
 AGENT = f"link = 'lab'\nend = 'tx'\n[radio]\ndriver = 'replay'\nsurvey = '{CLIP}'\n"
@@ -95,7 +95,7 @@ def test_a_driver_that_fails_to_start_does_not_show_its_error(tmp_path, monkeypa
     (path := tmp_path / "agent.toml").write_text(AGENT)
     monkeypatch.setattr("beamvis_edge.radios.replay.Replay", Mock(side_effect=OSError("admin:hunter2")))
     with pytest.raises(BeamvisError, match=r"^ReplayRadio did not start: OSError$"):
-        load(AgentSettings, path).open_radio()
+        load(AgentSettings, path).peers()[0].open_radio()
 
 
 @given(

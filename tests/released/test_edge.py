@@ -53,7 +53,7 @@ def test_a_daemons_settings_keep_every_value():
     [("agent", "peer", "02:00:00:00:00:01"), ("mikrotik", "min_interval_s", 30), ("replay", "fps", 10)],
 )
 def test_an_agents_settings_open_their_radio(name, option, value):
-    radio = load(AgentSettings, RELEASED / f"settings/{name}.toml").open_radio()
+    radio = load(AgentSettings, RELEASED / f"settings/{name}.toml").peers()[0].open_radio()
     assert getattr(radio.options, option) == value
 
 

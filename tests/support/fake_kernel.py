@@ -10,9 +10,9 @@ import threading
 import time
 from pathlib import Path
 
-from beamvis_edge.demo import CLIP
 from beamvis_edge.radios import wil6210
 from beamvis_edge.radios.replay import Replay
+from room_clip import CLIP
 
 PEER, OTHER = "02:00:00:00:00:0a", "02:00:00:00:00:02"
 BF = """CID {cid} {{
@@ -82,7 +82,7 @@ class FakeKernel:
 
 
 class OnReplay(wil6210.Wil6210):
-    """The real driver for an agent's process, on firmware that follows the demo's clip and has no RSSI."""
+    """The real driver for an agent's process, on firmware that follows the room's clip and has no RSSI."""
 
     def __init__(self, options, end):
         super().__init__(options, end)

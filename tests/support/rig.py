@@ -5,11 +5,9 @@ import atexit
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -21,8 +19,8 @@ import psutil
 from beamvis import sample
 from beamvis.bundle.archive import Bundle
 from beamvis_edge.client import Client, DaemonError
-from beamvis_edge.demo import CLIP, VIDEO
 from outside import free_port, until
+from room_clip import CLIP, VIDEO
 
 EDGE = [sys.executable, "-c", "from beamvis_edge.__main__ import main; main()"]
 LEASE_S = 0.4
@@ -88,7 +86,7 @@ class Rig:
         return End(self.start(*EDGE, "agent", path, CLOCK_OFFSET_S=offset, **environment), log, path)
 
     def replay_agents(self, driver="replay", options=""):
-        """An agent for each end, whose radio follows the demo's clip."""
+        """An agent for each end, whose radio follows the room's clip."""
         for end in ("tx", "rx"):
             (path := self.folder / f"replay-{end}.toml").write_text(
                 f"daemon = '{self.address}'\nlink = 'lab'\nend = '{end}'\n"
@@ -139,32 +137,3 @@ class End:
 def strike(process, number=signal.SIGKILL):
     process.send_signal(number)
     return time.monotonic()
-
-
-class Relay:
-    """Forwards TCP to a loopback address, and can hold back what comes from it."""
-
-    def __init__(self, address):
-        self._target, self._listener = (
-            ("127.0.0.1", int(address.split(":")[1])),
-            socket.create_server(("127.0.0.1", 0)),
-        )
-        self.address, self.flowing = f"127.0.0.1:{self._listener.getsockname()[1]}", threading.Event()
-        self.flowing.set()
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def _accept(self):
-        while True:
-            near = self._listener.accept()[0]
-            with suppress(OSError):
-                far = socket.create_connection(self._target)
-                for ends in ((near, far, False), (far, near, True)):
-                    threading.Thread(target=self._pump, args=ends, daemon=True).start()
-
-    def _pump(self, source, sink, stalls):
-        with suppress(OSError), source:
-            while data := source.recv(65536):
-                if stalls:
-                    self.flowing.wait()
-                sink.sendall(data)
-            sink.shutdown(socket.SHUT_RDWR)

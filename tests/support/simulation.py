@@ -1,29 +1,31 @@
-"""A real link and its real audit loop in simulated time, with stand-ins for cameras, model and agents."""
+"""Real links and trackers in simulated time. Stage 2 is the hall's true map; cameras and agents are stand-ins."""
 
 import asyncio
 import selectors
 import time
 from collections import defaultdict
 from contextlib import contextmanager
-from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
 
-from beamvis import Prediction, Reason, sample
 from beamvis_edge.cameras.camera import Camera
 from beamvis_edge.cameras.shot import Shot
 from beamvis_edge.daemon.agent_session import AgentSession
 from beamvis_edge.daemon.model import Model
+from beamvis_edge.daemon.search import Search
 from beamvis_edge.daemon.serving_link import ServingLink
 from beamvis_edge.daemon.settings import LinkSettings
 from beamvis_edge.lifetime import background
-from beamvis_edge.messages import Packer, pair_of
+from beamvis_edge.messages import Packer, microseconds, pack_samples, unpack_pair
 from beamvis_edge.v1 import beam_service_pb2 as pb
+from true_map import PAIRS, RX, TX, make_selector, observe, snrs_db
 
 PIXELS = np.zeros((3, 4, 3), np.uint8)
-REPORT_S = 0.05
+REPORT_S, LOOK_S, DBM = 0.05, 0.0131, -75
+HERE = 3.0, 5.0
+PROBING, STOCK = ("probe", "sweep", "choice", "signal"), ("choice", "signal")
 
 
 class Clock(selectors.DefaultSelector):
@@ -36,24 +38,144 @@ class Clock(selectors.DefaultSelector):
         return []
 
 
-class Simulation:
-    """`answer(time_s)` gives the model's candidates, and `snr_db(time_s)` the SNR of every pair."""
+class Radios:
+    """One link's two radios and their agents. `channel(time_s)` gives the SNR of every pair."""
 
-    def __init__(self, answer, snr_db=None, measures=(), ends=("tx", "rx"), fps=30, **settings):
-        self.answer, self.snr_db, self.measures, self.fps = answer, snr_db, measures, fps
-        self.inference_s, self.clock, self.ends = 0.0005, Clock(), ends
-        self.on_loop = []
-        """For each prediction, whether it ran on the event loop."""
+    def __init__(self, link, channel, measures, release_s):
+        self.link, self.channel, self.measures, self.release_s = link, channel, measures, release_s
+        self.probe_s, self.answer_s = 0.002, 0.0
+        """For a probe to be taken, and then to reach the daemon. `None` makes it fail."""
+        self.probes = []
         self.history = defaultdict(list)
-        """At each report: the `locks`, and the decision's `control` and `reason`."""
-        self._settings, self._in_thread = LinkSettings(bundle=sample.BUNDLE, **settings), False
+        """At each look: `time_s`, whether it is `steered`, its `loss_db`, and the decision's fields."""
+        self._leases = {"tx": (None, 0), "rx": (None, 0)}
+
+    def jobs(self):
+        jobs = [self._look()]
+        for end in self._leases:
+            able = {f"measures_{kind}": kind in self.measures for kind in ("choice", "sweep", "probe")}
+            hello = pb.Hello(capabilities=pb.Capabilities(release_us=microseconds(self.release_s), **able))
+            agent = self.link.agents[end] = AgentSession(end, hello, time.monotonic())
+            agent.confirmed = self.link.offers[end].id
+            jobs += [self._follow(agent), self._keep_reporting(agent)]
+        return jobs
+
+    def between(self, name, start_s=0, end_s=np.inf):
+        times_s = np.array(self.history["time_s"])
+        return np.array(self.history[name])[(start_s <= times_s) & (times_s < end_s)]
+
+    def _lock(self, end):
+        beam, expiry_s = self._leases[end]
+        return beam if time.monotonic() < expiry_s else None
+
+    def _levels_db(self, tx=None, rx=None):
+        levels_db = self.channel(time.monotonic()).reshape(TX.beams, RX.beams)
+        return levels_db[slice(None) if tx is None else tx, slice(None) if rx is None else rx]
+
+    def _signal_db(self, end):
+        """As on hardware, it follows the peer's transmit beam and not this end's."""
+        peer = "rx" if end == "tx" else "tx"
+        return self._levels_db(**{peer: self._lock(peer)}).max() + DBM if "signal" in self.measures else None
+
+    def _stamp_us(self):
+        return microseconds(time.monotonic() + 1000)  # its machine booted at another time
+
+    def _report(self, agent, **signal):
+        self.link.hear(
+            agent, pb.Report(stamp_us=self._stamp_us(), applied_beam=self._lock(agent.end), **signal)
+        )
+
+    async def _keep_reporting(self, agent):
+        while True:
+            self._report(agent, signal_db=self._signal_db(agent.end), signal_stamp_us=self._stamp_us())
+            await asyncio.sleep(REPORT_S)
+
+    async def _follow(self, agent):
+        loop = asyncio.get_running_loop()
+        while await agent.wake.wait():
+            agent.wake.clear()
+            decision = self.link.stamped(agent)
+            lease = decision.lease
+            beam = getattr(decision.candidates[0], agent.end).index if decision.candidates else None
+            self._leases[agent.end] = beam, (lease.stamp_us + lease.valid_for_us) / 1e6 - 1000
+            if self._lock(agent.end) != agent.applied_beam:
+                loop.call_later(0.001, self._report, agent)
+            while question := agent.next_question():
+                if question.HasField("probe"):
+                    loop.call_later(self.probe_s or 0, self._probe, agent, question.probe)
+                else:
+                    loop.call_later(0.002, self._measure, agent, question.measure)
+
+    def _probe(self, agent, probe):
+        pairs = [] if self.probe_s is None else list(map(unpack_pair, probe.pairs))
+        self.probes += pairs
+        samples = pack_samples({pair: self._levels_db(*pair) for pair in pairs})
+        answer = pb.Measurement(id=probe.id, samples=samples, stamp_us=self._stamp_us())
+        asyncio.get_running_loop().call_later(self.answer_s, agent.answer, answer)
+
+    def _measure(self, agent, question):
+        assert not (self._lock("tx") or self._lock("rx")), "a locked radio was asked to sweep"
+        levels_db = self.channel(time.monotonic())
+        if question.kind == pb.MEASUREMENT_KIND_SWEEP:
+            found = {"samples": pack_samples(dict(zip(PAIRS, levels_db.tolist(), strict=True)))}
+        else:
+            found = {
+                "choice": PAIRS[levels_db.argmax()][agent.end == "rx"],
+                "signal_db": self._signal_db(agent.end),
+            }
+        agent.answer(pb.Measurement(id=question.id, stamp_us=self._stamp_us(), **found))
+
+    async def _look(self):
+        while True:
+            locks, decision = (self._lock("tx"), self._lock("rx")), self.link.decision
+            loss_db = self._levels_db().max() - self._levels_db(*locks).max()
+            seen = {"time_s": time.monotonic(), "steered": None not in locks, "loss_db": loss_db}
+            for name, value in {**seen, "control": decision.control, "reason": decision.reason}.items():
+                self.history[name].append(value)
+            await asyncio.sleep(LOOK_S)
+
+
+class Simulation:
+    """Each of `places` is a link, and gives its station's place at a time. `alter` changes its channel."""
+
+    def __init__(
+        self,
+        measures=(),
+        places=(lambda time_s: HERE,),
+        alter=lambda time_s, at: snrs_db(at),
+        fps=20,
+        late_s=0.0,
+        release_s=0.0,
+        has_snr=True,
+        delay_ms=None,
+        site=None,
+        **settings,
+    ):
+        self.places, self.fps, self.late_s = places, fps, late_s
+        self.inference_s, self.clock, self.is_filming = 0.0005, Clock(), True
+        self.shown = lambda time_s: [place(time_s) for place in places]
+        self.on_loop = []
+        """For each search, whether it ran on the event loop."""
+        self._in_thread = False
+        self._selector = selector = make_selector(has_snr, **(site or {}))
+        selector.site.cameras["top"] = SimpleNamespace(size=PIXELS.shape[1::-1])
+        selector.observe = self._observe
+        self._settings = LinkSettings(cameras={"top": {"source": "0", "delay_ms": delay_ms}}, **settings)
+        self._make_radios = lambda link, place: Radios(link, _held(alter, place), measures, release_s)
 
     def run(self, seconds, *jobs):
         loop = asyncio.SelectorEventLoop(self.clock)
+        errors = []
+        loop.set_exception_handler(lambda _, context: errors.append(context))
         with self._simulated():
             loop.run_until_complete(self._run(seconds, jobs))
         loop.close()
+        assert not errors
         return self
+
+    async def at(self, time_s, action):
+        await asyncio.sleep(time_s)
+        action()
 
     @contextmanager
     def _simulated(self):
@@ -68,71 +190,43 @@ class Simulation:
             yield
 
     async def _run(self, seconds, jobs):
-        model = Model.load("lab", self._settings)
-        site = model.selector.site
-        site = site.model_copy(update={"codebooks": {end: site.codebooks[end] for end in self.ends}})
-        model = replace(
-            model,
-            selector=SimpleNamespace(site=site, predict=self._predict),
-            packer=Packer("lab", site.codebooks),
-        )
-        self.link = ServingLink("lab", self._settings, model, {"side": Camera("side", None)})
-        async with background(
-            self.link.keep_auditing(), self._film(), *map(self._be_agent, self.ends), *jobs
-        ):
+        model = Model("", self._selector, self._selector, Packer(self._selector.site.codebooks))
+        self.search = Search("lab", self._settings, model, {"top": Camera("top", None)})
+        links = [ServingLink("lab", self._settings, self.search) for _ in self.places]
+        self.all_radios = list(map(self._make_radios, links, self.places))
+        self.link, self.radios = links[0], self.all_radios[0]
+        own_jobs = [
+            job for radios in self.all_radios for job in (radios.link.keep_sweeping(), *radios.jobs())
+        ]
+        async with background(self._film(), *own_jobs, *jobs):
             await asyncio.sleep(seconds)
         for task in (unfinished := asyncio.all_tasks() - {asyncio.current_task()}):
             task.cancel()
         await asyncio.gather(*unfinished, return_exceptions=True)
 
-    def _predict(self, frames, current):
+    def _observe(self, frames):
         self.on_loop.append(not self._in_thread)
-        candidates = tuple(self.answer(self.clock.now_s))
+        observation = observe(self._selector, *self.shown(self.clock.now_s - self.late_s))
         self.clock.now_s += self.inference_s
-        return Prediction(candidates, None if candidates else Reason.NOT_SEEN, (), {})
+        return observation
 
     async def _film(self):
-        camera = self.link.cameras["side"]
+        camera = self.search.cameras["top"]
         while True:
             await asyncio.sleep(1 / self.fps - (time.monotonic() + 1e-5) % (1 / self.fps) + 1e-5)
-            camera.shot, camera.frames = Shot(PIXELS, time.monotonic()), camera.frames + 1
-            camera.listeners[0]()
+            if self.is_filming:
+                camera.shot = Shot(PIXELS, time.monotonic())
+                camera.listeners[0]()
 
-    def locks(self):
-        decision = self.link.stamped(None)
-        return pair_of(decision.candidates[0]) if decision.HasField("lease") else None
 
-    def _signal_db(self, end):
-        """As on hardware, it follows the peer's transmit beam and not this end's."""
-        peer, locks = end == "tx", self.locks()
-        snrs = self.snr_db(time.monotonic()).items()
-        return max(snr for pair, snr in snrs if not locks or pair[peer] == locks[peer])
+def _held(alter, place):
+    """A channel that is worked out once in 25 ms."""
+    latest = {}
 
-    def _measure(self, end, question):
-        snrs = self.snr_db(time.monotonic())
-        if question.kind == pb.MEASUREMENT_KIND_SWEEP:
-            samples = [pb.Sample(tx_beam=tx, rx_beam=rx, snr_db=snr) for (tx, rx), snr in snrs.items()]
-            return pb.Measurement(id=question.id, samples=samples)
-        signal_db = self._signal_db(end) if "signal" in self.measures else None
-        return pb.Measurement(
-            id=question.id, choice=max(snrs, key=snrs.get)[end == "rx"], signal_db=signal_db
-        )
+    def channel(time_s):
+        if (step := round(time_s / 0.025)) not in latest:
+            latest.clear()
+            latest[step] = alter(step * 0.025, place(step * 0.025))
+        return latest[step]
 
-    async def _be_agent(self, end):
-        able = pb.Capabilities(
-            measures_choice="choice" in self.measures, measures_sweep="sweep" in self.measures
-        )
-        agent = self.link.agents[end] = AgentSession(end, pb.Hello(capabilities=able), time.monotonic())
-        agent.confirmed = self.link.offers[end].id
-        while True:
-            locks = self.locks()
-            signal_db = self._signal_db(end) if locks and "signal" in self.measures else None
-            self.link.hear(agent, pb.Report(applied_beam=locks and locks[end == "rx"], signal_db=signal_db))
-            if question := agent.question:
-                agent.question = None
-                agent.answer(self._measure(end, question))
-            if end == "tx":
-                self.history["locks"].append(locks)
-                self.history["control"].append(self.link.decision.control)
-                self.history["reason"].append(self.link.decision.reason)
-            await asyncio.sleep(REPORT_S / 5 if self.link.controller.audit else REPORT_S)
+    return channel

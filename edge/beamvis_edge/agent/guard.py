@@ -1,4 +1,4 @@
-"""A second process beside an agent, which releases the radio if the agent is killed or frozen."""
+"""A second process beside an agent, which releases its radios if the agent is killed or frozen."""
 
 import asyncio
 import ctypes
@@ -7,12 +7,12 @@ import math
 import multiprocessing
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
-from beamvis.errors import BeamvisError
 from beamvis_edge.agent.lease import LATE_LOCK_CHECK_S
 from beamvis_edge.agent.steering import LAST_CHECK_S, release_now
-from beamvis_edge.radios import Radio
+from beamvis_edge.radios import Radio, safe_text
 
 POLL_S = 0.25
 GRACE_S = 3.0
@@ -33,32 +33,37 @@ class Deadline(ctypes.Structure):
     _fields_ = (("free_by_s", ctypes.c_double), ("may_lock_late", ctypes.c_bool))
 
 
-class Guard:
+class GuardedRadio:
     """`open_radio` is called in the other process when it is needed, so it must be picklable."""
 
     def __init__(self, open_radio: Callable[[], Radio]) -> None:
-        self._open_radio = open_radio
-        self._deadline = PROCESSES.RawValue(Deadline, math.inf, False)
+        self.open_radio = open_radio
+        self.deadline = PROCESSES.RawValue(Deadline, math.inf, False)
 
     def hear_deadline(self, free_by_s: float, may_lock_late: bool) -> None:
-        self._deadline.may_lock_late = may_lock_late
-        self._deadline.free_by_s = free_by_s
+        self.deadline.may_lock_late = may_lock_late
+        self.deadline.free_by_s = free_by_s
 
-    async def run(self) -> None:
-        """Keeps the process going. It ends by itself when this one does."""
-        while True:
-            process = PROCESSES.Process(
-                target=_stand_by, args=(self._open_radio, self._deadline), daemon=True
-            )
-            process.start()
-            while process.is_alive():
-                await asyncio.sleep(REPLACE_AFTER_S)
-            log.warning("the radio's guard ended with status %s; starting another", process.exitcode)
+
+async def keep_guarding(radios: Sequence[GuardedRadio]) -> None:
+    """Keeps the guard's process going. It ends by itself when this one does."""
+    while True:
+        process = PROCESSES.Process(target=_guard, args=(radios,), daemon=True)
+        process.start()
+        while process.is_alive():
+            await asyncio.sleep(REPLACE_AFTER_S)
+        log.warning("the radio's guard ended with status %s; starting another", process.exitcode)
+
+
+def _guard(radios: Sequence[GuardedRadio]) -> None:
+    os.setsid()  # out of reach of Ctrl-Z, and of a signal to the agent's whole group
+    logging.basicConfig(format="%(asctime)s %(levelname)s guard: %(message)s", datefmt="%H:%M:%S")
+    with ThreadPoolExecutor(len(radios)) as threads:
+        for radio in radios:
+            threads.submit(_stand_by, radio.open_radio, radio.deadline)
 
 
 def _stand_by(open_radio: Callable[[], Radio], deadline: Deadline) -> None:
-    os.setsid()  # out of reach of Ctrl-Z, and of a signal to the agent's whole group
-    logging.basicConfig(format="%(asctime)s %(levelname)s guard: %(message)s", datefmt="%H:%M:%S")
     agent = multiprocessing.parent_process()
     assert agent
     on_time_s, released = time.monotonic(), False
@@ -88,8 +93,8 @@ def _release(open_radio: Callable[[], Radio], may_lock_late: bool, cause: str) -
             if is_last:
                 break
             time.sleep(LATE_LOCK_CHECK_S)
-    except BeamvisError as error:
-        log.warning("%s, and releasing it here failed: %s", cause, error)
+    except Exception as failure:  # a program's own `open_radio` may raise anything
+        log.warning("%s, and releasing it here failed: %s", cause, safe_text(failure))
         return False
     log.warning("%s; it now sweeps by itself", cause)
     return True

@@ -1,14 +1,15 @@
-"""The thread that reads a radio, so that a slow reading delays neither steering nor releasing."""
+"""The threads that read a radio, so that a slow reading delays neither steering nor releasing."""
 
 import logging
-import math
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from beamvis_edge.agent.steering import Steering
+from beamvis_edge.messages import microseconds, pack_samples, unpack_pair
 from beamvis_edge.radios import Radio, safe_text
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
@@ -18,73 +19,113 @@ log = logging.getLogger(__name__)
 
 
 class Signal(NamedTuple):
-    beam: int
-    db: float | None
+    beam: int | None
+    db: float
     read_s: float
 
 
 class Measuring:
+    """Probes have a thread of their own, so that one which hangs leaves the radio's other readings."""
+
     def __init__(
-        self, radio: Radio, steering: Steering, on_answer: Callable[[pb.Measurement], object]
+        self,
+        radio: Radio,
+        steering: Steering,
+        on_answer: Callable[[pb.Measurement], object],
+        on_signal: Callable[[], object],
     ) -> None:
-        self._radio, self._steering, self._on_answer = radio, steering, on_answer
+        self._radio, self._steering = radio, steering
+        self._on_answer, self._on_signal = on_answer, on_signal
         self._questions = queue.SimpleQueue[pb.Measure]()
+        self._probe: pb.Probe | None = None
+        """Only the newest waits."""
+        self._for_prober = threading.Condition()
         self._signal: Signal | None = None
-        self._stopped, self._last_error = False, ""
+        self._stopped = False
+        self._last_errors: dict[str, str] = {}
 
     def __enter__(self) -> "Measuring":
         if self._radio.measures:
             threading.Thread(target=self._keep_reading, daemon=True).start()
+        if "probe" in self._radio.measures:
+            threading.Thread(target=self._keep_probing, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stopped = True
+        with self._for_prober:
+            self._stopped = True
+            self._for_prober.notify()
 
     def ask(self, question: pb.Measure) -> None:
         self._questions.put(question)
 
-    def signal_on(self, beam: int | None) -> float | None:
-        """The latest signal, if it was read lately and on this beam."""
+    def probe(self, probe: pb.Probe) -> None:
+        with self._for_prober:
+            self._probe = probe
+            self._for_prober.notify()
+
+    def signal_on(self, beam: int | None) -> Signal | None:
+        """The latest signal, if it was read lately and on this beam. `None` is the radio's own choice."""
         signal = self._signal
         oldest_s = time.monotonic() - FRESH_POLLS * self._radio.poll_s
-        return signal.db if signal and signal.beam == beam and signal.read_s > oldest_s else None
+        return signal if signal and signal.beam == beam and signal.read_s > oldest_s else None
 
     def _keep_reading(self) -> None:
+        poll_at_s = time.monotonic()
         while not self._stopped:
             try:
-                question = self._questions.get(timeout=self._radio.poll_s)
+                self._measure(self._questions.get(timeout=max(poll_at_s - time.monotonic(), 0)))
             except queue.Empty:
-                question = None
-            answer = pb.Measurement(id=question.id if question else 0)
-            try:
-                if question:
-                    self._signal = None
-                    answer = self._measure(question)
-                elif "signal" in self._radio.measures:
-                    self._read_signal()
-            except BaseException as failure:  # whatever a driver raises costs one reading, and no more
-                if (error := safe_text(failure)) != self._last_error:
-                    log.warning("measuring failed: %s", error, exc_info=log.isEnabledFor(logging.DEBUG))
-                self._last_error = error
-            if question and not self._stopped:
-                self._on_answer(answer)
+                self._read_signal()
+                poll_at_s = time.monotonic() + self._radio.poll_s
+
+    def _keep_probing(self) -> None:
+        while probe := self._next_probe():
+            answer = pb.Measurement(id=probe.id)
+            with self._forgiving("probing"):
+                answer.samples.extend(pack_samples(self._radio.probe(list(map(unpack_pair, probe.pairs)))))
+            self._answer(answer)
+
+    def _next_probe(self) -> pb.Probe | None:
+        with self._for_prober:
+            self._for_prober.wait_for(lambda: self._probe or self._stopped)
+            probe, self._probe = self._probe, None
+            return None if self._stopped else probe
 
     def _read_signal(self) -> None:
-        beam, _ = self._steering.state()
-        if beam is not None:
+        if "signal" not in self._radio.measures:
+            return
+        with self._forgiving("reading the signal"):
+            beam, _ = self._steering.state()
             signal_db = self._radio.signal()
             beam_after, _ = self._steering.state()
-            self._signal = Signal(beam, signal_db, time.monotonic()) if beam_after == beam else None
+            self._signal = None
+            if signal_db is not None and beam_after == beam and not self._stopped:
+                self._signal = Signal(beam, float(signal_db), time.monotonic())
+                self._on_signal()
 
-    def _measure(self, question: pb.Measure) -> pb.Measurement:
-        radio = self._radio
-        if question.kind == pb.MEASUREMENT_KIND_SWEEP:
-            samples = [
-                pb.Sample(tx_beam=tx, rx_beam=rx, snr_db=None if math.isnan(snr) else snr)
-                for (tx, rx), snr in radio.sweep().items()
-            ]
-            return pb.Measurement(id=question.id, samples=samples)
-        choice = radio.choice()
-        return pb.Measurement(
-            id=question.id, choice=choice, signal_db=radio.signal() if "signal" in radio.measures else None
-        )
+    def _measure(self, question: pb.Measure) -> None:
+        radio, answer = self._radio, pb.Measurement(id=question.id)
+        with self._forgiving("measuring"):
+            if question.kind == pb.MEASUREMENT_KIND_SWEEP:
+                answer.samples.extend(pack_samples(radio.sweep()))
+            else:
+                choice = radio.choice()
+                signal_db = radio.signal() if "signal" in radio.measures else None
+                answer = pb.Measurement(id=question.id, choice=choice, signal_db=signal_db)
+        self._answer(answer)
+
+    def _answer(self, answer: pb.Measurement) -> None:
+        answer.stamp_us = microseconds(time.monotonic())
+        if not self._stopped:
+            self._on_answer(answer)
+
+    @contextmanager
+    def _forgiving(self, action: str) -> Iterator[None]:
+        """Whatever a driver raises costs one reading, and no more."""
+        try:
+            yield
+        except BaseException as failure:
+            if (error := safe_text(failure)) != self._last_errors.get(action):
+                log.warning("%s failed: %s", action, error, exc_info=log.isEnabledFor(logging.DEBUG))
+            self._last_errors[action] = error

@@ -1,73 +1,115 @@
-"""An agent's settings, and the radio that they name."""
+"""An agent's settings, and the radios that they name."""
 
 import logging
 import re
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any
+from itertools import combinations
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import ConfigDict, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
 
 from beamvis.codebook import Codebook
 from beamvis.errors import BeamvisError
 from beamvis.prediction import End
 from beamvis.schema import explain
 from beamvis_edge.address import DEFAULT_ADDRESS
-from beamvis_edge.config import Address, Existing, LinkName, Secured, Settings
+from beamvis_edge.config import MAX_LINKS, Address, Existing, LinkName, Secured, Settings
 from beamvis_edge.radios import Radio, RadioError, safe_text
 
 GROUP = "beamvis.radios"
 
 
-class RadioSettings(Settings):
-    """What it takes to reach the radio, so that a fault in the other settings cannot prevent a release."""
+class Peer(NamedTuple):
+    """One link of the agent's, and its radio."""
 
-    model_config = ConfigDict(extra="ignore")
+    link: str
     end: End
-    radio: tuple[type[Radio], Settings]
-
-    @field_validator("radio", mode="before")
-    @classmethod
-    def _find_driver(cls, table: Any, info: ValidationInfo) -> tuple[type[Radio], Settings]:
-        known = {entry.name: entry for entry in entry_points(group=GROUP)}
-        options = dict(table) if isinstance(table, dict) else {}
-        name = str(options.pop("driver", ""))
-        if name not in known and not re.fullmatch(r"[\w.]+:[\w.]+", name):
-            raise ValueError(f'expected a driver among {sorted(known)}, or "module:Class"; found {name!r}')
-        try:
-            driver = known.get(name, EntryPoint(name, name, GROUP)).load()
-            if missing := sorted(driver.__abstractmethods__):
-                raise ValueError(f"the driver {name} lacks the methods {missing}")
-            return driver, driver.Options.model_validate(options, context=info.context)
-        except (AttributeError, ImportError) as failure:
-            raise ValueError(f"the driver {name} did not load: {failure}") from None
-        except ValidationError as invalid:
-            raise ValueError(explain(invalid)) from None
+    driver: type[Radio]
+    options: Settings
+    codebook: Path | None
 
     def open_radio(self) -> Radio:
-        driver, options = self.radio
         try:
-            return driver(options, self.end)
+            radio = self.driver(self.options, self.end)
         except BeamvisError:
             raise
         except Exception as failure:
             logging.getLogger(__name__).debug("the driver's traceback", exc_info=True)
-            raise RadioError(f"{driver.__name__} did not start: {safe_text(failure)}") from None
+            raise RadioError(f"{self.driver.__name__} did not start: {safe_text(failure)}") from None
+        if self.codebook:
+            radio.codebook = Codebook.load(self.codebook)
+        return radio
+
+
+def _find_driver(table: Any, info: ValidationInfo) -> tuple[type[Radio], Settings]:
+    known = {entry.name: entry for entry in entry_points(group=GROUP)}
+    options = dict(table) if isinstance(table, dict) else {}
+    name = str(options.pop("driver", ""))
+    if name not in known and not re.fullmatch(r"[\w.]+:[\w.]+", name):
+        raise ValueError(f'expected a driver among {sorted(known)}, or "module:Class"; found {name!r}')
+    try:
+        driver = known.get(name, EntryPoint(name, name, GROUP)).load()
+        if missing := sorted(driver.__abstractmethods__):
+            raise ValueError(f"the driver {name} lacks the methods {missing}")
+        return driver, driver.Options.model_validate(options, context=info.context)
+    except (AttributeError, ImportError) as failure:
+        raise ValueError(f"the driver {name} did not load: {failure}") from None
+    except ValidationError as invalid:
+        raise ValueError(explain(invalid)) from None
+
+
+Driver = Annotated[tuple[type[Radio], Settings], BeforeValidator(_find_driver)]
+
+
+class RadioSettings(Settings):
+    """What it takes to reach the radios, so that a fault in the other settings cannot prevent a release."""
+
+    model_config = ConfigDict(extra="ignore")
+    end: End
+    radio: Driver | None = None
+    links: dict[str, Driver] = Field(default_factory=dict, max_length=MAX_LINKS)
+    """For several peers: each link's table has what `[radio]` leaves out, or what differs from it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _share_radio(cls, table: Any) -> Any:
+        match table:
+            case {"radio": dict(shared), "links": dict(links)} if links:
+                own = {name: shared | one if isinstance(one, dict) else one for name, one in links.items()}
+                return {**table, "radio": None, "links": own}
+        return table
+
+    @model_validator(mode="after")
+    def _require_a_radio(self) -> "RadioSettings":
+        if not (self.radio or self.links):
+            raise ValueError("radio: expected a table with a driver")
+        return self
+
+    def peers(self) -> list[Peer]:
+        radios = {"": self.radio} if self.radio else self.links
+        return [Peer(link, self.end, *radio, codebook=None) for link, radio in radios.items()]
 
 
 class AgentSettings(RadioSettings, Secured):
     model_config = ConfigDict(extra="forbid")
     daemon: Address = DEFAULT_ADDRESS
-    link: LinkName
+    link: LinkName | None = None
+    links: dict[LinkName, Driver] = Field(default_factory=dict, max_length=MAX_LINKS)
     codebook: Existing | None = None
     """The radio's own codebook file, which the daemon's must equal."""
 
     @model_validator(mode="after")
     def _check(self) -> "AgentSettings":
         self.require_safe(self.daemon)
+        if bool(self.link) == bool(self.links):
+            raise ValueError("link: expected either its name, or a table [links.NAME] for each of several")
+        for (name, radio), (other, other_radio) in combinations(self.links.items(), 2):
+            if radio == other_radio:
+                raise ValueError(f"links.{other}: expected a peer of its own, found that of links.{name}")
         return self
 
-    def open_radio(self) -> Radio:
-        radio = super().open_radio()
-        if self.codebook:
-            radio.codebook = Codebook.load(self.codebook)
-        return radio
+    def peers(self) -> list[Peer]:
+        return [
+            peer._replace(link=self.link or peer.link, codebook=self.codebook) for peer in super().peers()
+        ]

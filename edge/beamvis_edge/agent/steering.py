@@ -4,7 +4,9 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 
 from beamvis.codebook import Weights
@@ -27,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 class Steering:
-    """Use in a `with` block, which releases the radio at its start and at its end."""
+    """It releases the radio when it starts, and when it stops."""
 
     def __init__(
         self,
@@ -49,12 +51,11 @@ class Steering:
         self._releases_in_progress = 0
         self._last_error = ""
 
-    def __enter__(self) -> "Steering":
+    def start(self) -> None:
         _in_background(self._keep_steering)
         _in_background(self._keep_releasing)
-        return self
 
-    def __exit__(self, *_: object) -> None:
+    def stop(self) -> None:
         self.want(None)
         with self._lock:
             self._for_stop.wait_for(lambda: self._lease.steering is None, STEER_TIMEOUT_S)
@@ -172,9 +173,23 @@ class Steering:
             self._on_change()
 
 
-def release_now(radio: Radio) -> None:
-    """Release a radio, past a call that fails or hangs, or raise `RadioError`."""
-    with Steering(radio):
+@contextmanager
+def steering_all(steerings: Sequence[Steering]) -> Iterator[None]:
+    """They end side by side, so that a radio that hangs keeps no other locked."""
+    for steering in steerings:
+        steering.start()
+    try:
+        yield
+    finally:
+        with ThreadPoolExecutor(len(steerings)) as threads:
+            endings = [threads.submit(steering.stop) for steering in steerings]
+        for ending in endings:
+            ending.result()
+
+
+def release_now(*radios: Radio) -> None:
+    """Release radios, past a call that fails or hangs, or raise `RadioError`."""
+    with steering_all([Steering(radio) for radio in radios]):
         pass
 
 

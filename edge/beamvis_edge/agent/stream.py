@@ -4,7 +4,8 @@ import asyncio
 import logging
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import grpc
@@ -12,9 +13,9 @@ import grpc
 from beamvis.codebook import Codebook
 from beamvis.errors import BeamvisError
 from beamvis.prediction import End
-from beamvis_edge.agent.guard import Guard
+from beamvis_edge.agent.guard import GuardedRadio, keep_guarding
 from beamvis_edge.agent.measuring import Measuring
-from beamvis_edge.agent.steering import Steering
+from beamvis_edge.agent.steering import Steering, steering_all
 from beamvis_edge.backoff import Backoff
 from beamvis_edge.client import Client
 from beamvis_edge.config import Tls
@@ -24,6 +25,10 @@ from beamvis_edge.radios import Radio
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 MIN_REPORT_INTERVAL_S = 0.005  # whatever a daemon asks, reports must leave time for the radio
+REPORT_SLACK_S = 0.004  # so that a signal that is polled at the same pace is in time for each report
+
+Soon = Callable[..., object]
+"""Has the event loop call a function, from any thread."""
 
 log = logging.getLogger(__name__)
 
@@ -47,42 +52,51 @@ class Agent:
     """
 
     def __init__(self, radio: Radio, link: str, address: str, tls: Tls | None = None) -> None:
-        self._guard: Guard | None = None
+        self._guarded: GuardedRadio | None = None
         self._radio, self._link, self._address, self._tls = radio, link, address, tls
         self._end: End = radio.end
         self._codebook: Codebook | None = None
         self._confirmed = False
         self._outbox: list[pb.SteerRequest] = []
         self._interval_s = 1.0
+        self._report_is_due = False
         self._speak = asyncio.Event()
 
     @classmethod
     def guarded(
         cls, open_radio: Callable[[], Radio], link: str, address: str, tls: Tls | None = None
     ) -> "Agent":
-        """An agent with a `Guard`. That process imports the main module, as `multiprocessing` does."""
+        """An agent with a guard. That process imports the main module, as `multiprocessing` does."""
         agent = cls(open_radio(), link, address, tls)
-        agent._guard = Guard(open_radio)
+        agent._guarded = GuardedRadio(open_radio)
         return agent
 
     async def run(self) -> None:
         """Runs until it is cancelled, and releases the radio on every way out."""
+        await Agent.run_together([self])
+
+    @staticmethod
+    async def run_together(agents: Sequence["Agent"]) -> None:
+        """As `run`, for an access point's several peers. Those that are guarded share one guard."""
         soon = asyncio.get_running_loop().call_soon_threadsafe
+        steerings = [agent._make_steering(soon) for agent in agents]
+        guarded = [agent._guarded for agent in agents if agent._guarded]
+        jobs = [keep_guarding(guarded)] if guarded else []
+        jobs += [agent._steer(steering, soon) for agent, steering in zip(agents, steerings, strict=True)]
+        with steering_all(steerings):
+            async with background(*jobs):
+                await reassure_systemd(lambda: all(steering.is_responsive() for steering in steerings))
 
-        def on_change() -> None:
-            soon(self._speak.set)
+    def _make_steering(self, soon: Soon) -> Steering:
+        on_deadline = self._guarded.hear_deadline if self._guarded else lambda *_: None
+        return Steering(self._radio, partial(soon, self._report_now), on_deadline)
 
+    async def _steer(self, steering: Steering, soon: Soon) -> None:
         def on_answer(answer: pb.Measurement) -> None:
             soon(self._post, pb.SteerRequest(measurement=answer))
 
-        on_deadline = self._guard.hear_deadline if self._guard else lambda *_: None
-        with (
-            Steering(self._radio, on_change, on_deadline) as steering,
-            Measuring(self._radio, steering, on_answer) as measuring,
-        ):
-            guarding = [self._guard.run()] if self._guard else []
-            async with background(reassure_systemd(steering.is_responsive), *guarding):
-                await self._keep_dialling(steering, measuring)
+        with Measuring(self._radio, steering, on_answer, partial(soon, self._report_now)) as measuring:
+            await self._keep_dialling(steering, measuring)
 
     async def _keep_dialling(self, steering: Steering, measuring: Measuring) -> None:
         backoff = Backoff()
@@ -112,6 +126,8 @@ class Agent:
                         while (response := await call.read()) is not grpc.aio.EOF:
                             if response.HasField("decision"):
                                 self._follow(response.decision, steering)
+                            elif response.HasField("probe"):
+                                measuring.probe(response.probe)
                             elif response.HasField("measure"):
                                 measuring.ask(response.measure)
                             elif response.HasField("offer"):
@@ -134,6 +150,7 @@ class Agent:
         self._interval_s = max(offer.report_interval_us / 1e6, MIN_REPORT_INTERVAL_S)
         identity = self._codebook.identity if self._codebook else ""
         self._post(pb.SteerRequest(confirm=pb.Confirm(codebook_id=identity)))
+        self._report_now()
         if not refusal:
             what = f"confirmed the codebook {offered.identity[:16]}" if offered else "is recording"
             log.info("%s/%s %s", self._link, self._end, what)
@@ -157,6 +174,7 @@ class Agent:
             release_us=microseconds(radio.release_s),
             measures_choice="choice" in radio.measures,
             measures_sweep="sweep" in radio.measures,
+            measures_probe="probe" in radio.measures,
             prefers_shadow=radio.prefers_shadow,
             locks_receive_beam=radio.locks_receive_beam,
         )
@@ -168,21 +186,35 @@ class Agent:
         self._outbox.append(request)
         self._speak.set()
 
+    def _report_now(self) -> None:
+        self._report_is_due = True
+        self._speak.set()
+
     async def _keep_speaking(self, call: Any, steering: Steering, measuring: Measuring) -> None:
         """The stream's only writer. A write that fails ends it; the reader learns why."""
+        loop = asyncio.get_running_loop()
+        timer = loop.call_later(self._interval_s, self._report_now)
         try:
             await call.write(pb.SteerRequest(hello=self._hello()))
             while True:
-                timer = asyncio.get_running_loop().call_later(self._interval_s, self._speak.set)
                 await self._speak.wait()
-                timer.cancel()
                 self._speak.clear()
                 while self._outbox:
                     await call.write(self._outbox.pop(0))
-                if self._confirmed:
-                    beam, fault = steering.state()
-                    report = pb.Report(applied_beam=beam, fault=fault, signal_db=measuring.signal_on(beam))
-                    report.stamp_us = microseconds(time.monotonic())
-                    await call.write(pb.SteerRequest(report=report))
+                if self._confirmed and self._report_is_due:
+                    self._report_is_due = False
+                    timer.cancel()
+                    timer = loop.call_later(self._interval_s + REPORT_SLACK_S, self._report_now)
+                    await call.write(pb.SteerRequest(report=_report(steering, measuring)))
         except (asyncio.InvalidStateError, grpc.RpcError):
             return
+        finally:
+            timer.cancel()
+
+
+def _report(steering: Steering, measuring: Measuring) -> pb.Report:
+    beam, fault = steering.state()
+    report = pb.Report(applied_beam=beam, fault=fault, stamp_us=microseconds(time.monotonic()))
+    if signal := measuring.signal_on(beam):
+        report.signal_db, report.signal_stamp_us = signal.db, microseconds(signal.read_s)
+    return report

@@ -59,6 +59,8 @@ class CameraSettings(Settings):
     """The PEM file of the authority that signed an HTTPS camera's certificate, unless it is public."""
     reconnect_s: float | None = Field(None, ge=1)
     """How often a motion JPEG stream is asked for again, to shed any backlog."""
+    delay_ms: float | None = Field(None, ge=0, le=1000)
+    """From a frame's exposure to its arrival. By default, what training found."""
 
     @model_validator(mode="before")
     @classmethod
@@ -79,7 +81,7 @@ class CameraSettings(Settings):
     @model_validator(mode="after")
     def _check(self) -> "CameraSettings":
         for name, value in self:
-            if value is not None and name not in ("source", *ALLOWED[self.kind]):
+            if value is not None and name not in ("source", "delay_ms", *ALLOWED[self.kind]):
                 raise ValueError(f"{name} cannot be set for this kind of source ({self.kind})")
         for a, b in (("width", "height"), LOGIN):
             if (getattr(self, a) is None) != (getattr(self, b) is None):

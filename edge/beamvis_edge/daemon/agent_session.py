@@ -2,16 +2,19 @@
 
 import asyncio
 import itertools
-from collections.abc import Collection
+import time
+from collections.abc import Callable, Collection, Sequence
 
-from beamvis.prediction import End
+from beamvis.prediction import End, Pair
 from beamvis_edge.daemon.policy.agent_state import AgentState
-from beamvis_edge.daemon.policy.readings import Reading, read_choices, read_sweep
-from beamvis_edge.messages import microseconds, printable
+from beamvis_edge.daemon.policy.readings import ProbeReading, Reading, read_choices, read_samples, read_sweep
+from beamvis_edge.messages import microseconds, pack_pair, printable
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 ANSWER_TIMEOUT_S = 10.0
 _QUESTION_IDS = itertools.count(1)
+
+ProbeListener = Callable[[ProbeReading], None]
 
 
 class AgentSession(AgentState):
@@ -21,11 +24,15 @@ class AgentSession(AgentState):
         self.own_codebook = hello.codebook
         self.offered: str | None = None
         """The identity of the codebook that was last offered."""
-        self.question: pb.Measure | None = None
-        """Waiting to be sent."""
+        self.has_news = True
+        """Whether the link's decision is to be sent."""
+        self._questions: dict[str, pb.SteerResponse] = {}
+        """The newest of each kind that waits to be sent."""
         self.wake = asyncio.Event()
         """Set when there is something to send."""
+        self._asked_s = 0.0
         self._stamp_us = 0
+        self._probe: tuple[int, ProbeListener] | None = None
         self._answers: dict[int, asyncio.Future[pb.Measurement]] = {}
 
     def hear(self, report: pb.Report, now_s: float) -> None:
@@ -40,7 +47,7 @@ class AgentSession(AgentState):
         """An empty measurement if the agent does not answer in time."""
         question_id = next(_QUESTION_IDS)
         answer = self._answers[question_id] = asyncio.Future()
-        self.question = pb.Measure(id=question_id, kind=kind)
+        self._questions["measure"] = pb.SteerResponse(measure=pb.Measure(id=question_id, kind=kind))
         self.wake.set()
         try:
             await asyncio.wait([answer], timeout=ANSWER_TIMEOUT_S)
@@ -48,10 +55,32 @@ class AgentSession(AgentState):
         finally:
             del self._answers[question_id]
 
+    def probe(self, pairs: Sequence[Pair], listener: ProbeListener) -> None:
+        """Any answer to an earlier probe is passed over from now on."""
+        probe = pb.Probe(id=next(_QUESTION_IDS), pairs=map(pack_pair, pairs))
+        self._probe = probe.id, listener
+        self._questions["probe"] = pb.SteerResponse(probe=probe)
+        self.wake.set()
+
+    def next_question(self) -> pb.SteerResponse | None:
+        """To be sent now."""
+        if not self._questions:
+            return None
+        self._asked_s = time.monotonic()
+        return self._questions.popitem()[1]
+
     def answer(self, measurement: pb.Measurement) -> None:
+        if self._probe and self._probe[0] == measurement.id:
+            (_, listener), self._probe = self._probe, None
+            taken_s = self.taken_s(measurement)
+            listener(ProbeReading(read_samples(measurement), taken_s, taken_s - self._asked_s))
         answer = self._answers.get(measurement.id)
         if answer and not answer.done():
             answer.set_result(measurement)
+
+    def taken_s(self, measurement: pb.Measurement) -> float:
+        """Call it as that arrives."""
+        return self.time_of(measurement.stamp_us, time.monotonic())
 
     def leave(self) -> None:
         for question_id in self._answers:
@@ -62,7 +91,9 @@ async def measure(agents: Collection[AgentSession]) -> Reading | None:
     """What the radios find now, which must be free; `None` if they find nothing usable."""
     for agent in agents:
         if agent.capabilities.measures_sweep:
-            return read_sweep(await agent.ask(pb.MEASUREMENT_KIND_SWEEP))
-    ends = [agent.end for agent in agents]
+            answer = await agent.ask(pb.MEASUREMENT_KIND_SWEEP)
+            return read_sweep(answer, agent.taken_s(answer))
     answers = await asyncio.gather(*(agent.ask(pb.MEASUREMENT_KIND_CHOICE) for agent in agents))
-    return read_choices(dict(zip(ends, answers, strict=True)))
+    answered = list(zip(agents, answers, strict=True))
+    taken_s = min((agent.taken_s(answer) for agent, answer in answered), default=0)
+    return read_choices({agent.end: answer for agent, answer in answered}, taken_s) if answered else None

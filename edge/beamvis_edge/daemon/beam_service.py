@@ -142,6 +142,7 @@ async def _hear_agent(link: Link, agent: AgentSession, context: Context) -> None
                 log.warning("%s", message)
                 await _refuse(context, StatusCode.FAILED_PRECONDITION, message)
             agent.confirmed = agent.offered
+            agent.has_news = True
             agent.wake.set()
         elif kind == "report" and agent.confirmed is not None:
             if request.report.fault and not agent.fault:
@@ -166,10 +167,11 @@ async def _speak_to_agent(link: Link, agent: AgentSession, context: Context) -> 
                     pb.SteerResponse(offer=pb.Offer(codebook=codebook, report_interval_us=interval_us))
                 )
             elif agent.confirmed == codebook.id:
-                await context.write(pb.SteerResponse(decision=link.stamped(agent)))
-                if question := agent.question:
-                    agent.question = None
-                    await context.write(pb.SteerResponse(measure=question))
+                if agent.has_news:
+                    agent.has_news = False
+                    await context.write(pb.SteerResponse(decision=link.stamped(agent)))
+                while question := agent.next_question():
+                    await context.write(question)
             await agent.wake.wait()
 
 

@@ -66,18 +66,26 @@ class Link(ABC):
         finally:
             self._watchers.remove(changed)
 
-    def _publish(self, decision: pb.Decision, control: pb.Control) -> None:
-        before = _gist(self.decision)
+    def _publish(self, decision: pb.Decision, control: pb.Control, is_renewal: bool) -> None:
+        """Between one frame's renewal and the next, agents hear only of what their radios must obey."""
+        orders, news = _orders(self.decision), _news(self.decision)
         decision.sequence = self.decision.sequence + 1
         decision.control = control
         self.decision = decision
-        for agent in self.agents.values():  # agents are woken first
-            agent.wake.set()
-        if _gist(decision) != before:
+        has_new_orders = _orders(decision) != orders
+        if is_renewal or has_new_orders:
+            for agent in self.agents.values():  # agents are woken first
+                agent.has_news = True
+                agent.wake.set()
+        if has_new_orders or _news(decision) != news:
             for watcher in self._watchers:
                 watcher.set()
 
 
-def _gist(decision: pb.Decision) -> object:
+def _orders(decision: pb.Decision) -> object:
     best = [(candidate.tx.index, candidate.rx.index) for candidate in decision.candidates[:1]]
     return best, decision.reason, decision.control
+
+
+def _news(decision: pb.Decision) -> object:
+    return decision.HasField("blockage"), decision.audit.number

@@ -3,14 +3,17 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, start_http_server
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from beamvis_edge.address import split_address
 from beamvis_edge.config import SettingsError, Tls
 from beamvis_edge.daemon.link import Link
+from beamvis_edge.daemon.policy.tally import LOSS_BOUNDS_DB
 from beamvis_edge.daemon.policy.trust import Trust
 from beamvis_edge.daemon.serving_link import ServingLink
 from beamvis_edge.v1 import beam_service_pb2 as pb
@@ -52,7 +55,7 @@ class LinkCollector(Collector):
 
 
 class ServingCollector(Collector):
-    """What a link with a bundle has besides: decisions and audits."""
+    """What a link with a bundle has besides: decisions, audits and its gain."""
 
     def __init__(self, links: Mapping[str, ServingLink]) -> None:
         self._links = links
@@ -61,11 +64,10 @@ class ServingCollector(Collector):
             "beamvis_decision_seconds", text, ["link"], registry=None, buckets=LATENCY_BUCKETS_S
         )
         for link in links.values():
-            link.listeners.append(partial(self._note_latency, link))
+            link.frame_listeners.append(partial(self._note_latency, link))
 
     def _note_latency(self, link: ServingLink) -> None:
-        if link.decider.prediction:
-            self._latency.labels(link.name).observe(link.decider.latency_s)
+        self._latency.labels(link.name).observe(link.latency_s)
 
     def collect(self) -> Iterator[Metric]:
         decisions = _counter("decisions", "Decisions: BEAM, or the reason for none", "outcome")
@@ -78,11 +80,33 @@ class ServingCollector(Collector):
             monitor = link.controller.monitor
             bundle.add_metric([name, link.model.identity], 1)
             trusted.add_metric([name], monitor.trust is not Trust.LOST)
-            for outcome, count in dict(link.decider.outcomes).items():  # copies, as this is another thread
+            for outcome, count in dict(link.outcomes).items():  # copies, as this is another thread
                 decisions.add_metric([name, outcome], count)
             for event, count in dict(monitor.events).items():
                 events.add_metric([name, event], count)
         yield from (decisions, bundle, trusted, events, *self._latency.collect())
+        yield from self._gain()
+
+    def _gain(self) -> Iterator[Metric]:
+        seconds = _counter("link_seconds", "Time steered, shadowed, free or waiting for agents", "state")
+        probes = _counter("probes", "Pairs probed")
+        sweeps = _counter("sweeps", "Sweeps, and readings of the radios' own choice", "cause")
+        measurements = _counter("measurements", "Probes, and both ends' beams for each sweep")
+        losses = HistogramMetricFamily("beamvis_audit_loss_db", "The loss that audits found", labels=["link"])
+        warnings = _counter("warnings", "Blockage warnings given, checked and borne out", "stage")
+        for name, link in self._links.items():
+            tally = link.tally
+            for state, duration_s in tally.seconds.items():
+                seconds.add_metric([name, state], duration_s)
+            probes.add_metric([name], tally.probes)
+            for cause, count in tally.sweeps.items():
+                sweeps.add_metric([name, cause], count)
+            measurements.add_metric([name], tally.measurements)
+            buckets = zip(map(floatToGoString, LOSS_BOUNDS_DB), accumulate(tally.losses), strict=True)
+            losses.add_metric([name], list(buckets), tally.loss_db)
+            for stage in ("given", "checked", "borne_out"):
+                warnings.add_metric([name, stage], getattr(tally.warnings, stage))
+        yield from (seconds, probes, sweeps, measurements, losses, warnings)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""A link's bundle, loaded and ready to serve."""
+"""A bundle, loaded and ready to serve."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,11 +6,11 @@ from functools import partial
 from beamvis.bundle.archive import Bundle
 from beamvis.errors import FrameError
 from beamvis.images import decode_image
-from beamvis.prediction import Candidate
+from beamvis.prediction import Candidate, Prediction
 from beamvis.selector import BeamSelector
 from beamvis_edge.config import SettingsError
 from beamvis_edge.daemon.settings import LinkSettings
-from beamvis_edge.messages import Packer, pair_of, reason_code
+from beamvis_edge.messages import Packer, pair_of
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 MAX_PIXELS = 24_000_000  # in a frame that is sent to `Predict`
@@ -39,9 +39,9 @@ class Model:
         selector = make(
             threads=settings.threads, delegate=settings.delegate, delegate_options=settings.delegate_options
         )
-        return cls(bundle.identity, selector, make(), Packer(link, site.codebooks))
+        return cls(bundle.identity, selector, make(), Packer(site.codebooks))
 
-    def answer(self, request: pb.PredictRequest) -> pb.Decision:
+    def answer(self, request: pb.PredictRequest) -> Prediction:
         selector = self.for_callers
         only_camera = selector.cameras[0] if len(selector.cameras) == 1 else ""
         images = {frame.camera or only_camera: frame.image for frame in request.frames}
@@ -52,5 +52,4 @@ class Model:
             )
         frames = {name: decode_image(image, MAX_PIXELS) for name, image in images.items()}
         current = Candidate(*pair_of(request.current), 1) if request.HasField("current") else None
-        prediction = selector.predict(frames, current=current)
-        return self.packer.decision(prediction.candidates, reason_code(prediction.reason))
+        return selector.predict(frames, current=current)

@@ -11,7 +11,7 @@ from grpc_reflection.v1alpha import reflection
 from prometheus_client.registry import Collector
 
 from beamvis_edge.cameras.camera import Camera
-from beamvis_edge.config import SettingsError
+from beamvis_edge.config import SettingsError, Tls
 from beamvis_edge.daemon.beam_service import Service
 from beamvis_edge.daemon.link import Link
 from beamvis_edge.daemon.live.server import serve_view
@@ -31,6 +31,8 @@ SERVER_OPTIONS = [
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.min_ping_interval_without_data_ms", 500),
 ]
+MAX_HEALTH_CALLS = 64
+HEALTH_OPTIONS = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", 1024)]
 
 log = logging.getLogger(__name__)
 
@@ -69,11 +71,13 @@ class Server:
             [SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], server
         )
         host, _, _ = self.address.rpartition(":")
-        self.address = f"{host}:{self._bind(server)}"
+        self.address = f"{host}:{_bind(server, self.address, settings.tls)}"
         async with AsyncExitStack() as stack:
             await server.start()
             stack.push_async_callback(server.stop, grace=None)
             await self.set_health(SERVICE_NAME, True)
+            if settings.health:
+                await stack.enter_async_context(self._serving_health_alone(settings.health))
             if settings.metrics:
                 stack.enter_context(serve_metrics(settings.metrics, settings.tls, self.collectors))
             if settings.view:
@@ -88,14 +92,27 @@ class Server:
         states = health_pb2.HealthCheckResponse
         await self._health.set(name, states.SERVING if healthy else states.NOT_SERVING)
 
-    def _bind(self, server: grpc.aio.Server) -> int:
+    @asynccontextmanager
+    async def _serving_health_alone(self, address: str) -> AsyncIterator[None]:
+        server = grpc.aio.server(options=HEALTH_OPTIONS, maximum_concurrent_rpcs=MAX_HEALTH_CALLS)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        _bind(server, address, tls=None)
+        await server.start()
         try:
-            if not (tls := self.settings.tls):
-                return int(server.add_insecure_port(self.address))
-            identity = tls.key.read_bytes(), tls.certificate.read_bytes()
-            credentials = grpc.ssl_server_credentials(
-                [identity], tls.authority.read_bytes(), require_client_auth=True
-            )
-            return int(server.add_secure_port(self.address, credentials))
-        except RuntimeError:
-            raise SettingsError(f"cannot listen on {self.address}; is another daemon running?") from None
+            yield
+        finally:
+            await server.stop(grace=None)
+
+
+def _bind(server: grpc.aio.Server, address: str, tls: Tls | None) -> int:
+    """Gives the port."""
+    try:
+        if not tls:
+            return int(server.add_insecure_port(address))
+        identity = tls.key.read_bytes(), tls.certificate.read_bytes()
+        credentials = grpc.ssl_server_credentials(
+            [identity], tls.authority.read_bytes(), require_client_auth=True
+        )
+        return int(server.add_secure_port(address, credentials))
+    except RuntimeError:
+        raise SettingsError(f"cannot listen on {address}; is another daemon running?") from None

@@ -1,153 +1,191 @@
-"""A link with a bundle. It gives its policy frames, reports and the time, and publishes what that decides."""
+"""A link with a bundle. It gives its policy frames, readings and the time, and publishes the outcome."""
 
 import asyncio
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
-from beamvis.prediction import End
-from beamvis_edge.cameras.camera import Camera
-from beamvis_edge.cameras.shot import Shot
+from beamvis.prediction import End, Pair, Prediction
 from beamvis_edge.daemon.agent_session import AgentSession, measure
 from beamvis_edge.daemon.link import Link
 from beamvis_edge.daemon.model import Model
 from beamvis_edge.daemon.policy.control import Controller
-from beamvis_edge.daemon.policy.decider import Decider, Outcome
-from beamvis_edge.daemon.policy.fusion import fuse
+from beamvis_edge.daemon.policy.decider import Decider
+from beamvis_edge.daemon.policy.readings import ProbeReading, Reading
+from beamvis_edge.daemon.policy.signal import LinkSignal
+from beamvis_edge.daemon.policy.tally import Tally
+from beamvis_edge.daemon.policy.verdict import Verdict
+from beamvis_edge.daemon.search import Search
 from beamvis_edge.daemon.settings import LinkSettings
-from beamvis_edge.messages import microseconds
+from beamvis_edge.messages import microseconds, pack_pair, reason_name
 from beamvis_edge.v1 import beam_service_pb2 as pb
-
-AUDIT_TICK_S = 0.02
-RELEASE_TICK_S = 0.002  # while an audit waits for the radios, which are not steered meanwhile
 
 
 class ServingLink(Link):
-    def __init__(
-        self, name: str, settings: LinkSettings, model: Model, cameras: Mapping[str, Camera]
-    ) -> None:
-        super().__init__(name, settings, cameras, model.packer.decision((), pb.REASON_NO_FRAME))
-        self.model = model
-        self.decider = Decider(name, model.selector.site, settings.set_lease_s)
-        self.controller = Controller(name, settings, model.selector.site, self.decider, self.agents)
-        self.listeners: list[Callable[[], None]] = []
-        """Called soon after each decision."""
-        self._published = 0
-        """How many decisions the decider had made at the last."""
-        self._predicting: asyncio.Task[None] | None = None
-        self._frame_is_waiting = False
-        self._expiry: asyncio.TimerHandle | None = None
-        for camera in cameras.values():
-            camera.listeners.append(self._on_frame)
+    def __init__(self, name: str, settings: LinkSettings, search: Search) -> None:
+        super().__init__(
+            name, settings, search.cameras, search.model.packer.no_beam(name, pb.REASON_NO_FRAME)
+        )
+        self.search = search
+        self.lease = search.lease
+        self.tally = Tally()
+        self.decider = Decider(search.scene, self.tally)
+        site = self.model.selector.site
+        self.controller = Controller(name, settings, site, self.lease, self.decider, self.agents, self.tally)
+        self.outcomes = Counter[str]()
+        """For how many frames there was a beam, or each reason for none."""
+        self.latency_s = 0.0
+        """From the latest frame to its decision."""
+        self.frame_listeners: list[Callable[[], None]] = []
+        """Called soon after each frame's decision."""
+        self.reading_listeners: list[Callable[[Reading], None]] = []
+        """Given whatever the free radios measure."""
+        self._signal = LinkSignal()
+        self._packed: Prediction | None = None
+        """The one in the published decision."""
+        self._may_measure = asyncio.Event()
+        self._patience: asyncio.TimerHandle | None = None
+        search.listeners.append(self._on_frames)
         self._update()
+
+    @property
+    def model(self) -> Model:
+        return self.search.model
 
     @property
     def offers(self) -> Mapping[End, pb.Codebook]:
         return self.model.packer.codebooks
 
     def info(self) -> pb.LinkInfo:
-        lease_us = microseconds(self.decider.lease_s)
-        return pb.LinkInfo(name=self.name, bundle_id=self.model.identity, lease_us=lease_us)
+        lease_us, tally = microseconds(self.lease.lease_s), self.tally.message()
+        return pb.LinkInfo(name=self.name, bundle_id=self.model.identity, lease_us=lease_us, tally=tally)
 
     def stamped(self, agent: AgentSession | None) -> pb.Decision:
         decision = pb.Decision()
         decision.CopyFrom(self.decision)
-        frame_s, expiry_s = self.decider.frame_s, self.decider.expiry_s
+        frame_s, expiry_s = self.lease.frame_s, self.lease.expiry_s
         if frame_s is None:
             return decision
         now_s = time.monotonic()
         decision.frame_age_us = microseconds(now_s - frame_s)
+        if coming := self.decider.blockage:
+            decision.blockage.in_us = microseconds(self.decider.blockage_s + coming.in_s - now_s)
         if decision.candidates and decision.control == pb.CONTROL_STEERING and now_s < expiry_s:
             lease = agent.lease(expiry_s) if agent else pb.Lease(valid_for_us=microseconds(expiry_s - now_s))
             decision.lease.CopyFrom(lease)
         return decision
 
     def predict(self, request: pb.PredictRequest) -> pb.Decision:
-        return self.model.answer(request)
+        model = self.model
+        return model.packer.decision(self.name, model.answer(request))
 
     def hear(self, agent: AgentSession, report: pb.Report) -> None:
-        now_s = time.monotonic()
-        agent.hear(report, now_s)
-        self.controller.hear(agent, now_s)
-        self._update()
+        with self._updating() as now_s:
+            agent.hear(report, now_s)
+            self.controller.hear(agent, now_s)
+            if self.agents.keys() == self.offers.keys() and (
+                signal := self._signal.take(self.agents.values())
+            ):
+                self.decider.hear_signal(*signal, now_s)
 
     def leave(self, agent: AgentSession) -> None:
         super().leave(agent)
         self._update()
 
-    def change_model(self, model: Model) -> None:
-        self.model = model
-        self.decider.change_bundle(model.selector.site)
-        self.controller.change_bundle(model.selector.site)
-        self._update()
+    def take_up_model(self) -> None:
+        """Call it when the search has a new one."""
+        self.decider.change_scene(self.search.scene)
+        self.controller.change_bundle(self.model.selector.site)
+        if self.lease.frame_s is None:
+            self.decider.withdraw()
+        self._update(is_renewal=True)
 
-    async def keep_auditing(self) -> None:
+    async def keep_sweeping(self) -> None:
+        """Has the free radios measure, whenever the controller says."""
         while True:
-            await asyncio.sleep(RELEASE_TICK_S if self.controller.audit else AUDIT_TICK_S)
-            may_measure = self.controller.advance_audit(time.monotonic())
-            self._update()
-            if may_measure:
-                reading = await measure(list(self.agents.values()))
-                self.controller.finish_audit(reading, time.monotonic())
-                self._update()
+            await self._may_measure.wait()
+            self._may_measure.clear()
+            reading = await measure(list(self.agents.values()))
+            if reading:
+                for listener in self.reading_listeners:
+                    listener(reading)
+            with self._updating() as now_s:
+                self.controller.finish_sweep(reading, now_s)
 
-    def _on_frame(self) -> None:
-        shots = {name: camera.shot for name, camera in self.cameras.items() if camera.shot}
-        for name, shot in shots.items():
-            self.decider.lease_length.hear_frame(name, shot.time_s)
-        self._frame_is_waiting = self._predicting is not None
-        if self._frame_is_waiting:
-            return
-        usable = self.decider.usable(shots, time.monotonic())
-        if usable and self.decider.lease_length.model_is_quick:
-            self.decider.decide(*self._run_model(self.model, usable), time.monotonic())
-        elif usable:
-            self._predicting = asyncio.create_task(self._decide_on_a_thread(usable))
-            return
-        self._update()
+    def _on_frames(self, now_s: float) -> None:
+        with self._updating(is_renewal=True):
+            if self.lease.frame_s is None:
+                self.decider.withdraw()
+            else:
+                may_probe = self._prober is not None and self.controller.may_probe(now_s)
+                self._probe(self.decider.see_frame(may_probe, now_s))
+        self.outcomes[reason_name(self.decision.reason) if self.decision.reason else "BEAM"] += 1
+        if self.lease.frame_s is not None:
+            self.latency_s = time.monotonic() - self.lease.frame_s
+            for listener in self.frame_listeners:
+                asyncio.get_running_loop().call_soon(listener)
 
-    async def _decide_on_a_thread(self, shots: Mapping[str, Shot]) -> None:
-        model = self.model
+    @property
+    def _prober(self) -> AgentSession | None:
+        able = (agent for _, agent in sorted(self.agents.items(), reverse=True))  # tx comes first
+        return next((agent for agent in able if agent.capabilities.measures_probe), None)
+
+    def _probe(self, pairs: Sequence[Pair]) -> None:
+        if pairs and (agent := self._prober):
+            agent.probe(pairs, self._on_probes)
+        if self._patience:
+            self._patience.cancel()
+        if (wait_s := self.decider.decide_by_s - time.monotonic()) < math.inf:
+            self._patience = asyncio.get_running_loop().call_later(wait_s, self._stop_waiting)
+
+    def _on_probes(self, reading: ProbeReading) -> None:
+        with self._updating() as now_s:
+            self._probe(self.decider.hear_probes(reading, now_s))
+
+    def _stop_waiting(self) -> None:
+        with self._updating() as now_s:
+            self.decider.stop_waiting(now_s)
+
+    @contextmanager
+    def _updating(self, is_renewal: bool = False) -> Iterator[float]:
+        """Gives the time. The tracker runs stage 2, so the block may raise whatever the model does."""
         try:
-            outcome, duration_s = await asyncio.to_thread(self._run_model, model, shots)
-        finally:
-            self._predicting = None
-        if model is self.model:
-            self.decider.decide(outcome, duration_s, time.monotonic())
-            self._update()
-        if self._frame_is_waiting:
-            self._on_frame()
+            yield time.monotonic()
+        except Exception as failure:
+            self.search.fail(failure)
+        else:
+            self._update(is_renewal)
 
-    def _run_model(self, model: Model, shots: Mapping[str, Shot]) -> tuple[Outcome, float]:
-        """The outcome, and the time that it took."""
-        started_s = time.monotonic()
-        outcome: Outcome
-        try:
-            outcome = fuse(model.selector, shots, self.settings.max_skew_ms / 1000, self.decider.best)
-        except Exception as failure:  # as from an accelerator. It is this link's trouble, and no other's
-            outcome = failure.with_traceback(None)  # which would keep the frames, and so their slots
-        return outcome, time.monotonic() - started_s
-
-    def _expire(self) -> None:
-        self.decider.expire(model_is_busy=self._predicting is not None, now_s=time.monotonic())
-        self._update()
-
-    def _update(self) -> None:
+    def _update(self, is_renewal: bool = False) -> None:
         """Publish whatever the policy has changed."""
-        decider = self.decider
-        control = self.controller.control(time.monotonic())
-        if decider.count == self._published:
-            if control != self.decision.control:
-                self._publish(self.decision, control)
-            return
-        self._published = decider.count
-        candidates = decider.prediction.candidates if decider.prediction else ()
-        self._publish(self.model.packer.decision(candidates, decider.reason), control)
+        now_s = time.monotonic()
+        if self.controller.advance_sweep(now_s):
+            self._may_measure.set()
+        control = self.controller.control(now_s)
+        has_new_audit = self.tally.verdicts.total() != self.decision.audit.number
+        if is_renewal or has_new_audit or self.decider.prediction is not self._packed:
+            self._publish(self._pack(), control, is_renewal)
+        elif control != self.decision.control:
+            self._publish(self.decision, control, is_renewal)
 
-        loop = asyncio.get_running_loop()
-        if self._expiry:
-            self._expiry.cancel()
-        if decider.expiry_s < math.inf:
-            self._expiry = loop.call_later(decider.expiry_s - time.monotonic(), self._expire)
-        for listener in self.listeners:
-            loop.call_soon(listener)
+    def _pack(self) -> pb.Decision:
+        packer, finding = self.model.packer, self.controller.finding
+        prediction = self._packed = self.decider.prediction
+        if prediction:
+            decision = packer.decision(self.name, prediction)
+        else:
+            decision = packer.no_beam(self.name, self.lease.reason or pb.REASON_NO_FRAME)
+        if coming := self.decider.blockage:
+            decision.blockage.CopyFrom(packer.blockage(coming))
+        if finding:
+            audit = pb.Audit(
+                number=self.tally.verdicts.total(),
+                is_good=finding.verdict is Verdict.GOOD,
+                decided=pack_pair(finding.ours),
+                found=pack_pair(finding.theirs),
+                loss_db=finding.loss_db,
+            )
+            decision.audit.CopyFrom(audit)
+        return decision

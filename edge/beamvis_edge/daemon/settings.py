@@ -1,12 +1,21 @@
 """The daemon's settings."""
 
+import os
+from collections.abc import Hashable
 from typing import Literal
 
 from pydantic import Field, model_validator
 
 from beamvis_edge.address import DEFAULT_ADDRESS, is_loopback
 from beamvis_edge.cameras.settings import CameraSettings
-from beamvis_edge.config import Address, LinkName, Relative, Secured, Settings
+from beamvis_edge.config import MAX_LINKS, Address, LinkName, Relative, Secured, Settings
+
+
+class LearnSettings(Settings):
+    survey: Relative
+    """Made, or continued."""
+    max_mb: float = Field(1000, gt=0)
+    """Of the whole folder. Nothing is added beyond it, and nothing is ever deleted."""
 
 
 class LinkSettings(Settings):
@@ -17,14 +26,17 @@ class LinkSettings(Settings):
     lease_ms: float | None = Field(None, ge=20, le=10_000)
     """How long a decision holds after its frame. By default it is fitted to the cameras and the model."""
     max_skew_ms: float = Field(50, ge=0, le=1000)
-    """How far apart in time two cameras' frames may be, and still be used together."""
+    """How far apart in time two cameras' frames may be, for `paper` to use them together."""
     mode: Literal["active", "shadow"] | None = None
     """By default, active unless a radio prefers shadow."""
-    audit_interval_s: float = Field(1, ge=0.1)
+    audit_interval_s: float | None = Field(None, ge=0.1)
+    """By default it is fitted to the radios."""
     max_loss_db: float = Field(3, gt=0)
     """An audit that finds more is a bad one."""
     collapse_db: float = Field(10, gt=0)
-    """A fall of the signal by this much within a second ends the lease."""
+    """A fall of the signal by this much within a second ends the lease, on a link that is not probed."""
+    learn: LearnSettings | None = None
+    """Off by default, since frames are private."""
     top_k: int = Field(5, ge=1, le=64)
     threads: int = Field(1, ge=1, le=64)
     delegate: str | None = None
@@ -34,13 +46,23 @@ class LinkSettings(Settings):
     def set_lease_s(self) -> float | None:
         return self.lease_ms / 1000 if self.lease_ms else None
 
+    @property
+    def search_key(self) -> Hashable:
+        """The same for links that would search the same frames in the same way."""
+        cameras = frozenset((name, camera.key) for name, camera in self.cameras.items())
+        runtime = self.threads, self.delegate, frozenset((self.delegate_options or {}).items())
+        bundle = self.bundle and os.path.realpath(self.bundle)
+        return bundle, cameras, runtime, self.top_k, self.lease_ms, self.max_skew_ms
+
 
 class DaemonSettings(Secured):
     listen: Address = DEFAULT_ADDRESS
     metrics: Address | None = None
+    health: Address | None = None
+    """Where to serve gRPC health alone, without TLS, which a kubelet lacks."""
     view: Address | None = None
     """Where to serve the live view."""
-    links: dict[LinkName, LinkSettings] = Field(min_length=1, max_length=64)
+    links: dict[LinkName, LinkSettings] = Field(min_length=1, max_length=MAX_LINKS)
 
     @model_validator(mode="after")
     def _check(self) -> "DaemonSettings":
@@ -56,4 +78,10 @@ class DaemonSettings(Secured):
                     raise ValueError(
                         f"links.{link}.cameras.{name} is the camera of {place}, with other settings"
                     )
+        learners: dict[str, str] = {}
+        for link, learn in (
+            (link, settings.learn) for link, settings in self.links.items() if settings.learn
+        ):
+            if (learner := learners.setdefault(os.path.realpath(learn.survey), link)) != link:
+                raise ValueError(f"links.{link}.learn: expected a survey of its own, found that of {learner}")
         return self

@@ -1,13 +1,15 @@
 """The interface between an agent and its radio. Drivers are found in the entry points `beamvis.radios`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 from beamvis.codebook import Codebook, Weights
 from beamvis.errors import BeamvisError
 from beamvis.prediction import End, Pair
 from beamvis_edge.config import Settings
+
+Measure = Literal["signal", "choice", "sweep", "probe"]
 
 
 class RadioError(BeamvisError):
@@ -22,7 +24,7 @@ def safe_text(failure: BaseException) -> str:
 class Radio(ABC):
     """One end's radio, toward one peer.
 
-    Its methods may block, and are called from several threads: `release` may come while either is stuck.
+    Its methods may block, and are called from several threads: `release` may come while any is stuck.
     A driver must reach its radio without the link that it steers.
     """
 
@@ -33,14 +35,14 @@ class Radio(ABC):
     """The beam numbers that it can select; `None` for a radio that is steered by weights."""
     codebook: Codebook | None = None
     """Its own codebook, if it knows it. The daemon's must then be the same."""
-    measures: Collection[Literal["signal", "choice", "sweep"]] = ()
-    """Which of the three methods of those names it has."""
+    measures: Collection[Measure] = ()
+    """Which of the methods of those names it has."""
     min_interval_s = 0.0
     """The least time from one call of `steer` to the next."""
     release_s = 0.0
     """How long after the start of `release` it has found its own beam."""
     poll_s = 0.05
-    """How often to read `signal` while it is locked."""
+    """How often to read `signal`."""
     locks_receive_beam = False
     """Whether a lock changes its own signal. A lock on a transmit beam changes only its peer's."""
     prefers_shadow = False
@@ -67,4 +69,8 @@ class Radio(ABC):
 
     def sweep(self) -> Mapping[Pair, float]:
         """The SNR in dB of all beam pairs or of some, measured now; NaN where it was lost."""
+        raise NotImplementedError
+
+    def probe(self, pairs: Sequence[Pair]) -> Mapping[Pair, float]:
+        """The SNR in dB of these few pairs, as for `sweep`. A lock stays, and the peer is brought along."""
         raise NotImplementedError

@@ -1,9 +1,10 @@
 """A radio that answers from a survey's sweeps, for demonstrations and tests."""
 
+import math
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from beamvis.errors import SurveyError
 from beamvis.prediction import ENDS, PEER, End, Pair
 from beamvis.survey import Survey
 from beamvis_edge.config import Existing, Relative, Settings
-from beamvis_edge.radios import Radio, RadioError
+from beamvis_edge.radios import Measure, Radio, RadioError
 
 DEFAULT_FPS = 30.0
 
@@ -30,12 +31,23 @@ class Replay:
         rows = sweeps.values | dict.fromkeys(sweeps.lost, np.full(len(sweeps.pairs), np.nan))
         captures = sorted((c for c in self.survey.captures if c.name in rows), key=lambda c: c.time_s or 0)
         self.quality = np.nan_to_num([rows[capture.name] for capture in captures], nan=-np.inf)
+        self._numbers = {pair: number for number, pair in enumerate(sweeps.pairs)}
         self._beams = np.array(sweeps.pairs, float)
+
+    @property
+    def loop_s(self) -> float:
+        return len(self.quality) / self.fps
 
     def sweep(self, time_s: float) -> NDArray[np.float64]:
         """Every pair's SNR in dB at that moment."""
         row: NDArray[np.float64] = self.quality[int(time_s * self.fps) % len(self.quality)]
         return row
+
+    def measure(self, pairs: Sequence[Pair], time_s: float) -> dict[Pair, float]:
+        """The SNR in dB of those that the survey has; NaN where it was lost."""
+        sweep = self.sweep(time_s)
+        snrs = {pair: sweep.item(self._numbers[pair]) for pair in pairs if pair in self._numbers}
+        return {pair: snr if snr > -math.inf else math.nan for pair, snr in snrs.items()}
 
     def settle(self, locks: Pair, time_s: float) -> tuple[Pair, float]:
         """The pair in use and its SNR, when each end that is not locked finds its best beam."""
@@ -50,7 +62,7 @@ class ReplayRadio(Radio):
     class Options(Settings):
         survey: Existing
         fps: float = Field(DEFAULT_FPS, gt=0)
-        measures: list[Literal["signal", "choice", "sweep"]] = Field(["signal", "choice", "sweep"])
+        measures: list[Measure] = Field(["signal", "choice", "sweep", "probe"])
         air: Relative | None = None
         """A folder in which the two ends note their locks for each other."""
 
@@ -85,13 +97,15 @@ class ReplayRadio(Radio):
         snrs = zip(self.replay.survey.sweeps.pairs, self.replay.sweep(time.monotonic()).tolist(), strict=True)
         return {pair: snr for pair, snr in snrs if snr > -np.inf}
 
+    def probe(self, pairs: Sequence[Pair]) -> dict[Pair, float]:
+        return self.replay.measure(pairs, time.monotonic())
+
     def _lock_to(self, beam: int | None) -> None:
         self.locked = beam
         if air := self.options.air:
-            (air / self.end).touch()
-            with (air / self.end).open(
-                "r+"
-            ) as note:  # in place and of one length, so never seen half-written
+            path = air / self.end
+            path.touch()
+            with path.open("r+") as note:  # in place and of one length, so never seen half-written
                 note.write(f"{'' if beam is None else beam:<10}")
 
     def _peers_lock(self) -> int | None:

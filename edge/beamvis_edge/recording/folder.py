@@ -1,6 +1,7 @@
 """The survey that is being recorded: keeping other recorders out, and naming its new captures."""
 
 import fcntl
+import math
 import os
 import re
 import shutil
@@ -28,11 +29,11 @@ OWN_FILE = re.compile(r"(sweeps|captures|frames)\.csv|.x_codebook\.json|\.unfini
 class RecordingFolder:
     """Use in a `with` block. It continues any survey that is there."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, max_mb: float = math.inf) -> None:
         self.path = path
         self.count = 0
         """The captures that have both a frame and a measurement."""
-        self._writer = SurveyWriter(path)
+        self._writer = SurveyWriter(path, max_mb)
         self._number = 0
         self._shapes: dict[str, tuple[int, ...]] = {}
         self._views: dict[str, SurveyedView] = {}
@@ -94,6 +95,7 @@ class RecordingFolder:
         if any((self.path / table).exists() for table in ("frames.csv", "boxes.csv", "sweeps.csv")):
             survey = Survey.load(self.path)
             names += [capture.name for capture in survey.captures]
+            self._writer.count_on_from(survey.sweeps)
             self.count = sum(bool(c.images) and c.name in survey.sweeps.values for c in survey.captures)
             cameras = {camera for capture in survey.captures for camera in capture.images}
             self._views = {camera: SurveyedView(survey, camera) for camera in sorted(cameras)}

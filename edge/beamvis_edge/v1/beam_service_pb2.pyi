@@ -89,14 +89,66 @@ class Codebook(_message.Message):
     def __init__(self, id: _Optional[str] = ..., beams: _Optional[_Iterable[_Union[Beam, _Mapping]]] = ...) -> None: ...
 
 class Candidate(_message.Message):
-    __slots__ = ("tx", "rx", "probability")
+    __slots__ = ("tx", "rx", "probability", "snr_db")
     TX_FIELD_NUMBER: _ClassVar[int]
     RX_FIELD_NUMBER: _ClassVar[int]
     PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    SNR_DB_FIELD_NUMBER: _ClassVar[int]
     tx: Beam
     rx: Beam
     probability: float
-    def __init__(self, tx: _Optional[_Union[Beam, _Mapping]] = ..., rx: _Optional[_Union[Beam, _Mapping]] = ..., probability: _Optional[float] = ...) -> None: ...
+    snr_db: float
+    def __init__(self, tx: _Optional[_Union[Beam, _Mapping]] = ..., rx: _Optional[_Union[Beam, _Mapping]] = ..., probability: _Optional[float] = ..., snr_db: _Optional[float] = ...) -> None: ...
+
+class Blockage(_message.Message):
+    __slots__ = ("in_us", "probability", "detour")
+    IN_US_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    DETOUR_FIELD_NUMBER: _ClassVar[int]
+    in_us: int
+    probability: float
+    detour: Candidate
+    def __init__(self, in_us: _Optional[int] = ..., probability: _Optional[float] = ..., detour: _Optional[_Union[Candidate, _Mapping]] = ...) -> None: ...
+
+class CameraOffset(_message.Message):
+    __slots__ = ("camera", "is_known", "is_aligned", "right_px", "down_px", "roll_deg", "zoom")
+    CAMERA_FIELD_NUMBER: _ClassVar[int]
+    IS_KNOWN_FIELD_NUMBER: _ClassVar[int]
+    IS_ALIGNED_FIELD_NUMBER: _ClassVar[int]
+    RIGHT_PX_FIELD_NUMBER: _ClassVar[int]
+    DOWN_PX_FIELD_NUMBER: _ClassVar[int]
+    ROLL_DEG_FIELD_NUMBER: _ClassVar[int]
+    ZOOM_FIELD_NUMBER: _ClassVar[int]
+    camera: str
+    is_known: bool
+    is_aligned: bool
+    right_px: float
+    down_px: float
+    roll_deg: float
+    zoom: float
+    def __init__(self, camera: _Optional[str] = ..., is_known: bool = ..., is_aligned: bool = ..., right_px: _Optional[float] = ..., down_px: _Optional[float] = ..., roll_deg: _Optional[float] = ..., zoom: _Optional[float] = ...) -> None: ...
+
+class BeamPair(_message.Message):
+    __slots__ = ("tx_beam", "rx_beam")
+    TX_BEAM_FIELD_NUMBER: _ClassVar[int]
+    RX_BEAM_FIELD_NUMBER: _ClassVar[int]
+    tx_beam: int
+    rx_beam: int
+    def __init__(self, tx_beam: _Optional[int] = ..., rx_beam: _Optional[int] = ...) -> None: ...
+
+class Audit(_message.Message):
+    __slots__ = ("number", "is_good", "decided", "found", "loss_db")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    IS_GOOD_FIELD_NUMBER: _ClassVar[int]
+    DECIDED_FIELD_NUMBER: _ClassVar[int]
+    FOUND_FIELD_NUMBER: _ClassVar[int]
+    LOSS_DB_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    is_good: bool
+    decided: BeamPair
+    found: BeamPair
+    loss_db: float
+    def __init__(self, number: _Optional[int] = ..., is_good: bool = ..., decided: _Optional[_Union[BeamPair, _Mapping]] = ..., found: _Optional[_Union[BeamPair, _Mapping]] = ..., loss_db: _Optional[float] = ...) -> None: ...
 
 class Lease(_message.Message):
     __slots__ = ("stamp_us", "valid_for_us")
@@ -107,7 +159,7 @@ class Lease(_message.Message):
     def __init__(self, stamp_us: _Optional[int] = ..., valid_for_us: _Optional[int] = ...) -> None: ...
 
 class Decision(_message.Message):
-    __slots__ = ("link", "sequence", "candidates", "reason", "tx_codebook_id", "rx_codebook_id", "frame_age_us", "lease", "control")
+    __slots__ = ("link", "sequence", "candidates", "reason", "tx_codebook_id", "rx_codebook_id", "frame_age_us", "lease", "control", "blockage", "offsets", "unseen", "audit")
     LINK_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     CANDIDATES_FIELD_NUMBER: _ClassVar[int]
@@ -117,6 +169,10 @@ class Decision(_message.Message):
     FRAME_AGE_US_FIELD_NUMBER: _ClassVar[int]
     LEASE_FIELD_NUMBER: _ClassVar[int]
     CONTROL_FIELD_NUMBER: _ClassVar[int]
+    BLOCKAGE_FIELD_NUMBER: _ClassVar[int]
+    OFFSETS_FIELD_NUMBER: _ClassVar[int]
+    UNSEEN_FIELD_NUMBER: _ClassVar[int]
+    AUDIT_FIELD_NUMBER: _ClassVar[int]
     link: str
     sequence: int
     candidates: _containers.RepeatedCompositeFieldContainer[Candidate]
@@ -126,7 +182,11 @@ class Decision(_message.Message):
     frame_age_us: int
     lease: Lease
     control: Control
-    def __init__(self, link: _Optional[str] = ..., sequence: _Optional[int] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., reason: _Optional[_Union[Reason, str]] = ..., tx_codebook_id: _Optional[str] = ..., rx_codebook_id: _Optional[str] = ..., frame_age_us: _Optional[int] = ..., lease: _Optional[_Union[Lease, _Mapping]] = ..., control: _Optional[_Union[Control, str]] = ...) -> None: ...
+    blockage: Blockage
+    offsets: _containers.RepeatedCompositeFieldContainer[CameraOffset]
+    unseen: _containers.RepeatedScalarFieldContainer[End]
+    audit: Audit
+    def __init__(self, link: _Optional[str] = ..., sequence: _Optional[int] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., reason: _Optional[_Union[Reason, str]] = ..., tx_codebook_id: _Optional[str] = ..., rx_codebook_id: _Optional[str] = ..., frame_age_us: _Optional[int] = ..., lease: _Optional[_Union[Lease, _Mapping]] = ..., control: _Optional[_Union[Control, str]] = ..., blockage: _Optional[_Union[Blockage, _Mapping]] = ..., offsets: _Optional[_Iterable[_Union[CameraOffset, _Mapping]]] = ..., unseen: _Optional[_Iterable[_Union[End, str]]] = ..., audit: _Optional[_Union[Audit, _Mapping]] = ...) -> None: ...
 
 class GetInfoRequest(_message.Message):
     __slots__ = ()
@@ -141,18 +201,52 @@ class GetInfoResponse(_message.Message):
     def __init__(self, version: _Optional[str] = ..., links: _Optional[_Iterable[_Union[LinkInfo, _Mapping]]] = ...) -> None: ...
 
 class LinkInfo(_message.Message):
-    __slots__ = ("name", "bundle_id", "cameras", "ends", "lease_us")
+    __slots__ = ("name", "bundle_id", "cameras", "ends", "lease_us", "tally")
     NAME_FIELD_NUMBER: _ClassVar[int]
     BUNDLE_ID_FIELD_NUMBER: _ClassVar[int]
     CAMERAS_FIELD_NUMBER: _ClassVar[int]
     ENDS_FIELD_NUMBER: _ClassVar[int]
     LEASE_US_FIELD_NUMBER: _ClassVar[int]
+    TALLY_FIELD_NUMBER: _ClassVar[int]
     name: str
     bundle_id: str
     cameras: _containers.RepeatedCompositeFieldContainer[CameraInfo]
     ends: _containers.RepeatedCompositeFieldContainer[EndInfo]
     lease_us: int
-    def __init__(self, name: _Optional[str] = ..., bundle_id: _Optional[str] = ..., cameras: _Optional[_Iterable[_Union[CameraInfo, _Mapping]]] = ..., ends: _Optional[_Iterable[_Union[EndInfo, _Mapping]]] = ..., lease_us: _Optional[int] = ...) -> None: ...
+    tally: Tally
+    def __init__(self, name: _Optional[str] = ..., bundle_id: _Optional[str] = ..., cameras: _Optional[_Iterable[_Union[CameraInfo, _Mapping]]] = ..., ends: _Optional[_Iterable[_Union[EndInfo, _Mapping]]] = ..., lease_us: _Optional[int] = ..., tally: _Optional[_Union[Tally, _Mapping]] = ...) -> None: ...
+
+class Tally(_message.Message):
+    __slots__ = ("served_s", "steered_s", "shadowed_s", "probes", "sweeps", "measurements", "audits", "good_audits", "measured_audits", "audits_within_1db", "loss_db", "warnings", "checked_warnings", "borne_out_warnings")
+    SERVED_S_FIELD_NUMBER: _ClassVar[int]
+    STEERED_S_FIELD_NUMBER: _ClassVar[int]
+    SHADOWED_S_FIELD_NUMBER: _ClassVar[int]
+    PROBES_FIELD_NUMBER: _ClassVar[int]
+    SWEEPS_FIELD_NUMBER: _ClassVar[int]
+    MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
+    AUDITS_FIELD_NUMBER: _ClassVar[int]
+    GOOD_AUDITS_FIELD_NUMBER: _ClassVar[int]
+    MEASURED_AUDITS_FIELD_NUMBER: _ClassVar[int]
+    AUDITS_WITHIN_1DB_FIELD_NUMBER: _ClassVar[int]
+    LOSS_DB_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    CHECKED_WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    BORNE_OUT_WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    served_s: float
+    steered_s: float
+    shadowed_s: float
+    probes: int
+    sweeps: int
+    measurements: int
+    audits: int
+    good_audits: int
+    measured_audits: int
+    audits_within_1db: int
+    loss_db: float
+    warnings: int
+    checked_warnings: int
+    borne_out_warnings: int
+    def __init__(self, served_s: _Optional[float] = ..., steered_s: _Optional[float] = ..., shadowed_s: _Optional[float] = ..., probes: _Optional[int] = ..., sweeps: _Optional[int] = ..., measurements: _Optional[int] = ..., audits: _Optional[int] = ..., good_audits: _Optional[int] = ..., measured_audits: _Optional[int] = ..., audits_within_1db: _Optional[int] = ..., loss_db: _Optional[float] = ..., warnings: _Optional[int] = ..., checked_warnings: _Optional[int] = ..., borne_out_warnings: _Optional[int] = ...) -> None: ...
 
 class CameraInfo(_message.Message):
     __slots__ = ("name", "live", "width", "height")
@@ -243,20 +337,22 @@ class Hello(_message.Message):
     def __init__(self, link: _Optional[str] = ..., end: _Optional[_Union[End, str]] = ..., name: _Optional[str] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., codebook: _Optional[_Union[Codebook, _Mapping]] = ...) -> None: ...
 
 class Capabilities(_message.Message):
-    __slots__ = ("min_interval_us", "release_us", "measures_choice", "measures_sweep", "prefers_shadow", "locks_receive_beam")
+    __slots__ = ("min_interval_us", "release_us", "measures_choice", "measures_sweep", "prefers_shadow", "locks_receive_beam", "measures_probe")
     MIN_INTERVAL_US_FIELD_NUMBER: _ClassVar[int]
     RELEASE_US_FIELD_NUMBER: _ClassVar[int]
     MEASURES_CHOICE_FIELD_NUMBER: _ClassVar[int]
     MEASURES_SWEEP_FIELD_NUMBER: _ClassVar[int]
     PREFERS_SHADOW_FIELD_NUMBER: _ClassVar[int]
     LOCKS_RECEIVE_BEAM_FIELD_NUMBER: _ClassVar[int]
+    MEASURES_PROBE_FIELD_NUMBER: _ClassVar[int]
     min_interval_us: int
     release_us: int
     measures_choice: bool
     measures_sweep: bool
     prefers_shadow: bool
     locks_receive_beam: bool
-    def __init__(self, min_interval_us: _Optional[int] = ..., release_us: _Optional[int] = ..., measures_choice: bool = ..., measures_sweep: bool = ..., prefers_shadow: bool = ..., locks_receive_beam: bool = ...) -> None: ...
+    measures_probe: bool
+    def __init__(self, min_interval_us: _Optional[int] = ..., release_us: _Optional[int] = ..., measures_choice: bool = ..., measures_sweep: bool = ..., prefers_shadow: bool = ..., locks_receive_beam: bool = ..., measures_probe: bool = ...) -> None: ...
 
 class Measure(_message.Message):
     __slots__ = ("id", "kind")
@@ -265,6 +361,14 @@ class Measure(_message.Message):
     id: int
     kind: MeasurementKind
     def __init__(self, id: _Optional[int] = ..., kind: _Optional[_Union[MeasurementKind, str]] = ...) -> None: ...
+
+class Probe(_message.Message):
+    __slots__ = ("id", "pairs")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    PAIRS_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    pairs: _containers.RepeatedCompositeFieldContainer[BeamPair]
+    def __init__(self, id: _Optional[int] = ..., pairs: _Optional[_Iterable[_Union[BeamPair, _Mapping]]] = ...) -> None: ...
 
 class Sample(_message.Message):
     __slots__ = ("tx_beam", "rx_beam", "snr_db")
@@ -277,16 +381,18 @@ class Sample(_message.Message):
     def __init__(self, tx_beam: _Optional[int] = ..., rx_beam: _Optional[int] = ..., snr_db: _Optional[float] = ...) -> None: ...
 
 class Measurement(_message.Message):
-    __slots__ = ("id", "choice", "signal_db", "samples")
+    __slots__ = ("id", "choice", "signal_db", "samples", "stamp_us")
     ID_FIELD_NUMBER: _ClassVar[int]
     CHOICE_FIELD_NUMBER: _ClassVar[int]
     SIGNAL_DB_FIELD_NUMBER: _ClassVar[int]
     SAMPLES_FIELD_NUMBER: _ClassVar[int]
+    STAMP_US_FIELD_NUMBER: _ClassVar[int]
     id: int
     choice: int
     signal_db: float
     samples: _containers.RepeatedCompositeFieldContainer[Sample]
-    def __init__(self, id: _Optional[int] = ..., choice: _Optional[int] = ..., signal_db: _Optional[float] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ...) -> None: ...
+    stamp_us: int
+    def __init__(self, id: _Optional[int] = ..., choice: _Optional[int] = ..., signal_db: _Optional[float] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., stamp_us: _Optional[int] = ...) -> None: ...
 
 class Offer(_message.Message):
     __slots__ = ("codebook", "report_interval_us")
@@ -303,16 +409,18 @@ class Confirm(_message.Message):
     def __init__(self, codebook_id: _Optional[str] = ...) -> None: ...
 
 class Report(_message.Message):
-    __slots__ = ("stamp_us", "applied_beam", "fault", "signal_db")
+    __slots__ = ("stamp_us", "applied_beam", "fault", "signal_db", "signal_stamp_us")
     STAMP_US_FIELD_NUMBER: _ClassVar[int]
     APPLIED_BEAM_FIELD_NUMBER: _ClassVar[int]
     FAULT_FIELD_NUMBER: _ClassVar[int]
     SIGNAL_DB_FIELD_NUMBER: _ClassVar[int]
+    SIGNAL_STAMP_US_FIELD_NUMBER: _ClassVar[int]
     stamp_us: int
     applied_beam: int
     fault: str
     signal_db: float
-    def __init__(self, stamp_us: _Optional[int] = ..., applied_beam: _Optional[int] = ..., fault: _Optional[str] = ..., signal_db: _Optional[float] = ...) -> None: ...
+    signal_stamp_us: int
+    def __init__(self, stamp_us: _Optional[int] = ..., applied_beam: _Optional[int] = ..., fault: _Optional[str] = ..., signal_db: _Optional[float] = ..., signal_stamp_us: _Optional[int] = ...) -> None: ...
 
 class SteerRequest(_message.Message):
     __slots__ = ("hello", "confirm", "report", "measurement")
@@ -327,11 +435,13 @@ class SteerRequest(_message.Message):
     def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., confirm: _Optional[_Union[Confirm, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., measurement: _Optional[_Union[Measurement, _Mapping]] = ...) -> None: ...
 
 class SteerResponse(_message.Message):
-    __slots__ = ("offer", "decision", "measure")
+    __slots__ = ("offer", "decision", "measure", "probe")
     OFFER_FIELD_NUMBER: _ClassVar[int]
     DECISION_FIELD_NUMBER: _ClassVar[int]
     MEASURE_FIELD_NUMBER: _ClassVar[int]
+    PROBE_FIELD_NUMBER: _ClassVar[int]
     offer: Offer
     decision: Decision
     measure: Measure
-    def __init__(self, offer: _Optional[_Union[Offer, _Mapping]] = ..., decision: _Optional[_Union[Decision, _Mapping]] = ..., measure: _Optional[_Union[Measure, _Mapping]] = ...) -> None: ...
+    probe: Probe
+    def __init__(self, offer: _Optional[_Union[Offer, _Mapping]] = ..., decision: _Optional[_Union[Decision, _Mapping]] = ..., measure: _Optional[_Union[Measure, _Mapping]] = ..., probe: _Optional[_Union[Probe, _Mapping]] = ...) -> None: ...

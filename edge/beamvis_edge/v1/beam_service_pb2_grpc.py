@@ -93,8 +93,9 @@ class BeamServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Watch(self, request, context):
-        """A link's present decision; then another whenever the best pair, the reason or the control changes, and
-        at least one a second. A slow reader skips decisions, and what it reads may be old: never steer by them.
+        """A link's present decision; then another whenever the best pair, the reason or the control changes, a
+        warning begins or ends, or an audit has a result; and at least one a second. A slow reader skips
+        decisions, and what it reads may be old: never steer by them.
         RESOURCE_EXHAUSTED  256 Watch streams are already open
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -108,8 +109,8 @@ class BeamServiceServicer(object):
         3. The agent sends Confirm, and from then on a Report every Offer.report_interval_us, and whenever
         its radio's state changes.
         4. The daemon sends a Decision for each frame, and whenever the link's state changes.
-        5. If Hello declared that the radio can, the daemon now and then sends Measure, and the agent answers
-        with a Measurement.
+        5. If Hello declared that the radio can, the daemon sends Probe about once a frame, and Measure now
+        and then. The agent answers each with a Measurement.
         If a new bundle changes the codebook, 2 and 3 happen again on the same stream.
 
         The agent keeps one rule. It locks its radio to its own end of candidates[0] only while the latest

@@ -3,6 +3,7 @@
 It replaces no picture, keeps each table as its user saved it, and loses nothing to a crash or a full disk.
 """
 
+import math
 import shutil
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -19,7 +20,7 @@ from beamvis.survey.columns import BOX_COLUMNS, REQUIRED_COLUMNS
 from beamvis.survey.journal import append_to_all, undo_unfinished, write_durably
 from beamvis.survey.reader import Capture, Survey, codebook_path, open_table
 from beamvis.survey.rows import Labels, NewCapture, Picture, capture_rows, measured_columns, relabel
-from beamvis.survey.sweeps import MAX_CELLS, MAX_PAIRS, read_sweeps
+from beamvis.survey.sweeps import MAX_CELLS, MAX_PAIRS, Sweeps, read_sweeps
 from beamvis.survey.table import Names, Row, Table, name_key, write_table
 
 LOCK = ".lock"
@@ -28,8 +29,11 @@ LOCK = ".lock"
 class SurveyWriter:
     """Several may work on one folder, even from several processes: each change is made under a lock."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, max_mb: float = math.inf) -> None:
+        """`add` refuses whatever would take the whole folder past `max_mb`."""
         self.folder = folder
+        self._max_mb = max_mb
+        self._bytes: int | None = None
         self._lock = FileLock(folder / LOCK, mode=0o666)  # one user may record, and another label
         self._tables: dict[tuple[str, ...], Table] = {}
         """By file and columns. Only their dialect is used, so that a long table is read once."""
@@ -52,6 +56,10 @@ class SurveyWriter:
         with self._lock:
             undo_unfinished(self.folder)
 
+    def count_on_from(self, sweeps: Sweeps) -> None:
+        """The survey's own, which spares reading them again to hold it to its limits."""
+        self._pairs, self._swept = set(sweeps.pairs), len(sweeps.values) + len(sweeps.lost)
+
     def add(self, captures: Sequence[NewCapture]) -> None:
         """All of them, or none."""
         rows = {file: new for file, new in capture_rows(captures).items() if new}
@@ -65,6 +73,7 @@ class SurveyWriter:
             )
             if too_long or len(pairs) * swept > MAX_CELLS:
                 raise SurveyError(f"{self.folder} holds all the sweeps that one survey may; use a new folder")
+            self._take_room([*additions.values(), *(picture.content for picture in pictures.values())])
             for picture in pictures.values():
                 self._write_picture(picture)
             append_to_all(self.folder, additions)
@@ -109,8 +118,7 @@ class SurveyWriter:
         """The survey's beam pairs and the number of its swept captures, once it has these too."""
         path = self.folder / "sweeps.csv"
         if self._pairs is None and path.exists():
-            sweeps = read_sweeps(path, {}, Names())
-            self._pairs, self._swept = set(sweeps.pairs), len(sweeps.values) + len(sweeps.lost)
+            self.count_on_from(read_sweeps(path, {}, Names()))
         pairs = set(self._pairs or ())
         measurements = [capture.measured for capture in captures if capture.measured]
         for measured in measurements:
@@ -121,6 +129,16 @@ class SurveyWriter:
                 f"{len(pairs):,}; have them sweep fewer beams"
             )
         return pairs, self._swept + len(measurements)
+
+    def _take_room(self, additions: Sequence[bytes | Path]) -> None:
+        if self._max_mb == math.inf:
+            return
+        if self._bytes is None:
+            self._bytes = sum(path.stat().st_size for path in self.folder.rglob("*") if path.is_file())
+        size = sum(len(one) if isinstance(one, bytes) else one.stat().st_size for one in additions)
+        if self._bytes + size > self._max_mb * 1e6:
+            raise SurveyError(f"{self.folder} has reached its limit of {self._max_mb:g} MB")
+        self._bytes += size
 
     def _open(self, file: str, columns: Sequence[str]) -> Table:
         """The table, with at least these columns. It is written again only if it lacks one."""

@@ -10,7 +10,7 @@ from beamvis.prediction import Blockage, Reason
 from beamvis.ranking import Outlook
 from beamvis.selector import Selector
 from beamvis.tracking.belief import Belief
-from beamvis.tracking.checks import AUDIT_S, SILENT_AUDIT_S, Audits, Scout, SignalScale
+from beamvis.tracking.checks import SILENT_AUDIT_S, Audits, Scout, SignalScale
 from beamvis.tracking.detours import Detours
 from beamvis.tracking.follower import Follower
 from beamvis.tracking.forecast import Forecast
@@ -18,8 +18,8 @@ from beamvis.tracking.hazard import LIKELY
 from beamvis.tracking.identity import Identity
 from beamvis.tracking.map_guide import MAX_WRONG_CHANCE, MapGuide
 from beamvis.tracking.moment import Advice, Moment
-from beamvis.tracking.scene import Sight, Suspect
 from beamvis.tracking.slides import Shares
+from beamvis.tracking.suspects import Sight, Suspect
 
 MAX_ASTRAY = 0.5
 DETOUR_S = 0.25  # for which a probed detour stands without further readings: half of a usual fade
@@ -43,8 +43,9 @@ class MomentState:
 
 
 class Adviser:
-    def __init__(self, selector: Selector) -> None:
+    def __init__(self, selector: Selector, audit_s: float) -> None:
         site = selector.site
+        self._audit_s = audit_s
         self._site, self._ranker = site, selector.ranker
         self._grid = BeamGrid(site.pairs, site.codebooks)
         self._guide = MapGuide(site, site.snr, self._grid) if site.snr else None
@@ -54,6 +55,7 @@ class Adviser:
         self._identity, self._identity_s = Identity({}), -math.inf
         self._last: tuple[Moment, Advice] | None = None
         self._has_swept = False
+        self._overruled_s = -math.inf
         self.in_use: int | None = None
 
     def begin(self, sight: Sight, now_s: float) -> MomentState:
@@ -94,9 +96,11 @@ class Adviser:
         if self._guide and belief:
             self._guide.remember(belief, moment.started_s)
             self._identity = belief.identity
+        is_sure_of_place = any(not suspect.reason for suspect in state.sight.suspects)
+        self._overruled_s = moment.started_s if advice.is_detour and is_sure_of_place else -math.inf
         needs_audits = not (self._guide and (moment.is_probed or self._has_swept))
-        wants_sweep = state.is_surprised or (needs_audits and self._audits.is_due(moment.started_s, AUDIT_S))
-        if wants_sweep and not moment.swept:
+        is_audit_due = needs_audits and self._audits.is_due(moment.started_s, self._audit_s)
+        if (state.is_surprised or is_audit_due) and not moment.swept:
             advice = Advice(advice.outlook, None)
         self._last = moment, advice
         return advice
@@ -122,6 +126,9 @@ class Adviser:
         if self._guide:
             return self._guide.without_readings(sight, identity, self.in_use, now_s)
         return self._by_logits(sight, identity)
+
+    def is_overruled(self, now_s: float) -> bool:
+        return now_s - self._overruled_s <= TROUBLE_S
 
     def blockage(self, sight: Sight, now_s: float) -> Blockage | None:
         """Each suspect counts by its chance of being the link."""

@@ -13,8 +13,8 @@ from beamvis.beam_grid import BeamGrid
 from beamvis.tracking.forecast import MAX_READINGS, Explanation, Forecast
 from beamvis.tracking.identity import Identity
 from beamvis.tracking.moment import Moment
-from beamvis.tracking.scene import Suspect
 from beamvis.tracking.slides import Shares
+from beamvis.tracking.suspects import Suspect
 from beamvis.vision.network import Floats
 
 TEMPERING = 0.7  # a map's errors last from one moment to the next, so each is not quite new evidence

@@ -6,11 +6,11 @@ import numpy as np
 
 from beamvis.beam_grid import BeamGrid
 from beamvis.tracking.belief import Scenarios
+from beamvis.tracking.hazard import below
 from beamvis.tracking.slides import Shares
 
 MISS_DB = 1.0  # the loss that probes are spent to avoid
 HYSTERESIS_DB = 0.1  # about int8's step, so that rounding alone does not make the beam flap
-LOGISTIC = 1.7  # makes the logistic function follow the normal distribution's
 
 
 class Contest:
@@ -84,5 +84,5 @@ class Contest:
         return np.where(self._on_measured_path[:, column], 0, np.inf)
 
     def _chances_of_beating(self, to_beat_db: Shares) -> Shares:
-        deviations = (self._snrs_db - to_beat_db[:, None] - MISS_DB) / self._errors_db
-        return np.asarray(self._weights @ (0.5 + 0.5 * np.tanh(LOGISTIC / 2 * deviations)))
+        leads_db = self._snrs_db - to_beat_db[:, None] - MISS_DB
+        return np.asarray(self._weights @ below(leads_db, self._errors_db))

@@ -10,8 +10,8 @@ from beamvis.beam_grid import BeamGrid
 from beamvis.ranking import SnrOutputs
 from beamvis.tracking.moment import Moment
 from beamvis.tracking.paths import find_paths
-from beamvis.tracking.scene import Suspect
 from beamvis.tracking.slides import Slides
+from beamvis.tracking.suspects import Suspect
 from beamvis.vision.network import Floats
 
 MAX_READINGS = 12  # of a sweep, the strongest. The rest are sidelobes

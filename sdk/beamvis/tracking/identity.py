@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
-from beamvis.tracking.scene import Sight
+from beamvis.tracking.suspects import Sight
 
 ALONE_S = 0.05  # with one station about, the frames say which track it is, and soon overrule the readings
 CROWD_S = 3.0  # for which readings tell look-alikes apart, since tracks may be swapped at a crossing

@@ -16,8 +16,8 @@ from beamvis.tracking.hazard import LIKELY
 from beamvis.tracking.identity import Identity
 from beamvis.tracking.moment import Advice, Moment
 from beamvis.tracking.paths import DEPTH_DB
-from beamvis.tracking.scene import Sight
 from beamvis.tracking.slides import Shares, Slides
+from beamvis.tracking.suspects import Sight
 from beamvis.vision.compact.layout import CompactLayout
 
 ROUNDS = (0.3, 2), (0.06, 3), (0.04, 6)

@@ -1,193 +1,69 @@
-"""What the cameras say of a moment: each way in which the tracks could be the link, and its outlook."""
+"""What the cameras have shown lately. It knows nothing of readings, so several links may share one."""
 
 import math
-from collections import deque
-from collections.abc import Hashable, Mapping, Sequence
-from itertools import product
-from typing import NamedTuple, Protocol
+from collections.abc import Mapping
 
-import numpy as np
-
-from beamvis.prediction import ENDS, End, Reason
-from beamvis.ranking import Outlook
+from beamvis.prediction import Candidate, End, Prediction, Reason
 from beamvis.selector import Selector
-from beamvis.tracking.hazard import TIMES_S, Hazard, foresee
-from beamvis.tracking.motion import Sighting
-from beamvis.tracking.tracks import Track, Tracks
-from beamvis.vision.compact.layout import CompactLayout, Point, Region, displaced
+from beamvis.tracking.suspects import Sight, make_suspects
 from beamvis.vision.observer import Observation
-from beamvis.vision.people.walkers import Walkers
-
-MAX_SUSPECTS = 8  # each costs a run of stage 2
-SETTLED_S = 0.5  # a shirt seldom passes for a marker for so long
-CROWD_S = 10.0  # a look-alike that has gone for this long has left
-LAGGING_S = 0.15  # a camera that last saw a radio this much earlier than another has no say in where it is
-FIRST_CREDIT = 0.2  # a new track's credit is the square of this, and a settled one's is 1
-MISSED_CREDIT = 0.1  # for a track that the newest frame does not show
-DISAGREEING_CREDIT = 0.02  # for tracks from several cameras that were never surveyed together
-WALKERS_S = 1.0  # for which people are carried forward from the last frame that could be used
-KEPT_SPEED = 0.75  # of a station's, over the next half second: some stop or turn
-STILL_TRUE_S = 0.3  # a frame that cannot be carried forward is used for about as long as a lease
+from beamvis.vision.people.lookout import Lookout
 
 
-NO_HAZARD = Hazard()
-
-
-class Suspect(NamedTuple):
-    """One choice of a track for each radio."""
-
-    key: Hashable
-    """The same for as long as those tracks last."""
-    credit: float
-    """How likely it is from the frames alone, against the other suspects."""
-    outlook: Outlook
-    reason: Reason | None
-    """Why the outlook cannot be trusted without readings, if it cannot."""
-    hazard: Hazard = NO_HAZARD
-
-
-class Sight(NamedTuple):
-    suspects: list[Suspect]
-    crowd: int = 1
-    """How many identical stations have been about lately."""
-    unseen: tuple[End, ...] = ()
-
-
-class Scene(Protocol):
-    def see(self, observation: Observation, taken_s: float) -> None: ...
-
-    def at(self, now_s: float) -> Sight: ...
-
-
-def make_scene(selector: Selector) -> Scene:
-    layout = selector.site.layout
-    return (
-        TrackedScene(selector, layout.regions) if isinstance(layout, CompactLayout) else LatestScene(selector)
-    )
-
-
-class LatestScene:
-    """For `paper`, whose bit maps have no positions to carry forward."""
-
+class Scene:
     def __init__(self, selector: Selector) -> None:
-        self._selector = selector
-        self._taken_s = -math.inf
-        self._sight = Sight([])
+        self.selector = selector
+        self.forget()
 
-    def see(self, observation: Observation, taken_s: float) -> None:
-        if taken_s <= self._taken_s:
-            return
-        pipeline, findings = self._selector.pipeline, observation.findings
-        suspects = []
-        if not pipeline.reason_to_decline(findings):
-            suspects.append(Suspect((), 1.0, self._selector.expect(findings), None))
-        self._taken_s, self._sight = taken_s, Sight(suspects, unseen=pipeline.unseen(findings))
+    def forget(self) -> None:
+        warnings = self.selector.site.warnings
+        self._lookout = Lookout(warnings.view) if warnings else None
+        self._suspects = make_suspects(self.selector)
+        self._newest: dict[str, tuple[float, Observation]] = {}
+        """By camera: when its newest frame was taken, and what that showed."""
 
-    def at(self, now_s: float) -> Sight:
-        return self._sight if now_s - self._taken_s <= STILL_TRUE_S else Sight([])
+    def accepts(self, observation: Observation) -> bool:
+        """Whether it could be from this bundle."""
+        thumbnail = observation.thumbnail
+        if not _cameras_of(observation) <= set(self.selector.cameras):
+            return False
+        if thumbnail is not None and not (self._lookout and self._lookout.shape == thumbnail.shape):
+            return False
+        return isinstance(observation.findings, Mapping) == (self.selector.site.layout.arch == "compact")
 
+    def last_taken_s(self, observation: Observation) -> float:
+        """The time of the newest frame so far from any of its cameras."""
+        known = _cameras_of(observation) & self._newest.keys()
+        return max((self._newest[camera][0] for camera in known), default=-math.inf)
 
-class TrackedScene:
-    def __init__(self, selector: Selector, regions: Sequence[Region]) -> None:
-        self._selector = selector
-        self._regions = regions
-        self._tracks = [Tracks() for _ in regions]
-        self._crowds: deque[tuple[int, float]] = deque()
-        """The most settled tracks that one region has had since each time; a sliding-window maximum."""
-        self._walkers = Walkers.nobody(-math.inf)
-        self._sight: tuple[float, Sight] | None = None
-        """The last that was asked for, with its time, until more is seen."""
+    def find_people(self, observation: Observation, taken_s: float) -> Observation:
+        """The slow part of `see`. It may be done beforehand on another thread, while the rest is in use."""
+        return self._lookout.see(observation, taken_s) if self._lookout else observation
 
-    def see(self, observation: Observation, taken_s: float) -> None:
-        assert isinstance(observation.findings, Mapping)
-        self._sight = None
-        if observation.walkers is not None and observation.walkers.time_s > self._walkers.time_s:
-            self._walkers = observation.walkers
-        for region, tracks in zip(self._regions, self._tracks, strict=True):
-            if region.camera not in observation.cameras:
-                continue
-            key = region.camera, region.device
-            scores = [d.score for d in observation.detections if (d.camera, d.device) == key]
-            width, height = region.radio_size
-            seen = zip(observation.findings.get(key, ()), scores, strict=False)
-            tracks.see([Sighting(x / width, y / height, score) for (x, y), score in seen], taken_s)
-            if not region.is_fixed:
-                settled = [t for t in tracks.alive(taken_s) if t.seen_s == taken_s >= t.born_s + SETTLED_S]
-                self._count(len(settled), taken_s)
+    def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None:
+        """A slow camera's frame `serves` for longer than usual, unless a newer one comes."""
+        observation = self.find_people(observation, taken_s)
+        self._suspects.see(observation, taken_s, serves_s)
+        for camera in _cameras_of(observation):
+            if camera not in self._newest or taken_s > self._newest[camera][0]:
+                self._newest[camera] = taken_s, observation
 
     def at(self, now_s: float) -> Sight:
-        if not self._sight or self._sight[0] != now_s:
-            self._sight = now_s, self._look(now_s)
-        return self._sight[1]
+        return self._suspects.at(now_s)
 
-    def _look(self, now_s: float) -> Sight:
-        alive = [tracks.alive(now_s) for tracks in self._tracks]
-        fixed, moving = {}, {}
-        for number, region in enumerate(self._regions):
-            if region.is_fixed:
-                points = [self._point(number, track, track.seen_s) for track in alive[number]]
-                fixed[region.camera, region.device] = points
-            elif self._is_abreast(number, alive):
-                moving[number] = alive[number]
-
-        seen = {region.device for region, tracks in zip(self._regions, alive, strict=True) if tracks}
-        unseen = tuple(end for end in ENDS if end not in seen and any(r.device == end for r in self._regions))
-        if not seen or any(region.device in unseen and not region.is_fixed for region in self._regions):
-            return Sight([], unseen=unseen)
-        choices = [dict(zip(moving, tracks, strict=True)) for tracks in product(*moving.values())]
-        likeliest = sorted(choices, key=self._credit, reverse=True)[:MAX_SUSPECTS]
-        crowd = max((size for size, time_s in self._crowds if now_s - time_s <= CROWD_S), default=1)
-        return Sight([self._suspect(choice, fixed, now_s) for choice in likeliest], max(crowd, 1), unseen)
-
-    def _count(self, size: int, time_s: float) -> None:
-        while self._crowds and self._crowds[-1][0] <= size:
-            self._crowds.pop()
-        self._crowds.append((size, time_s))
-
-    def _is_abreast(self, number: int, alive: Sequence[Sequence[Track]]) -> bool:
-        """Whether a region has seen its radio about as lately as any other region has."""
-        latest_s = [max((track.seen_s for track in tracks), default=-math.inf) for tracks in alive]
-        device = self._regions[number].device
-        newest_s = max(
-            s for s, region in zip(latest_s, self._regions, strict=True) if region.device == device
+    def prediction(
+        self, candidates: tuple[Candidate, ...], reason: Reason | None, unseen: tuple[End, ...]
+    ) -> Prediction:
+        """With each camera's newest detections and offset."""
+        newest = {camera: observation for camera, (_, observation) in sorted(self._newest.items())}
+        detections = tuple(
+            d for camera, seen in newest.items() for d in seen.detections if d.camera == camera
         )
-        return bool(alive[number]) and latest_s[number] >= newest_s - LAGGING_S
+        offsets = {camera: seen.offsets[camera] for camera, seen in newest.items() if camera in seen.offsets}
+        if reason is Reason.NOT_SEEN and any(camera in seen.moved_cameras for camera, seen in newest.items()):
+            reason, unseen = Reason.VIEW_CHANGED, ()
+        return Prediction(candidates, reason, detections, {}, unseen, offsets)
 
-    def _credit(self, choice: Mapping[int, Track]) -> float:
-        credit = 1.0
-        for number, track in choice.items():
-            credit *= min(FIRST_CREDIT + (track.seen_s - track.born_s) / SETTLED_S, 1) ** 2
-            credit *= 1 if track.seen_s == self._tracks[number].frame_s else MISSED_CREDIT
-        return credit
 
-    def _point(self, number: int, track: Track, time_s: float) -> Point:
-        (x, y), (width, height) = self._tracks[number].place(track, time_s), self._regions[number].radio_size
-        return x * width, y * height
-
-    def _suspect(
-        self, choice: Mapping[int, Track], fixed: Mapping[tuple[str, End], list[Point]], now_s: float
-    ) -> Suspect:
-        sightings = dict(fixed)
-        for number, track in choice.items():
-            region = self._regions[number]
-            sightings[region.camera, region.device] = [self._point(number, track, now_s)]
-        outlook = self._selector.expect(sightings)
-        reason = self._selector.pipeline.reason_to_decline(sightings)
-        several_cameras = len({self._regions[number].camera for number in choice}) > 1
-        credit = self._credit(choice) * (DISAGREEING_CREDIT if reason and several_cameras else 1)
-        key = tuple((number, track.number) for number, track in choice.items())
-        reason = reason or (Reason.UNCERTAIN if outlook.is_uncertain else None)
-        hazard = NO_HAZARD if displaced(self._regions, fixed) else self._hazard(choice, now_s)
-        return Suspect(key, credit, outlook, reason, hazard)
-
-    def _hazard(self, choice: Mapping[int, Track], now_s: float) -> Hazard:
-        warnings = self._selector.site.warnings
-        if not (warnings and len(self._walkers.states)) or now_s - self._walkers.time_s > WALKERS_S:
-            return NO_HAZARD
-        first_s, last_s = now_s + KEPT_SPEED * TIMES_S[[0, -1]]
-        courses_px = {
-            self._regions[number].device: np.array([self._point(number, track, s) for s in (first_s, last_s)])
-            for number, track in choice.items()
-            if self._regions[number].camera == warnings.view.camera
-        }
-        return foresee(warnings, self._walkers, courses_px, now_s)
+def _cameras_of(observation: Observation) -> set[str]:
+    return {*observation.cameras, *observation.offsets}

@@ -28,22 +28,29 @@ class Tracks:
     def __init__(self) -> None:
         self.frame_s = -math.inf
         """When the newest frame was taken."""
+        self._serves_s = 0.0
         self._tracks: list[Track] = []
         self._numbers = count()
         self._misses = [0.0] * len(GAITS)
 
     def alive(self, time_s: float) -> list[Track]:
-        return [track for track in self._tracks if time_s - track.seen_s <= HIDDEN_S]
+        """Those that were seen lately, or in a frame that still serves."""
+        still_serves = time_s - self.frame_s <= self._serves_s
+        return [
+            track
+            for track in self._tracks
+            if time_s - track.seen_s <= HIDDEN_S or (still_serves and track.seen_s == self.frame_s)
+        ]
 
     def place(self, track: Track, time_s: float) -> tuple[float, float]:
         motion = track.motions[self._misses.index(min(self._misses))].after(time_s - track.seen_s)
         return motion.x, motion.y
 
-    def see(self, sightings: Sequence[Sighting], taken_s: float) -> None:
+    def see(self, sightings: Sequence[Sighting], taken_s: float, serves_s: float = 0.0) -> None:
         """Greedy nearest-neighbour association. A frame that is no newer than the last changes nothing."""
         if taken_s <= self.frame_s:
             return
-        self.frame_s = taken_s
+        self.frame_s, self._serves_s = taken_s, serves_s
         tracks = self.alive(taken_s)
         matches = []
         for track in tracks:

@@ -2,16 +2,16 @@
 
 import signal
 import socket
-import subprocess
 import time
 
 import psutil
 import pytest
 
-from beamvis_edge.demo import CLIP
 from beamvis_edge.v1 import beam_service_pb2 as pb
 from outside import until
-from rig import EDGE, LEASE_S, Relay, link, strike
+from rig import EDGE, LEASE_S, link, strike
+from room_clip import CLIP
+from service.faults.relay import Relay
 
 FREE_WITHIN_S = 10
 
@@ -35,13 +35,13 @@ def test_a_backlog_of_decisions_arrives_expired(rig):
     daemon, relay = rig.serve(), Relay(rig.address)
     tx, _ = rig.agent("tx", address=relay.address), rig.agent("rx")
     until(lambda: tx.locked)
-    relay.flowing.clear()
+    relay.from_target.clear()
     tx.assert_released_within_a_lease(time.monotonic())
     time.sleep(LEASE_S)
     strike(daemon, signal.SIGSTOP)  # so that the backlog is all that comes
     time.sleep(LEASE_S)
     flowing_s = time.monotonic()
-    relay.flowing.set()
+    relay.from_target.set()
     time.sleep(LEASE_S)
     assert not tx.calls("steer", flowing_s)
     strike(daemon, signal.SIGCONT)
@@ -192,11 +192,3 @@ def test_an_agent_runs_without_opencv_or_an_interpreter(rig):
     absent = "import sys; sys.modules.update(cv2=None, PIL=None, ai_edge_litert=None); "
     rig.start(*EDGE[:2], absent + EDGE[2], "agent", path)
     until(lambda: rig.ask(lambda client: client.info()).links[0].ends[0].HasField("applied_beam"))
-
-
-def test_the_demo_steers_and_says_that_its_room_is_synthetic():
-    text = subprocess.run(
-        [*EDGE, "demo", "--seconds", "4"], capture_output=True, text=True, check=True
-    ).stdout
-    ours, sweep, fixed = (float(line.split()[-3]) for line in text.splitlines()[-5:-2])
-    assert "synthetic" in text and sweep >= ours > fixed

@@ -15,10 +15,10 @@ import pytest
 from beamvis_edge.cameras.freshness import Freshness
 from beamvis_edge.cameras.settings import CameraError, CameraSettings
 from beamvis_edge.cameras.sources import open_source
-from beamvis_edge.demo import VIDEO
 from beamvis_edge.v1 import beam_service_pb2 as pb
 from outside import free_port, need, until
 from rig import link, strike
+from room_clip import VIDEO
 
 PASSWORD = "hunter2@x"
 

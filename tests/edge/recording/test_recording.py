@@ -17,13 +17,13 @@ from beamvis_convert.export.bundling import export
 from beamvis_convert.labelling.server import well_spread
 from beamvis_convert.training.train import train
 from beamvis_edge.daemon.policy.readings import ChoiceReading, SweepReading
-from beamvis_edge.demo import CLIP, VIDEO
 from beamvis_edge.recording.folder import RecordingFolder
 from beamvis_edge.recording.views import ViewError
 from disturbances import carry, move
 from fake_kernel import PEER
 from outside import until
 from rig import link, strike
+from room_clip import CLIP, VIDEO
 
 FRAMES = {"side": np.zeros((30, 40, 3), np.uint8)}
 SWEEP = SweepReading({(1, None): 3.25, (2, None): None, (3, None): -1.5})

@@ -1,6 +1,7 @@
 """From a trained site and its survey to warnings that have been cross-validated, or the reason for none."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -66,7 +67,7 @@ def _learn(site: Site, networks: Mapping[str, Network], survey: Survey, seed: in
 def _timed_captures(site: Site, survey: Survey) -> list[Capture]:
     """In order. It refuses, before any frame is read, a survey that cannot show a blockage coming."""
     framed = [capture for capture in survey.captures if capture.images.keys() & site.cameras_with_frames]
-    timed = in_time_order(capture for capture in framed if capture.time_s is not None)
+    timed = _without_lone_ones(in_time_order(capture for capture in framed if capture.time_s is not None))
     times_s = np.array([capture.time_s for capture in timed], float)
     if len(set(times_s)) <= MIN_BLOCKAGES:
         raise NoWarningsError("they need frames with times, in the column time_s of captures.csv")
@@ -79,6 +80,14 @@ def _timed_captures(site: Site, survey: Survey) -> list[Capture]:
         Fades(times_s, depths_db), MIN_BLOCKAGES // 2
     )  # a reflection hides some from this count
     return timed
+
+
+def _without_lone_ones(timed: list[Capture]) -> list[Capture]:
+    """A serving daemon adds captures a second apart or more. However many, they show nobody coming."""
+    is_close = np.diff(np.array([capture.time_s for capture in timed], float)) <= 2 * MAX_INTERVAL_S
+    has_neighbour = np.append(is_close, False) | np.insert(is_close, 0, False)
+    in_stretches = list(compress(timed, has_neighbour))
+    return in_stretches if len(in_stretches) > MIN_BLOCKAGES else timed
 
 
 def _require_blockages(fades: Fades, least: int) -> None:

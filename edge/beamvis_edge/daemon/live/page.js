@@ -5,6 +5,7 @@ const REASONS = {
   NOT_SEEN: "No beam: no camera sees one of the radios.",
   AMBIGUOUS: "No beam: two things could be the same radio.",
   OUTSIDE_SURVEY: "No beam: the radios stand far from any surveyed position.",
+  UNCERTAIN: "No beam: the best guess may be far wrong here, or the radios' readings are against it.",
   VIEW_CHANGED: "No beam: the camera has moved since the survey.",
   NO_FRAME: "No beam: no camera delivers frames.",
   BAD_FRAME: "No beam: the frames have another aspect ratio than the survey's.",
@@ -71,6 +72,8 @@ async function showLink(link, time) {
   part("h1").textContent = link.name;
   Object.assign(part(".control"), { textContent: control.replaceAll("_", " "), className: `control ${control}` });
   part(".reason").textContent = REASONS[link.reason] ?? "";
+  part(".blockage").textContent = link.blockage ?? "";
+  part(".gain").replaceChildren(...(link.gain ?? []).map(paragraph));
   part(".pairs").replaceChildren(...(link.prediction?.candidates ?? []).filter((c) => c.probability >= LEAST_SHOWN).map(pair));
   part(".ends").replaceChildren(...link.ends.map(agent));
   part(".audits").textContent = link.audits ? `${link.audits.good} good, ${link.audits.bad} bad` : "–";

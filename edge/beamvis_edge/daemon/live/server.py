@@ -16,6 +16,7 @@ from beamvis_edge.daemon.link import Link
 from beamvis_edge.daemon.serving_link import ServingLink
 from beamvis_edge.lifetime import idle_worker
 from beamvis_edge.messages import control_name, reason_name
+from beamvis_edge.summaries import describe_blockage, describe_tally
 
 PICTURE_WIDTH_PX = 1000
 
@@ -72,8 +73,10 @@ def _describe_serving(link: ServingLink) -> dict[str, Any]:
     return _describe_any(link) | {
         "reason": reason_name(link.decision.reason),
         "prediction": prediction and prediction.as_dict(),
-        "latency_ms": prediction and link.decider.latency_s * 1e3,
+        "latency_ms": prediction and link.latency_s * 1e3,
         "audits": {"good": events["good_audit"], "bad": events["bad_audit"]},
+        "blockage": describe_blockage(link.decision.blockage) if link.decision.HasField("blockage") else None,
+        "gain": describe_tally(link.tally.message()),
         "areas": {
             name: site.layout.areas(name, camera.size) for name, camera in site.cameras.items() if camera
         },

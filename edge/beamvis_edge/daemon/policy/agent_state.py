@@ -4,11 +4,13 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from beamvis.prediction import End
-from beamvis_edge.messages import finite, printable
+from beamvis.prediction import End, Pair
+from beamvis_edge.daemon.policy.readings import read_level
+from beamvis_edge.messages import printable
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 SILENT_LEASES = 2  # an agent reports three times in a lease, so one this quiet has missed several
+MAX_DRIFT = 0.001  # between two machines' clocks
 
 
 @dataclass(eq=False)
@@ -23,21 +25,41 @@ class AgentState:
     applied_beam: int | None = None
     locked_s: float = field(init=False)
     """When its radio was last locked to a new beam, or else when it joined."""
+    changed_s: float = -math.inf
+    """When its radio was last locked to a new beam, or released."""
     fault: str = ""
     signal_db: float | None = None
-    """While it is locked."""
+    signal_s: float = -math.inf
+    """When its latest signal was read."""
+    _clock_offset_s: float = math.inf
+    """From its clock to the daemon's, by the quickest of its reports."""
+    _signal_stamp_us: int = 0
 
     def __post_init__(self) -> None:
         self.locked_s = self.joined_s
 
     def hear(self, report: pb.Report, now_s: float) -> None:
+        drifted_s = self._clock_offset_s + MAX_DRIFT * (now_s - self.heard_s)
+        self._clock_offset_s = min(now_s - report.stamp_us / 1e6, drifted_s)
+        self.heard_s = now_s
+        self.fault = printable(report.fault)
+
         beam = report.applied_beam if report.HasField("applied_beam") else None
+        if beam != self.applied_beam:
+            self.changed_s = now_s
         if beam not in (None, self.applied_beam):
             self.locked_s = now_s
-        self.heard_s = now_s
         self.applied_beam = beam
-        self.fault = printable(report.fault)
-        self.signal_db = None if beam is None else finite(report, "signal_db")
+
+        self.signal_db = read_level(report)
+        is_repeated = 0 < report.signal_stamp_us == self._signal_stamp_us
+        if self.signal_db is not None and not is_repeated:
+            self.signal_s = self.time_of(report.signal_stamp_us, now_s)
+            self._signal_stamp_us = report.signal_stamp_us
+
+    def time_of(self, stamp_us: int, now_s: float) -> float:
+        """When it took a reading that arrives now, on the daemon's clock."""
+        return min(stamp_us / 1e6 + self._clock_offset_s, now_s) if stamp_us else now_s
 
     def is_ready(self, codebook_id: str, lease_s: float, now_s: float) -> bool:
         return self.confirmed == codebook_id and self.heard_s > now_s - SILENT_LEASES * lease_s
@@ -50,6 +72,11 @@ class AgentState:
     def release_s(self) -> float:
         """How long its radio takes to find its own beam."""
         return self.capabilities.release_us / 1e6
+
+
+def locks_of(agents: Collection[AgentState]) -> Pair:
+    beams = {agent.end: agent.applied_beam for agent in agents}
+    return beams.get("tx"), beams.get("rx")
 
 
 def can_measure(agents: Collection[AgentState]) -> bool:

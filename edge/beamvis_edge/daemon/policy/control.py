@@ -1,4 +1,4 @@
-"""Whether a link may be steered, from its agents' state and its audits."""
+"""Whether a link may be steered, from its agents' state and its audits; and when its radios are measured."""
 
 import logging
 import math
@@ -7,11 +7,14 @@ from collections.abc import Mapping
 from beamvis.bundle.site import Site
 from beamvis.prediction import ENDS, End
 from beamvis_edge.daemon.policy.agent_state import AgentState, can_measure
-from beamvis_edge.daemon.policy.audit import Audit, may_be_freed
 from beamvis_edge.daemon.policy.decider import Decider
+from beamvis_edge.daemon.policy.frame_lease import FrameLease
 from beamvis_edge.daemon.policy.readings import Reading
-from beamvis_edge.daemon.policy.trust import MAX_BAD, WINDOW, Trust, TrustMonitor
-from beamvis_edge.daemon.policy.verdict import Judge, Verdict
+from beamvis_edge.daemon.policy.schedule import Schedule
+from beamvis_edge.daemon.policy.sweep import Sweep, may_be_freed
+from beamvis_edge.daemon.policy.tally import Tally
+from beamvis_edge.daemon.policy.trust import Trust, TrustMonitor
+from beamvis_edge.daemon.policy.verdict import Finding, Judge
 from beamvis_edge.daemon.settings import LinkSettings
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
@@ -24,99 +27,148 @@ class Controller:
         link: str,
         settings: LinkSettings,
         site: Site,
+        lease: FrameLease,
         decider: Decider,
         agents: Mapping[End, AgentState],
+        tally: Tally,
     ) -> None:
-        """`decider` and `agents` are kept up to date by the caller."""
+        """`lease`, `decider` and `agents` are kept up to date by the caller."""
         self._link = link
         self._settings = settings
+        self._lease = lease
         self._decider = decider
         self._agents = agents
-        self.monitor = TrustMonitor(settings.audit_interval_s, settings.collapse_db)
-        self.audit: Audit | None = None
-        self._control: pb.Control = pb.CONTROL_WAITING_FOR_AGENTS
+        self._tally = tally
+        self.monitor = TrustMonitor(settings.collapse_db)
+        self._schedule = Schedule(settings.audit_interval_s)
+        self.sweep: Sweep | None = None
+        self.finding: Finding | None = None
+        """Of the latest audit that had one."""
+        self._is_steering = self._was_lost = False
         self._last_steered_s = -math.inf
         self.change_bundle(site)
 
     def change_bundle(self, site: Site) -> None:
         self._codebook_ids = {end: codebook.identity for end, codebook in site.codebooks.items()}
+        self._beams = sum(len(codebook.beams) for codebook in site.codebooks.values())
         self._judge = Judge(site.codebooks, self._settings.max_loss_db)
-        if self.audit:
-            self.audit.is_void = True
+        if self.sweep:
+            self.sweep.is_void = True
 
     def control(self, now_s: float) -> pb.Control:
         """The first reason not to steer, or else `STEERING`. Call it whenever anything has changed."""
-        agents, trust = self._agents.values(), self.monitor.trust
-        prefers_shadow = any(agent.capabilities.prefers_shadow for agent in agents)
-        mode = self._settings.mode or ("shadow" if prefers_shadow else "active")
-        reasons = (
-            (pb.CONTROL_WAITING_FOR_AGENTS, not self._has_agents(now_s)),
-            (pb.CONTROL_SHADOW, mode == "shadow"),
-            (pb.CONTROL_FALLBACK, trust is Trust.LOST),
-            (pb.CONTROL_RADIO_FAULT, any(agent.fault for agent in agents)),
-            (pb.CONTROL_DOUBTED, trust is Trust.DOUBTED),
-            (pb.CONTROL_AUDITING, self.audit is not None),
-            (pb.CONTROL_RATE_LIMITED, self._is_rate_limited(now_s)),
-        )
-        if self._control == pb.CONTROL_STEERING:
+        self.monitor.hear_tracker(self._decider.is_overruled(now_s), now_s)
+        self._log_fallback()
+        has_beam = self._decider.best is not None
+        if not self._has_agents(now_s):
+            control = pb.CONTROL_WAITING_FOR_AGENTS
+            self._tally.pass_time("waiting", now_s)
+        elif self._is_in_shadow():
+            control = pb.CONTROL_SHADOW
+            would_steer = has_beam and self._obstacle(now_s) is None
+            self._tally.pass_time("shadowed" if would_steer else "free", now_s)
+        else:
+            control = self._obstacle(now_s) or pb.CONTROL_STEERING
+            are_locked = all(agent.applied_beam is not None for agent in self._agents.values())
+            self._tally.pass_time("steered" if are_locked else "free", now_s)
+        if self._is_steering:
             self._last_steered_s = now_s
-        self._control = next((control for control, applies in reasons if applies), pb.CONTROL_STEERING)
-        return self._control
+        self._is_steering = has_beam and control == pb.CONTROL_STEERING
+        return control
 
     def hear(self, agent: AgentState, now_s: float) -> None:
-        """Call after each of its reports."""
-        if agent.signal_db is not None and self._control == pb.CONTROL_STEERING:
+        """Call after each of its reports. Where probes watch over the link, a detour is no collapse."""
+        is_watched = self._decider.probing.is_working(now_s)
+        is_steered = self._is_steering and agent.applied_beam is not None
+        if is_steered and not is_watched and agent.signal_db is not None:
             self.monitor.hear_signal(agent.end, agent.signal_db, now_s)
 
-    def advance_audit(self, now_s: float) -> bool:
-        """Call often. When it is true, have the radios measure, and give the result to `finish_audit`."""
-        if not self.audit:
-            self._begin_audit_if_due(now_s)
-        if not self.audit:
+    def may_probe(self, now_s: float) -> bool:
+        """A radio is asked one thing at a time, and nothing that could not lead to a beam."""
+        is_measuring = self.sweep is not None and self.sweep.is_asked
+        return self._has_agents(now_s) and not is_measuring
+
+    def advance_sweep(self, now_s: float) -> bool:
+        """Call often. When it is true, have the radios measure, and give the result to `finish_sweep`."""
+        self._schedule.hear_decision(self._decider.wants_sweep, now_s)
+        sweep = self.sweep = self.sweep or self._sweep_if_due(now_s)
+        if not sweep or sweep.is_asked:
             return False
-        same_agents = self.audit.agents == list(self._agents.values()) and self._has_agents(now_s)
-        if same_agents and self.audit.radios_are_free(now_s):
-            self.audit.prediction = self._decider.prediction
-            return True
-        if not same_agents or now_s > self.audit.given_up_s:
-            self.finish_audit(None, now_s)
-        return False
+        same_agents = sweep.agents == list(self._agents.values()) and self._has_agents(now_s)
+        is_wanted = sweep.is_audit or self._decider.wants_sweep
+        if not (same_agents and is_wanted) or now_s > sweep.given_up_s:
+            self.finish_sweep(None, now_s)
+        elif sweep.radios_are_free(now_s) and not self._decider.is_waiting:
+            sweep.is_asked, sweep.prediction = True, self._decider.prediction
+        return sweep.is_asked
 
-    def finish_audit(self, reading: Reading | None, now_s: float) -> None:
-        assert self.audit
-        verdict = self.audit.verdict(self._judge, reading, self._decider.prediction) if reading else None
-        self.audit = None
-        if verdict:
-            self._hear_verdict(verdict, now_s)
+    def finish_sweep(self, reading: Reading | None, now_s: float) -> None:
+        """The decision is judged before the tracker learns from the reading."""
+        assert self.sweep
+        sweep, self.sweep = self.sweep, None
+        self._schedule.hear_sweep(sweep.is_audit, sweep.begun_s, now_s)
+        finding = sweep.finding(self._judge, reading, self._decider.prediction) if reading else None
+        if finding:
+            self.finding = finding
+            self._tally.count_audit(finding)
+            self.monitor.hear_audit(finding.verdict, now_s)
         else:
             self.monitor.hear_nothing(now_s)
+        if reading:
+            self._tally.count_sweep(sweep.is_audit, self._beams)
+        if reading and not sweep.is_void and self._is_of_this_link(reading):
+            self._decider.hear_free_radios(reading, now_s)
 
-    def _begin_audit_if_due(self, now_s: float) -> None:
-        agents = self._agents.values()
-        if now_s < self.monitor.audit_at_s or not all(may_be_freed(agent, now_s) for agent in agents):
-            return
-        if self._decider.best and self._has_agents(now_s) and can_measure(agents):
-            last_steered_s = now_s if self._control == pb.CONTROL_STEERING else self._last_steered_s
-            self.audit = Audit(agents, last_steered_s, now_s)
+    def _sweep_if_due(self, now_s: float) -> Sweep | None:
+        decider, agents = self._decider, self._agents.values()
+        is_audit = decider.best is not None
+        if is_audit:
+            is_confirmed = decider.probing.is_working(now_s) and not self._is_in_shadow()
+            due_s = self._schedule.audit_at_s(self.monitor.trust, is_confirmed)
         else:
+            due_s = self._schedule.decline_sweep_at_s(now_s)
+        if now_s < due_s or not all(may_be_freed(agent, now_s) for agent in agents):
+            return None
+        if not (self._has_agents(now_s) and can_measure(agents)):
             self.monitor.hear_nothing(now_s)
+            return None
+        return Sweep(agents, is_audit, now_s if self._is_steering else self._last_steered_s, now_s)
 
-    def _hear_verdict(self, verdict: Verdict, now_s: float) -> None:
-        was_lost = self.monitor.trust is Trust.LOST
-        self.monitor.hear_audit(verdict, now_s)
+    def _obstacle(self, now_s: float) -> pb.Control | None:
+        if self.monitor.trust is Trust.LOST:
+            return pb.CONTROL_FALLBACK
+        if any(agent.fault for agent in self._agents.values()):
+            return pb.CONTROL_RADIO_FAULT
+        if self.monitor.trust is Trust.DOUBTED:
+            return pb.CONTROL_DOUBTED
+        if self.sweep and (self.sweep.is_audit or self._decider.best):
+            return pb.CONTROL_AUDITING
+        return pb.CONTROL_RATE_LIMITED if self._is_rate_limited(now_s) else None
+
+    def _log_fallback(self) -> None:
         is_lost = self.monitor.trust is Trust.LOST
-        if is_lost and not was_lost:
+        if is_lost and not self._was_lost:
             log.warning(
-                "link %s falls back to sweeping: over %d of its last %d audits found a better beam. "
+                "link %s falls back to sweeping: its radios keep finding better beams than its model. "
                 "If the room has changed, survey it again",
-                *(self._link, MAX_BAD, WINDOW),
+                self._link,
             )
-        elif was_lost and not is_lost:
+        elif self._was_lost and not is_lost:
             log.info("link %s trusts its model again: its audits have recovered", self._link)
+        self._was_lost = is_lost
+
+    def _is_in_shadow(self) -> bool:
+        if self._settings.mode:
+            return self._settings.mode == "shadow"
+        return any(agent.capabilities.prefers_shadow for agent in self._agents.values())
+
+    def _is_of_this_link(self, reading: Reading) -> bool:
+        """Whether it names a beam for each end that steers, and for no other."""
+        return [beam is not None for beam in reading.pair] == [end in self._codebook_ids for end in ENDS]
 
     def _has_agents(self, now_s: float) -> bool:
         return all(
-            end in self._agents and self._agents[end].is_ready(codebook_id, self._decider.lease_s, now_s)
+            end in self._agents and self._agents[end].is_ready(codebook_id, self._lease.lease_s, now_s)
             for end, codebook_id in self._codebook_ids.items()
         )
 

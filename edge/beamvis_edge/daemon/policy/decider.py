@@ -1,120 +1,139 @@
-"""A link's present decision: the frames that it may rest on, the model's answer, and when it runs out."""
+"""A link's present decision. The beams are its tracker's; this is only when to tell and to ask it."""
 
-import logging
 import math
-from collections import Counter
-from collections.abc import Mapping
 
-from beamvis.bundle.site import Site
-from beamvis.errors import FrameError
-from beamvis.images import check_frame
-from beamvis.prediction import Candidate, Prediction
-from beamvis_edge.cameras.shot import Shot
-from beamvis_edge.daemon.policy.fusion import Fused
-from beamvis_edge.daemon.policy.lease_length import LeaseLength
-from beamvis_edge.messages import reason_code, reason_name
-from beamvis_edge.v1 import beam_service_pb2 as pb
+from beamvis.prediction import Blockage, Candidate, Pair, Prediction, Reason
+from beamvis.tracker import MOMENT_S, BeamTracker
+from beamvis.tracking.scene import Scene
+from beamvis_edge.daemon.policy.probing import STALE_S, Probing
+from beamvis_edge.daemon.policy.readings import ProbeReading, Reading, SweepReading
+from beamvis_edge.daemon.policy.tally import Tally
 
-Outcome = Fused | Exception | None
-"""Of running the model: its answer, its error, or that the present decision should stand."""
-
-log = logging.getLogger(__name__)
+SETTLED_BY_A_SWEEP = Reason.UNCERTAIN, Reason.AMBIGUOUS, Reason.OUTSIDE_SURVEY
+"""With the other reasons the cameras have nothing to offer, and the radios do as well by themselves."""
 
 
 class Decider:
-    def __init__(self, link: str, site: Site, set_lease_s: float | None) -> None:
-        self._link = link
-        self._site = site
-        self.lease_length = LeaseLength(set_lease_s)
+    def __init__(self, scene: Scene, tally: Tally) -> None:
+        self._tally = tally
         self.prediction: Prediction | None = None
-        self.reason: pb.Reason = pb.REASON_NO_FRAME
-        self.frame_s: float | None = None
-        """When the oldest frame behind the prediction was decoded."""
-        self.latency_s = 0.0
-        """From that frame to the decision."""
-        self.lease_s = self.lease_length.shortest_s
-        self.expiry_s = math.inf
-        """When to call `expire`, if nothing has been decided since."""
-        self.outcomes = Counter[str]()
-        """How many decisions had a beam, or each reason for none."""
-        self._troubles_logged: set[object] = set()
+        """`None` without frames to rest on."""
+        self.blockage: Blockage | None = None
+        self.blockage_s = 0.0
+        """The time from which its `in_s` counts."""
+        self.change_scene(scene)
 
-    @property
-    def count(self) -> int:
-        return self.outcomes.total()
+    def change_scene(self, scene: Scene) -> None:
+        """The present decision stands until that has seen a frame."""
+        self._tracker = BeamTracker(scene.selector, audit_s=math.inf, scene=scene)  # the daemon audits
+        self._has_map = scene.selector.site.snr is not None
+        self.probing = Probing()
+        self.decide_by_s = math.inf
+        """When to call `stop_waiting`, if a prompt radio has not answered by then."""
+        self._is_seeing = False
+        self._signal_s = self._chosen_s = self._best_db = -math.inf
 
     @property
     def best(self) -> Candidate | None:
         return self.prediction.best if self.prediction else None
 
-    def change_bundle(self, site: Site) -> None:
-        """With other codebooks, the present decision's beam numbers mean nothing."""
-        if site.codebooks != self._site.codebooks:
-            self._withdraw(pb.REASON_NO_FRAME)
-        self._site = site
-        self._troubles_logged.clear()
-        self.lease_length.forget_model()
+    @property
+    def is_waiting(self) -> bool:
+        """For a prompt radio's readings, before it decides again."""
+        return self.decide_by_s < math.inf
 
-    def usable(self, shots: Mapping[str, Shot], now_s: float) -> dict[str, Shot]:
-        """Those of the cameras' newest frames that are within a lease, and of the survey's shape."""
-        lease_s = self.lease_length.lease_s
-        live = {name: shot for name, shot in shots.items() if now_s < shot.time_s + lease_s([name])}
-        fitting = {name: shot for name, shot in live.items() if self._fits(name, shot)}
-        if live and not fitting:
-            self._withdraw(pb.REASON_BAD_FRAME, until_s=now_s + lease_s(live))
-        return fitting
+    @property
+    def wants_sweep(self) -> bool:
+        return self.prediction is not None and self.prediction.reason in SETTLED_BY_A_SWEEP
 
-    def decide(self, outcome: Outcome, duration_s: float, now_s: float) -> None:
-        lease_length = self.lease_length
-        if isinstance(outcome, Exception):
-            self._log_once(
-                "failure", f"is not steered: its model failed with {type(outcome).__name__}: {outcome}"
-            )
-            lease_length.forget_model()
-            self._withdraw(pb.REASON_MODEL_FAILED, until_s=now_s + lease_length.longest_s)
+    def is_overruled(self, now_s: float) -> bool:
+        """Whether the radios contradict the model, with nobody in the way to explain it."""
+        return self._is_seeing and not self.blockage and self._tracker.is_overruled(now_s)
+
+    def withdraw(self) -> None:
+        """The frames have failed. No reading brings a decision back, until new ones come."""
+        self.prediction = self.blockage = None
+        self._is_seeing = False
+        self.decide_by_s = math.inf
+
+    def see_frame(self, may_probe: bool, now_s: float) -> tuple[Pair, ...]:
+        """Call it when the scene has seen one. Gives the pairs to probe.
+
+        While probes come back promptly, the decision that they last confirmed stands until they do again.
+        """
+        had_decided = self._is_seeing
+        self._is_seeing = True
+        self.blockage, self.blockage_s = self._tracker.blockage(now_s), now_s
+        self._tally.warnings.hear_warning(self.blockage is not None, now_s)
+        if self.is_waiting:  # for an exchange that an earlier frame began
+            return ()
+        may_ask = may_probe and self.probing.may_ask(now_s)
+        may_wait = may_ask and had_decided and self.probing.is_prompt
+        if not may_wait:
+            self._decide(now_s)
+        self._best_db = -math.inf
+        pairs = self._next_round(may_wait, now_s) if may_ask else ()
+        if may_wait and not pairs:
+            self._decide(now_s)
+        return pairs
+
+    def hear_probes(self, reading: ProbeReading, now_s: float) -> tuple[Pair, ...]:
+        """The answer to the last round. Gives the next."""
+        snrs_db = {pair: reading.snrs_db[pair] for pair in self.probing.asked if pair in reading.snrs_db}
+        self._tally.probes += len(snrs_db)
+        is_useful = bool(snrs_db) and now_s - reading.taken_s <= STALE_S
+        self.probing.hear(is_useful, reading.took_s, now_s)
+        if not self._is_seeing:
+            return ()
+        if is_useful:
+            self._tracker.hear(snrs_db, reading.taken_s)
+            self._best_db = max([self._best_db, *(db for db in snrs_db.values() if db is not None)])
+            if pairs := self._next_round(self.is_waiting, now_s):
+                return pairs
+            self._tally.warnings.hear_level("snr", self._best_db, now_s)
+        self._decide(now_s)
+        return ()
+
+    def stop_waiting(self, now_s: float) -> None:
+        self._decide(now_s)
+
+    def hear_signal(self, pair: Pair | None, signal_db: float, taken_s: float, now_s: float) -> None:
+        """On the pair to which the radios are locked, or `None` while they are free."""
+        if self.probing.is_working(now_s) or now_s - taken_s > STALE_S:
             return
-        lease_length.hear_prediction(duration_s, answered=bool(outcome and outcome.prediction.best))
-        if not outcome:
-            return  # the lease is neither renewed nor ended
-        prediction, shots = outcome
-        if prediction.best and lease_length.is_too_slow(shots):
-            self._log_once("pace", f"is not steered: {lease_length.explain(shots)}")
-            self._withdraw(pb.REASON_TOO_SLOW, until_s=now_s + lease_length.needed_s(shots))
-            return
-        self.prediction = prediction
-        self.reason = reason_code(prediction.reason)
-        self.frame_s = min(shot.time_s for shot in shots.values())
-        self.latency_s = now_s - self.frame_s
-        self.lease_s = lease_length.lease_s(shots)
-        self.expiry_s = self.frame_s + self.lease_s
-        self.outcomes[str(prediction.reason or "BEAM")] += 1
+        self._tally.warnings.hear_level("signal", signal_db, now_s)
+        if pair and self._is_seeing:
+            self._signal_s = now_s
+            self._tracker.hear_signal(pair, signal_db, taken_s)
+            self._decide(now_s)
 
-    def expire(self, model_is_busy: bool, now_s: float) -> None:
-        if model_is_busy:  # a frame has come, so the camera is not to blame
-            if self.reason == pb.REASON_TOO_SLOW:  # and it was busy a whole lease ago
-                self._log_once("pace", "is not steered: its model takes far longer than a lease, or hangs")
-            self._withdraw(pb.REASON_TOO_SLOW, until_s=now_s + self.lease_length.longest_s)
+    def hear_free_radios(self, reading: Reading, now_s: float) -> None:
+        """What they found by themselves.
+
+        Without a map, a tracker cannot bring a signal and an SNR to one scale. So it is given only the kind
+        that watches over the link, and of the other just the radios' choice.
+        """
+        if not self._is_seeing or now_s - reading.taken_s > STALE_S:
+            return
+        is_probed = self.probing.is_working(now_s)
+        goes_by_signal = not is_probed and self._signal_s > -math.inf
+        if isinstance(reading, SweepReading) and (self._has_map or not goes_by_signal):
+            self._tracker.hear(reading.snrs_db, reading.taken_s, swept=True)
         else:
-            self._withdraw(pb.REASON_NO_FRAME)
+            signal_db = None if is_probed else reading.signal_db
+            self._tracker.hear_signal(reading.pair, signal_db, reading.taken_s, swept=True)
+        if not is_probed:
+            self._chosen_s = reading.taken_s
+        self._decide(now_s)
 
-    def _withdraw(self, reason: pb.Reason, until_s: float = math.inf) -> None:
-        """Decide on no beam. If nothing more has come by `until_s`, the reason is no longer this one."""
-        self.prediction = self.frame_s = None
-        self.reason = reason
-        self.expiry_s = until_s
-        self.outcomes[reason_name(reason)] += 1
+    def _next_round(self, may_wait: bool, now_s: float) -> tuple[Pair, ...]:
+        pairs = tuple(probe.pair for probe in self._tracker.probes(now_s))
+        if pairs:
+            self.probing.ask(pairs, now_s)
+            self.decide_by_s = self.probing.due_s if may_wait else math.inf
+        return pairs
 
-    def _fits(self, name: str, shot: Shot) -> bool:
-        camera = self._site.cameras[name]
-        assert camera, "a link's cameras are among those with frames"
-        try:
-            check_frame(shot.pixels, name, camera.size)
-        except FrameError as error:
-            self._log_once((name, shot.pixels.shape), f"cannot use {error}")
-            return False
-        return True
-
-    def _log_once(self, kind: object, trouble: str) -> None:
-        if kind not in self._troubles_logged:
-            log.warning("link %s %s", self._link, trouble)
-        self._troubles_logged.add(kind)
+    def _decide(self, now_s: float) -> None:
+        """In the moment of a sweep, a tracker repeats the radios' choice, which only probes could keep up."""
+        self.decide_by_s = math.inf
+        self.prediction = self._tracker.predict(max(now_s, self._chosen_s + 1.01 * MOMENT_S))

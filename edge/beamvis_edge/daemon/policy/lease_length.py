@@ -1,4 +1,4 @@
-"""How long a link's leases are, from how fast its cameras and its model have been."""
+"""How long leases are, from how fast the cameras and the model have been."""
 
 from collections import defaultdict, deque
 from collections.abc import Collection
@@ -14,8 +14,8 @@ MIN_SAMPLES = 3  # before a link is called too slow
 
 TOO_SLOW_FROM, TOO_SLOW_UNTIL = 0.9, 0.8
 """The fraction of the longest lease that passes between decisions. They differ so that the verdict holds."""
-INLINE_S = 0.002  # below this, the hand-over to a thread would cost more than it saves
-STALL_S = 0.01  # one prediction this slow holds other links up, and sends the model back to its thread
+INLINE_S = 0.012  # below this, a thread would lose more in waiting for the interpreter's lock than it saves
+STALL_S = 0.04  # one search this slow holds other links up, and sends the model back to its thread
 
 
 class LeaseLength:
@@ -24,7 +24,7 @@ class LeaseLength:
         self.shortest_s = set_lease_s or SHORTEST_LEASE_S
         self.longest_s = set_lease_s or LONGEST_LEASE_S
         self._frames_s: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=SAMPLES + 1))
-        self._predictions_s: deque[float] = deque(maxlen=SAMPLES)
+        self._searches_s: deque[float] = deque(maxlen=SAMPLES)
         self._too_slow = False
 
     def hear_frame(self, camera: str, time_s: float) -> None:
@@ -32,16 +32,16 @@ class LeaseLength:
         if not times_s or time_s > times_s[-1]:
             times_s.append(time_s)
 
-    def hear_prediction(self, duration_s: float, answered: bool) -> None:
-        if answered or duration_s > STALL_S:  # a quick decline may have skipped the networks
-            self._predictions_s.append(duration_s)
+    def hear_search(self, duration_s: float, is_whole: bool) -> None:
+        if is_whole or duration_s > STALL_S:  # a frame that cannot be aligned skips the networks
+            self._searches_s.append(duration_s)
 
     def forget_model(self) -> None:
-        self._predictions_s.clear()
+        self._searches_s.clear()
 
     @property
     def inference_s(self) -> float:
-        return median_low(self._predictions_s or [0.0])
+        return median_low(self._searches_s or [0.0])
 
     def frame_period_s(self, camera: str) -> float:
         times_s = self._frames_s[camera]
@@ -50,8 +50,8 @@ class LeaseLength:
     @property
     def model_is_quick(self) -> bool:
         """Whether the model has been quick enough, every time of late, to run on the event loop."""
-        proven = len(self._predictions_s) == SAMPLES
-        return proven and self.inference_s < INLINE_S and max(self._predictions_s) < STALL_S
+        proven = len(self._searches_s) == SAMPLES
+        return proven and self.inference_s < INLINE_S and max(self._searches_s) < STALL_S
 
     def wait_s(self, frame_period_s: float) -> float:
         """From a frame to the decision that replaces its own."""
@@ -71,7 +71,7 @@ class LeaseLength:
     def is_too_slow(self, cameras: Collection[str]) -> bool:
         """Whether leases would run out between decisions, even by the quickest of these cameras."""
         quickest = min(cameras, key=self.frame_period_s)
-        measured = len(self._frames_s[quickest]) >= MIN_SAMPLES and len(self._predictions_s) >= MIN_SAMPLES
+        measured = len(self._frames_s[quickest]) >= MIN_SAMPLES and len(self._searches_s) >= MIN_SAMPLES
         fraction = self.wait_s(self.frame_period_s(quickest)) / self.longest_s
         self._too_slow = (
             fraction > TOO_SLOW_UNTIL if self._too_slow else measured and fraction > TOO_SLOW_FROM

@@ -9,10 +9,8 @@ from beamvis_edge.daemon.policy.verdict import Verdict
 WINDOW, MAX_BAD = 6, 4
 """The bound: a link falls back when more than `MAX_BAD` of its last `WINDOW` audits were bad."""
 GOOD_TO_RETURN = 8
-RECHECK_S = 0.15
-"""Between audits while in doubt. A true model's misses last a few frames, so a run of these outlasts them."""
-RECOVERY_S = 0.5
-"""Between audits after a fall-back."""
+MAX_OVERRULED_S = 3.0
+"""Or when its readings have overruled it for this long. Somebody who passes unseen takes under a second."""
 MEMORY_S = 1.0
 """How far back a signal is compared."""
 
@@ -26,15 +24,16 @@ class Trust(Enum):
 
 
 class TrustMonitor:
-    def __init__(self, interval_s: float, collapse_db: float) -> None:
-        self._interval_s = interval_s
+    def __init__(self, collapse_db: float) -> None:
         self._collapse_db = collapse_db
         self.trust = Trust.TRUSTED
-        self.audit_at_s = -math.inf
         self.events = Counter[str]()
         self._audits: deque[bool] = deque(maxlen=max(WINDOW, GOOD_TO_RETURN))
         self._signals: dict[str, deque[tuple[float, float]]] = defaultdict(lambda: deque(maxlen=256))
         self._doubted_s = -math.inf
+        self._overruled_s = 0.0
+        """A leaky bucket: it fills while the tracker is overruled, and drains as fast while it is not."""
+        self._tracker_heard_s = math.inf
 
     def hear_signal(self, end: str, signal_db: float, now_s: float) -> None:
         """A reading from a radio that is being steered."""
@@ -43,7 +42,16 @@ class TrustMonitor:
         if self.trust is Trust.TRUSTED and recent and signal_db <= max(recent) - self._collapse_db:
             self.events["collapse"] += 1
             self._doubt(now_s)
-            self.audit_at_s = now_s
+
+    def hear_tracker(self, is_overruled: bool, now_s: float) -> None:
+        """Call often. Audits miss this, since such a tracker declines or goes by the readings."""
+        elapsed_s = min(max(now_s - self._tracker_heard_s, 0), MEMORY_S)
+        self._tracker_heard_s = now_s
+        self._overruled_s = max(self._overruled_s + (elapsed_s if is_overruled else -elapsed_s), 0)
+        if is_overruled and self._overruled_s >= MAX_OVERRULED_S:
+            self._overruled_s = MAX_OVERRULED_S
+            self._audits.clear()
+            self._fall_back()
 
     def hear_audit(self, verdict: Verdict, now_s: float) -> None:
         good = verdict is Verdict.GOOD
@@ -55,29 +63,22 @@ class TrustMonitor:
             if audits[-GOOD_TO_RETURN:] == [True] * GOOD_TO_RETURN:
                 self.trust = Trust.TRUSTED
         elif audits[-WINDOW:].count(False) > MAX_BAD:
-            self.events["fallback"] += 1
-            self.trust = Trust.LOST
+            self._fall_back()
         elif good:
             self.trust = Trust.TRUSTED
         else:
             self._doubt(now_s)
-        self._schedule(now_s)
 
     def hear_nothing(self, now_s: float) -> None:
         """An audit was due and could not be made. Without audits, a collapse must be forgiven in time."""
         last_was_bad = self._audits and not self._audits[-1]
         if self.trust is Trust.DOUBTED and now_s >= self._doubted_s + MEMORY_S and not last_was_bad:
             self.trust = Trust.TRUSTED
-        self._schedule(now_s)
 
     def _doubt(self, now_s: float) -> None:
         self.trust, self._doubted_s = Trust.DOUBTED, now_s
         self._signals.clear()
 
-    def _schedule(self, now_s: float) -> None:
-        pause = {
-            Trust.TRUSTED: self._interval_s,
-            Trust.DOUBTED: RECHECK_S,
-            Trust.LOST: min(RECOVERY_S, self._interval_s),
-        }
-        self.audit_at_s = now_s + pause[self.trust]
+    def _fall_back(self) -> None:
+        self.events["fallback"] += self.trust is not Trust.LOST
+        self.trust = Trust.LOST

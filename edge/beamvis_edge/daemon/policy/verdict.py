@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from enum import IntEnum, auto
 from itertools import pairwise
+from typing import NamedTuple
 
 from beamvis.codebook import Codebook
 from beamvis.prediction import ENDS, NEAR_TIE, PEER, Candidate, End, Pair
@@ -21,6 +22,14 @@ class Verdict(IntEnum):
     GOOD = auto()
 
 
+class Finding(NamedTuple):
+    verdict: Verdict
+    ours: Pair
+    theirs: Pair
+    loss_db: float | None = None
+    """`None` if the radios cannot show it."""
+
+
 class Judge:
     """For one link and one bundle."""
 
@@ -30,13 +39,13 @@ class Judge:
         self._precedents: dict[tuple[Pair, Pair], Verdict] = {}
         """For the model's pair and the radios' own, the last verdict that was measured in dB."""
 
-    def verdict(
+    def finding(
         self,
         reading: Reading,
         candidates: Sequence[Candidate],
         steered_db: Mapping[End, float],
         receive_locks: Collection[End] = (),
-    ) -> Verdict | None:
+    ) -> Finding | None:
         """On the model's first choice; `None` if the reading cannot tell.
 
         steered_db: each radio's signal just before, if the link was on that choice.
@@ -46,25 +55,31 @@ class Judge:
         if isinstance(reading, SweepReading):
             return self._by_sweep(reading, ours)
         theirs = reading.pair
-        if theirs == ours:
-            return Verdict.GOOD
-
         gains_db = {end: db - steered_db[end] for end, db in reading.signals_db.items() if end in steered_db}
-        if any(gain_db > self._max_loss_db for gain_db in gains_db.values()):
-            return self._remember(ours, theirs, Verdict.BAD)
+        if theirs == ours:
+            return Finding(Verdict.GOOD, ours, theirs, 0.0 if gains_db else None)
+
         # A transmit beam shows only in the peer's signal, so a steady signal elsewhere proves nothing.
         moved = [end for end, a, b in zip(ENDS, ours, theirs, strict=True) if a != b]
         witnesses = {end if end in receive_locks else PEER[end] for end in moved}
-        if witnesses <= gains_db.keys():
-            return self._remember(ours, theirs, Verdict.GOOD)
-        return self._precedents.get((ours, theirs), self._by_choice(theirs, candidates))
+        loss_db = max([0.0, *gains_db.values()])
+        if loss_db > self._max_loss_db or witnesses <= gains_db.keys():
+            return self._remember(self._by_loss(ours, theirs, loss_db))
+        return Finding(
+            self._precedents.get((ours, theirs), self._by_choice(theirs, candidates)), ours, theirs
+        )
 
-    def _by_sweep(self, reading: SweepReading, ours: Pair) -> Verdict | None:
+    def _by_sweep(self, reading: SweepReading, ours: Pair) -> Finding | None:
+        """A lost sample is bad, by at least as much as the weakest that was heard."""
         if ours not in reading.snrs_db:
             return None
-        best_db = max(snr for snr in reading.snrs_db.values() if snr is not None)
-        our_db = reading.snrs_db[ours]
-        return Verdict.GOOD if our_db is not None and best_db - our_db <= self._max_loss_db else Verdict.BAD
+        heard_db = [snr_db for snr_db in reading.snrs_db.values() if snr_db is not None]
+        if (our_db := reading.snrs_db[ours]) is None:
+            return Finding(Verdict.BAD, ours, reading.pair, max(heard_db) - min(heard_db))
+        return self._by_loss(ours, reading.pair, max(heard_db) - our_db)
+
+    def _by_loss(self, ours: Pair, theirs: Pair, loss_db: float) -> Finding:
+        return Finding(Verdict.GOOD if loss_db <= self._max_loss_db else Verdict.BAD, ours, theirs, loss_db)
 
     def _by_choice(self, theirs: Pair, candidates: Sequence[Candidate]) -> Verdict:
         """A near tie counts only between neighbours, which overlap. Two paths may tie, and be 18 dB apart."""
@@ -75,11 +90,11 @@ class Judge:
         is_tie = any(c.pair == theirs and c.probability >= NEAR_TIE * first.probability for c in candidates)
         return Verdict.GOOD if is_tie else Verdict.NEIGHBOUR
 
-    def _remember(self, ours: Pair, theirs: Pair, verdict: Verdict) -> Verdict:
+    def _remember(self, finding: Finding) -> Finding:
         if len(self._precedents) >= MAX_PRECEDENTS:
             del self._precedents[next(iter(self._precedents))]
-        self._precedents[ours, theirs] = verdict
-        return verdict
+        self._precedents[finding.ours, finding.theirs] = finding.verdict
+        return finding
 
 
 def _neighbours(codebook: Codebook) -> list[set[int]]:

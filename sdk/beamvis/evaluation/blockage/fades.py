@@ -11,7 +11,7 @@ from beamvis.evaluation.scoring import Outcome
 from beamvis.selector import Selector
 from beamvis.survey import Survey
 from beamvis.survey.signals import best_levels_db
-from beamvis.tracking.scene import make_scene
+from beamvis.tracking.suspects import make_suspects
 from beamvis.vision.people.viewpoint import Array
 
 MAX_INTERVAL_S = 0.22  # 5 frames a second, with some jitter. Between slower ones a person moves out of reach
@@ -75,12 +75,12 @@ def _path_gains_db(selector: Selector, survey: Survey, timed: Sequence[Outcome])
     """How far the strongest path was above stage 2's map; NaN where the cameras cannot tell."""
     columns = {pair: column for column, pair in enumerate(survey.sweeps.pairs)}
     column_of = np.array([columns.get(pair, -1) for pair in selector.site.pairs])
-    scene = make_scene(selector)
+    suspects = make_suspects(selector)
     gains_db = np.full(len(timed), np.nan)
     for at, outcome in enumerate(timed):
         assert outcome.observation and outcome.capture.time_s is not None
-        scene.see(outcome.observation, outcome.capture.time_s)
-        sight, sweep = scene.at(outcome.capture.time_s), survey.sweeps.values.get(outcome.capture.name)
+        suspects.see(outcome.observation, outcome.capture.time_s)
+        sight, sweep = suspects.at(outcome.capture.time_s), survey.sweeps.values.get(outcome.capture.name)
         if sweep is None or not sight.suspects or sight.crowd > 1:
             continue
         expected_db = sight.suspects[0].outlook.snrs_db

@@ -2,26 +2,24 @@ import asyncio
 
 import pytest
 
-from beamvis import Candidate
 from beamvis_edge.v1 import beam_service_pb2 as pb
-from simulation import Simulation
-
-ANSWER = [Candidate(18, 6, 1.0)]
+from simulation import HERE, Simulation
 
 
 def paced(fps, inference_s, **settings):
-    simulation = Simulation(lambda _: ANSWER, fps=fps, **settings)
+    simulation = Simulation(fps=fps, **settings)
     simulation.inference_s = inference_s
     return simulation
 
 
 @pytest.mark.parametrize(
-    ("fps", "inference_s", "lease_s"), [(30, 0.001, 0.15), (5, 0.001, 0.5), (30, 0.18, 0.66), (2, 0.1, 1)]
+    ("fps", "inference_s", "lease_s"),
+    [(30, 0.001, 0.15), (5, 0.001, 0.5), (30, 0.18, 0.66), (2, 0.1, 1), (1.3, 0.001, 1)],
 )
 def test_the_default_lease_fits_the_camera_and_the_model(fps, inference_s, lease_s):
-    simulation = paced(fps, inference_s).run(10)
-    assert all(simulation.history["locks"][40:])
-    assert simulation.link.decider.lease_s == pytest.approx(lease_s, abs=0.01)
+    simulation = paced(fps, inference_s).run(6)
+    assert simulation.radios.between("steered", 3).all()
+    assert simulation.link.lease.lease_s == pytest.approx(lease_s, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -35,8 +33,8 @@ def test_the_default_lease_fits_the_camera_and_the_model(fps, inference_s, lease
 def test_a_link_too_slow_for_its_lease_is_not_steered_and_says_why_once(
     caplog, fps, inference_s, settings, remedy
 ):
-    history = paced(fps, inference_s, **settings).run(10).history
-    assert not any(history["locks"][80:]) and set(history["reason"][80:]) == {pb.REASON_TOO_SLOW}
+    radios = paced(fps, inference_s, **settings).run(8).radios
+    assert not radios.between("steered", 4).any() and set(radios.between("reason", 4)) == {pb.REASON_TOO_SLOW}
     assert len(caplog.records) == 1 and remedy in caplog.text
 
 
@@ -64,12 +62,14 @@ def test_an_error_in_the_model_ends_its_links_lease_and_nothing_else(caplog, inf
     def answer(time_s):
         if 1 < time_s < 2:
             raise RuntimeError("the accelerator is gone")
-        return ANSWER
+        return [HERE]
 
     simulation = paced(30, inference_s)
-    simulation.answer = answer
-    history = simulation.run(3).history
-    assert set(history["reason"][24:38]) == {pb.REASON_MODEL_FAILED} and history["locks"][-1]
+    simulation.shown = answer
+    radios = simulation.run(3).radios
+    assert (
+        set(radios.between("reason", 1.2, 1.9)) == {pb.REASON_MODEL_FAILED} and radios.history["steered"][-1]
+    )
     assert len(caplog.records) == 1 and "RuntimeError: the accelerator is gone" in caplog.text
 
 
@@ -79,5 +79,5 @@ def test_a_model_that_hangs_is_named_in_the_log(caplog):
         simulation.inference_s = 999
 
     simulation = paced(30, 0.05)
-    assert simulation.run(5, hang()).history["reason"][-1] == pb.REASON_TOO_SLOW
+    assert simulation.run(5, hang()).radios.history["reason"][-1] == pb.REASON_TOO_SLOW
     assert len(caplog.records) == 1 and "or hangs" in caplog.text

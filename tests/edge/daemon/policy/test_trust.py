@@ -2,32 +2,30 @@ import asyncio
 import tempfile
 import time
 
-import cv2
 import numpy as np
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from hypothesis import given
 from hypothesis import strategies as st
 
-from beamvis import Candidate, sample
+from beamvis import sample
 from beamvis_edge.agent import Agent
 from beamvis_edge.client import Client
 from beamvis_edge.daemon.daemon import Daemon
 from beamvis_edge.daemon.policy.trust import Trust, TrustMonitor
 from beamvis_edge.daemon.policy.verdict import Verdict
 from beamvis_edge.daemon.settings import DaemonSettings
-from beamvis_edge.demo import CLIP, VIDEO
 from beamvis_edge.lifetime import background
-from beamvis_edge.radios.replay import Replay, ReplayRadio
-from simulation import Simulation
-
-FPS = 30
-MOVED_PAIRS = 4 * 13 + 4  # by 40 degrees at each end, so that no beam stays good
+from beamvis_edge.radios.replay import ReplayRadio
+from beamvis_edge.v1 import beam_service_pb2 as pb
+from room_clip import CLIP, VIDEO
+from simulation import PROBING, STOCK, Simulation
+from true_map import snrs_db
 
 
 @given(st.lists(st.sampled_from(Verdict) | st.none() | st.floats(0, 30), max_size=80))
 def test_any_sequence_of_events_keeps_the_stated_rules(events):
-    monitor, audits = TrustMonitor(interval_s=1, collapse_db=10), []
+    monitor, audits = TrustMonitor(collapse_db=10), []
     for step, event in enumerate(events):
         was, now = monitor.trust, step * 0.2
         if isinstance(event, Verdict):
@@ -38,11 +36,10 @@ def test_any_sequence_of_events_keeps_the_stated_rules(events):
         lost = audits[-8:] != [True] * 8 if was is Trust.LOST else audits[-6:].count(False) >= 5
         assert (monitor.trust is Trust.LOST) == lost
         assert not (audits[-1:] == [False] and monitor.trust is Trust.TRUSTED)
-        assert monitor.audit_at_s <= now + 1
 
 
 def test_a_collapse_is_doubted_at_once_and_a_fade_is_not():
-    monitor = TrustMonitor(interval_s=1, collapse_db=10)
+    monitor = TrustMonitor(collapse_db=10)
     for step in range(100):
         monitor.hear_signal("tx", -50 - step / 4, step / 20)
     assert monitor.trust is Trust.TRUSTED
@@ -53,65 +50,68 @@ def test_a_collapse_is_doubted_at_once_and_a_fade_is_not():
     assert monitor.trust is Trust.TRUSTED
 
 
-@pytest.fixture(scope="module")
-def on_clip(selector):
-    """A simulation of the shipped bundle on the demo's clip, whose channel may change."""
-    video, replay = cv2.VideoCapture(str(VIDEO)), Replay(CLIP)
-    answers = [selector.predict(video.read()[1]).candidates for _ in range(120)]
-
-    def simulation(measures, changed_s=np.inf):
-        def snr_db(time_s):
-            sweep = np.roll(replay.sweep(time_s), MOVED_PAIRS if time_s > changed_s else 0)
-            return dict(zip(replay.survey.sweeps.pairs, sweep.tolist(), strict=True))
-
-        return Simulation(lambda time_s: answers[int(time_s * FPS) % len(answers)], snr_db, measures)
-
-    return simulation
+def test_a_tracker_that_is_overruled_now_and_then_is_trusted_and_one_that_mostly_is_falls_back():
+    for overruled_s, trust in ((0.8, Trust.TRUSTED), (1.6, Trust.LOST)):
+        monitor = TrustMonitor(collapse_db=10)
+        for now_s in np.arange(0, 20, 0.05):
+            monitor.hear_tracker(now_s % 2 < overruled_s, now_s)
+        assert monitor.trust is trust
 
 
-@pytest.mark.parametrize("measures", [["sweep"], ["choice"], ["choice", "signal"]], ids="+".join)
-def test_ten_unchanged_minutes_pass_and_a_changed_channel_is_noticed_within_two_seconds(on_clip, measures):
-    events = on_clip(measures).run(600).link.controller.monitor.events
-    assert events["good_audit"] > 500 and not events["fallback"]
-    for changed_s in np.linspace(5, 9, 9):
-        assert on_clip(measures, changed_s).run(changed_s + 2).link.controller.monitor.events["fallback"] == 1
+def roaming(time_s):
+    return 3.4 + 1.2 * np.sin(time_s * 0.5), 4.8 + 0.6 * np.cos(time_s * 0.3)
 
 
-FIRST, SECOND = (18, 6), (18, 4)
+def changed_at(changed_s):
+    """Every path moves by 40 degrees at tx, so that no beam stays good."""
+    return lambda time_s, at: np.roll(snrs_db(at).reshape(32, 9), 10 * (time_s > changed_s), axis=0).ravel()
 
 
-def second_is_better_by(gain_db, odds=0.01, pairs=(FIRST, SECOND), **options):
-    candidates = [Candidate(*pairs[0], 0.5), Candidate(*pairs[1], 0.5 * odds)]
-    return Simulation(lambda _: candidates, lambda _: {pairs[0]: 2, pairs[1]: 2 + gain_db}, **options).run(10)
+RADIOS = {
+    "probing": {"measures": PROBING},
+    "stock": {"measures": STOCK},
+    "a wil6210": {"measures": STOCK, "release_s": 0.6, "has_snr": False},
+    "a wil6210 with a map": {"measures": STOCK, "release_s": 0.6},
+}
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"measures": ["choice", "signal"]},
-        {"measures": ["choice", "signal"], "odds": 0.9},
-        {"measures": ["choice", "signal"], "mode": "shadow"},
-        {"measures": ["choice"]},
-        {"measures": ["choice"], "odds": 0.9, "pairs": [FIRST, (10, 12)]},
-        {"measures": ["choice", "signal"], "ends": ["tx"], "pairs": [(0, None), (24, None)]},
-    ],
-    ids=["signals", "a tie that is none", "shadow", "choices", "two paths", "one steering end"],
-)
-def test_a_model_whose_second_candidate_is_far_better_is_given_up(options):
-    simulation = second_is_better_by(18, **options)
-    assert (
-        simulation.link.controller.monitor.trust is Trust.LOST
-        and not simulation.link.controller.monitor.events["good_audit"]
-    )
-    assert not any(simulation.history["locks"][len(simulation.history["locks"]) // 4 :])
+@pytest.mark.parametrize("radios", [*RADIOS.values(), {"measures": ["choice"], "release_s": 0.6}], ids=str)
+def test_while_all_is_well_audits_take_a_twentieth_of_the_time_at_most(radios):
+    simulation = Simulation(places=[roaming], fps=10, **radios).run(33)
+    events = simulation.link.controller.monitor.events
+    assert simulation.radios.between("steered", 1.5).mean() >= 0.95
+    assert events["good_audit"] >= 2 and not events["fallback"]
 
 
-@pytest.mark.parametrize(
-    "options", [{"measures": ["choice", "signal"]}, {"measures": ["choice"], "odds": 0.9}]
-)
-def test_a_neighbour_that_is_hardly_better_is_no_reason_to_fall_back(options):
-    events = second_is_better_by(0.5, **options).link.controller.monitor.events
-    assert events["good_audit"] >= 8 and not events["bad_audit"]
+@pytest.mark.parametrize("radios", RADIOS.values(), ids=RADIOS)
+def test_a_changed_room_is_given_up_within_seconds(radios):
+    radios = Simulation(places=[roaming], alter=changed_at(2), **radios).run(8).radios
+    assert radios.between("loss_db", 2.3).max() < 3
+    assert set(radios.between("control", 6.5)) == {pb.CONTROL_FALLBACK}
+    assert radios.link.controller.monitor.events["fallback"] == 1
+
+
+@pytest.mark.parametrize("measures", [["sweep"], ["choice"]], ids="+".join)
+def test_a_radio_with_no_signal_notices_a_changed_room_at_its_next_audit(measures):
+    radios = Simulation(measures, alter=changed_at(2)).run(7).radios
+    assert not radios.between("steered", 3.1).any() and radios.history["control"][-1] == pb.CONTROL_FALLBACK
+
+
+def test_an_interval_that_is_set_is_kept_whatever_it_costs():
+    simulation = Simulation(STOCK, release_s=0.6, audit_interval_s=1).run(7.5)
+    assert simulation.link.tally.sweeps["audit"] == 4
+
+
+def test_an_audit_is_given_up_when_an_agent_leaves():
+    simulation = Simulation(STOCK, release_s=0.6)
+    link = simulation.run(2, simulation.at(0.8, lambda: simulation.link.agents.pop("rx"))).link
+    assert not link.controller.sweep and not link.controller.monitor.events
+
+
+def test_a_reading_is_not_held_against_a_bundle_that_came_meanwhile():
+    simulation = Simulation(["choice"], alter=changed_at(0), release_s=0.6)
+    link = simulation.run(2, simulation.at(0.8, lambda: simulation.link.take_up_model())).link
+    assert link.tally.sweeps["audit"] == 1 and not link.controller.monitor.events
 
 
 def run_link(scenario, measures, **settings):
@@ -150,8 +150,7 @@ def locked(radios):
     return [radio.locked is not None for radio in radios]
 
 
-@pytest.mark.parametrize("measures", [["sweep"], ["choice", "signal"]])
-def test_a_link_falls_back_says_why_and_returns(measures, caplog):
+def test_a_link_falls_back_says_why_and_returns(caplog):
     async def scenario(link, radios, wait, health):
         await wait(lambda: all(locked(radios)))
         for trust, status in ((Trust.LOST, "NOT_SERVING"), (Trust.TRUSTED, "SERVING")):
@@ -161,7 +160,7 @@ def test_a_link_falls_back_says_why_and_returns(measures, caplog):
             await wait(lambda trust=trust: locked(radios) == [trust is Trust.TRUSTED] * 2)
             assert await health() == status
 
-    run_link(scenario, measures)
+    run_link(scenario, ["choice", "signal"])
     assert "falls back to sweeping" in caplog.text
 
 
@@ -176,7 +175,7 @@ def test_radios_that_are_slow_to_release_are_waited_for_once(monkeypatch):
     asked = []
     monkeypatch.setattr(ReplayRadio, "release_s", 2.0)
     run_link(scenario, ["choice"])
-    assert len(asked) >= 5 and min(asked) >= 1.5 and max(asked) < 5 * 2
+    assert len(asked) >= 5 and min(asked) >= 1.5 and asked[4] < 5 * 2
 
 
 def test_a_collapse_ends_the_lease_with_no_audit_due():

@@ -36,12 +36,29 @@ def judge():
 def test_an_audit_is_judged_in_db_where_a_signal_shows_the_beam(
     judge, reading, steered_db, receive_locks, expected
 ):
-    assert judge.verdict(reading, CANDIDATES, steered_db, receive_locks) is expected
+    finding = judge.finding(reading, CANDIDATES, steered_db, receive_locks)
+    assert (finding and finding.verdict) is expected
 
 
 @pytest.mark.parametrize(("theirs", "steered_db", "expected"), [((2, 1), -68, BAD), ((1, 2), -51, GOOD)])
 def test_a_recheck_without_signals_follows_what_was_last_measured(judge, theirs, steered_db, expected):
     reading = ChoiceReading(theirs, STEADY)
-    assert judge.verdict(reading, CANDIDATES, {}) is not expected
-    judge.verdict(reading, CANDIDATES, dict.fromkeys(STEADY, steered_db))
-    assert judge.verdict(reading, CANDIDATES, {}) is expected
+    assert judge.finding(reading, CANDIDATES, {}).verdict is not expected
+    judge.finding(reading, CANDIDATES, dict.fromkeys(STEADY, steered_db))
+    assert judge.finding(reading, CANDIDATES, {}).verdict is expected
+
+
+@pytest.mark.parametrize(
+    ("reading", "steered_db", "loss_db"),
+    [
+        (SweepReading({(1, 1): 17.5, (2, 1): 20}), {}, 2.5),
+        (SweepReading({(1, 1): None, (1, 2): 4, (2, 1): 20}), {}, 16),
+        (ChoiceReading((60, 1), STEADY), {"rx": -52}, 2),
+        (ChoiceReading((60, 1), STEADY), {"tx": -50}, None),
+        (ChoiceReading((1, 1), STEADY), {}, None),
+        (ChoiceReading((2, 1), STEADY), {}, None),
+    ],
+)
+def test_a_loss_is_given_only_where_it_was_measured(judge, reading, steered_db, loss_db):
+    """Agreement alone is not counted, or a link with no signal would seem never to lose anything."""
+    assert judge.finding(reading, CANDIDATES, steered_db).loss_db == loss_db

@@ -1,11 +1,11 @@
-"""An audit: freeing a link's radios for a moment, to compare what they find with the model's choice."""
+"""Measuring a link's free radios: to audit the decision, or because the tracker has declined to make one."""
 
 from collections.abc import Collection
 
 from beamvis.prediction import Prediction
-from beamvis_edge.daemon.policy.agent_state import AgentState
+from beamvis_edge.daemon.policy.agent_state import AgentState, locks_of
 from beamvis_edge.daemon.policy.readings import Reading
-from beamvis_edge.daemon.policy.verdict import Judge, Verdict
+from beamvis_edge.daemon.policy.verdict import Finding, Judge
 
 RELEASE_TIMEOUT_S = 1.0  # beyond the radios' own release time
 FIRST_SIGNAL_S = 0.5
@@ -17,32 +17,41 @@ def may_be_freed(agent: AgentState, now_s: float) -> bool:
     return now_s > agent.joined_s + FIRST_SIGNAL_S and (agent.applied_beam is None or agent.may_lock(now_s))
 
 
-class Audit:
-    """One in progress. It is made while the radios are still steered, and notes what they had."""
+class Sweep:
+    """One in progress. It is made while the radios may still be steered, and notes what they had."""
 
-    def __init__(self, agents: Collection[AgentState], last_steered_s: float, now_s: float) -> None:
+    def __init__(
+        self, agents: Collection[AgentState], is_audit: bool, last_steered_s: float, now_s: float
+    ) -> None:
         self.agents = list(agents)
-        beams = {agent.end: agent.applied_beam for agent in agents}
-        self._steered_pair = beams.get("tx"), beams.get("rx")
-        self._steered_db = {agent.end: agent.signal_db for agent in agents if agent.signal_db is not None}
+        self.is_audit = is_audit
+        self.begun_s = now_s
+        self._steered_pair = locks_of(agents)
+        self._steered_db = {
+            agent.end: agent.signal_db
+            for agent in agents
+            if agent.signal_db is not None and agent.applied_beam is not None
+        }
         self._free_s = max(max(last_steered_s, agent.locked_s) + agent.release_s for agent in agents)
         self.given_up_s = max(self._free_s, now_s) + RELEASE_TIMEOUT_S
+        self.is_asked = False
+        """Whether the radios have been asked to measure."""
         self.prediction: Prediction | None = None
-        """The link's, when the radios were asked to measure."""
+        """The link's, at that time."""
         self.is_void = False
         """As when the bundle has changed meanwhile."""
 
     def radios_are_free(self, now_s: float) -> bool:
         return now_s >= self._free_s and all(agent.applied_beam is None for agent in self.agents)
 
-    def verdict(self, judge: Judge, reading: Reading, latest: Prediction | None) -> Verdict | None:
+    def finding(self, judge: Judge, reading: Reading, latest: Prediction | None) -> Finding | None:
         """The radios may have moved while they measured, so the kinder of two decisions' verdicts counts."""
-        if self.is_void:
+        if self.is_void or not self.is_audit:
             return None
         receive_locks = [agent.end for agent in self.agents if agent.capabilities.locks_receive_beam]
-        verdicts = []
+        findings = []
         for prediction in (self.prediction, latest):
             if prediction and prediction.best:
                 steered_db = self._steered_db if prediction.best.pair == self._steered_pair else {}
-                verdicts.append(judge.verdict(reading, prediction.candidates, steered_db, receive_locks))
-        return max(filter(None, verdicts), default=None)
+                findings.append(judge.finding(reading, prediction.candidates, steered_db, receive_locks))
+        return max(filter(None, findings), key=lambda finding: finding.verdict, default=None)

@@ -1,0 +1,56 @@
+"""Write the demo's clip: a loop of the first hall. From benchmarks/, run: python -m hall.loop FOLDER"""
+
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+import numpy as np
+
+from beamvis.console import PATH
+from beamvis.images import Frame
+from beamvis.survey.rows import NewCapture
+from beamvis.survey.writer import SurveyWriter
+from beamvis_edge.demo import DELAY_MS, VIDEO
+from hall.channel import RX, TX
+from hall.play import perform
+from hall.site import FRAMES_PER_S, HEIGHT_PX, WIDTH_PX, Array, Hall
+from hall.surveys import as_sweep, codebook
+
+SECONDS = 12
+
+
+def ellipse(centre: tuple[float, float], radii_m: tuple[float, float], phase: float, frames: int) -> Array:
+    """(frames, 2): once round in `SECONDS`, at an even speed."""
+    angles = phase + np.linspace(0, 2 * np.pi, 1000)
+    points = np.column_stack([np.cos(angles), np.sin(angles)]) * radii_m + centre
+    gone_m = np.insert(np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum(), 0, 0)
+    wanted_m = np.arange(frames) / (SECONDS * FRAMES_PER_S) % 1 * gone_m[-1]
+    return np.column_stack([np.interp(wanted_m, gone_m, coordinate) for coordinate in points.T])
+
+
+def write_video(path: Path, frames: Sequence[Frame]) -> None:
+    source = f"-f rawvideo -pix_fmt bgr24 -s {WIDTH_PX}x{HEIGHT_PX} -r {FRAMES_PER_S} -i -"
+    # Without B-frames a decoder holds none back; and a key frame each second makes seeking quick.
+    h264 = f"-c:v libx264 -crf 24 -bf 0 -g {FRAMES_PER_S} -pix_fmt yuv420p -fflags +bitexact"
+    command = ["ffmpeg", "-loglevel", "error", *source.split(), *h264.split(), str(path)]
+    subprocess.run(command, input=b"".join(frame.tobytes() for frame in frames), check=True)
+
+
+@click.command(help=__doc__)
+@click.argument("folder", type=PATH)
+def main(folder: Path) -> None:
+    count = SECONDS * FRAMES_PER_S
+    route = ellipse((3.4, 4.9), (1.6, 0.8), phase=0, frames=count)
+    walk = ellipse((3.3, 2.3), (2.8, 0.8), phase=np.pi, frames=count + 1)
+    moments = list(perform(Hall(), route, [walk], np.random.default_rng(0), light_swing=0))
+    late = round(DELAY_MS / 1000 * FRAMES_PER_S)
+    with SurveyWriter.creating(folder) as writer:
+        writer.set_codebook("tx", codebook(TX))
+        writer.set_codebook("rx", codebook(RX))
+        writer.add([NewCapture(f"c{n:03d}", "", m.time_s, {}, as_sweep(m)) for n, m in enumerate(moments)])
+        write_video(writer.folder / VIDEO.name, [moments[n - late].frame for n in range(count)])
+
+
+if __name__ == "__main__":
+    main()

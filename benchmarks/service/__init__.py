@@ -1,0 +1,1 @@
+"""The real daemon and its agents, as processes on loopback, with replayed radios."""

@@ -1,0 +1,94 @@
+# A site's daemon and one of its agents. docs/containers.md makes the two Secrets, and labels the nodes.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: beamvis-daemon
+spec:
+  replicas: 1
+  strategy:
+    type: Recreate # two daemons cannot share a camera or a port
+  selector:
+    matchLabels:
+      app: beamvis-daemon
+  template:
+    metadata:
+      labels:
+        app: beamvis-daemon
+    spec:
+      nodeSelector:
+        beamvis/camera: lab
+      automountServiceAccountToken: false
+      containers:
+        - name: daemon
+          image: beamvis:0.1.0
+          imagePullPolicy: IfNotPresent
+          ports:
+            # On the node's own address, since an access point is seldom in the cluster.
+            - { name: grpc, containerPort: 50051, hostPort: 50051 }
+            - { name: health, containerPort: 50052 }
+          # They ask after the server, not a link: agents must reach a daemon whose camera is down.
+          startupProbe:
+            grpc: { port: 50052 }
+            periodSeconds: 2
+            failureThreshold: 60
+          readinessProbe:
+            grpc: { port: 50052 }
+          livenessProbe:
+            grpc: { port: 50052 }
+            periodSeconds: 5
+          resources:
+            # No CPU limit: a throttled daemon lets its leases run out.
+            requests: { cpu: 500m, memory: 400Mi }
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - { name: daemon-settings, mountPath: /etc/beamvis, readOnly: true }
+      volumes:
+        - name: daemon-settings
+          secret:
+            secretName: beamvis-daemon
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: beamvis-agent
+spec:
+  replicas: 1
+  strategy:
+    type: Recreate # the old agent's release would undo the new one's lock
+  selector:
+    matchLabels:
+      app: beamvis-agent
+  template:
+    metadata:
+      labels:
+        app: beamvis-agent
+    spec:
+      nodeSelector:
+        beamvis/radio: lab-tx
+      hostNetwork: true # it reaches its radio and the daemon as the node does
+      automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 45 # for a call to the radio that hangs, and the release after it
+      containers:
+        - name: agent
+          image: beamvis:0.1.0
+          imagePullPolicy: IfNotPresent
+          args: [beamvis-agent]
+          resources:
+            requests: { cpu: 100m, memory: 150Mi }
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - { name: agent-settings, mountPath: /etc/beamvis, readOnly: true }
+      volumes:
+        - name: agent-settings
+          secret:
+            secretName: beamvis-agent

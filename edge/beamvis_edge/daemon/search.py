@@ -1,0 +1,152 @@
+"""Searching each new frame once, for radios and people, on behalf of all the links that it serves."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from beamvis.tracking.scene import Scene
+from beamvis.vision.observer import Observation
+from beamvis_edge.cameras.camera import Camera
+from beamvis_edge.cameras.shot import Shot
+from beamvis_edge.daemon.model import Model
+from beamvis_edge.daemon.policy.frame_lease import FrameLease
+from beamvis_edge.daemon.settings import LinkSettings
+
+Shots = Mapping[str, Shot]
+"""By camera."""
+
+
+class Seen(NamedTuple):
+    observation: Observation
+    shots: Shots
+    taken_s: float
+
+
+class Search:
+    """It runs on the event loop, and so does its model once that has proved quick."""
+
+    def __init__(
+        self, links: str, settings: LinkSettings, model: Model, cameras: Mapping[str, Camera]
+    ) -> None:
+        """`links` names them, for the log. `settings` are those of any one."""
+        self.links = links
+        self.settings = settings
+        self.model = model
+        self.cameras = cameras
+        self.scene = Scene(model.selector)
+        self.lease = FrameLease(links, model.selector.site, settings.set_lease_s)
+        self.listeners: list[Callable[[float], None]] = []
+        """Each is given the same time, whenever the lease is renewed or withdrawn."""
+        self._searched_s: dict[str, float] = {}
+        """The time of each camera's last frame that was searched."""
+        self._searching: asyncio.Task[None] | None = None
+        self._expiry: asyncio.TimerHandle | None = None
+        for camera in cameras.values():
+            camera.listeners.append(self._on_frame)
+
+    def change_model(self, model: Model) -> None:
+        self.model = model
+        self.scene = Scene(model.selector)
+        self.lease.change_bundle(model.selector.site)
+
+    def fail(self, failure: Exception) -> None:
+        """The model raised an error, as an accelerator may. It is these links' trouble, and no other's."""
+        self.lease.fail(failure, time.monotonic())
+        self._tell()
+
+    def _on_frame(self) -> None:
+        shots = {name: camera.shot for name, camera in self.cameras.items() if camera.shot}
+        for name, shot in shots.items():
+            self.lease.length.hear_frame(name, shot.time_s)
+        if self._searching:
+            return
+        live = self.lease.usable(shots, time.monotonic())
+        if not live:
+            self._tell()
+        elif not (batches := self._new_batches(live)):
+            return
+        elif self.lease.length.model_is_quick:
+            self._take_in(*self._search(self.scene, batches), live)
+        else:
+            self._searching = asyncio.create_task(self._search_on_a_thread(batches, live))
+
+    def _new_batches(self, live: Shots) -> list[Shots]:
+        """`compact` follows each camera apart. `paper` ranks the pairs from its cameras' frames together."""
+        new = {name: shot for name, shot in live.items() if shot.time_s != self._searched_s.get(name)}
+        self._searched_s |= {name: shot.time_s for name, shot in new.items()}
+        if not new or self.model.selector.site.layout.arch == "compact":
+            return [{name: shot} for name, shot in new.items()]
+        oldest_s = max(shot.time_s for shot in live.values()) - self.settings.max_skew_ms / 1000
+        return [{name: shot for name, shot in live.items() if shot.time_s >= oldest_s}]
+
+    async def _search_on_a_thread(self, batches: list[Shots], live: Shots) -> None:
+        scene = self.scene
+        try:
+            outcome, duration_s = await asyncio.to_thread(self._search, scene, batches)
+        finally:
+            self._searching = None
+        if scene is self.scene:
+            self._take_in(outcome, duration_s, live)
+        if any(camera.shot is not live.get(name) for name, camera in self.cameras.items()):
+            self._on_frame()
+
+    def _search(self, scene: Scene, batches: list[Shots]) -> tuple[list[Seen] | Exception, float]:
+        """The outcome, and the time that it took."""
+        started_s = time.monotonic()
+        outcome: list[Seen] | Exception
+        try:
+            outcome = [self._look(scene, shots) for shots in batches]
+        except Exception as failure:
+            outcome = failure.with_traceback(None)  # which would keep the frames, and so their slots
+        return outcome, time.monotonic() - started_s
+
+    def _look(self, scene: Scene, shots: Shots) -> Seen:
+        observation = scene.selector.observe({name: shot.pixels for name, shot in shots.items()})
+        taken_s = min(shot.time_s - self._delay_s(name) for name, shot in shots.items())
+        return Seen(scene.find_people(observation, taken_s), shots, taken_s)
+
+    def _delay_s(self, camera: str) -> float:
+        set_ms = self.settings.cameras[camera].delay_ms
+        found_ms = max(self.model.selector.site.delays_ms.get(camera, 0), 0)
+        return (found_ms if set_ms is None else set_ms) / 1000
+
+    def _take_in(self, outcome: list[Seen] | Exception, duration_s: float, live: Shots) -> None:
+        if isinstance(outcome, Exception):
+            self.fail(outcome)
+            return
+        length = self.lease.length
+        length.hear_search(duration_s, is_whole=any(seen.observation.cameras for seen in outcome))
+        telling = [seen for seen in outcome if not self._another_may_see(seen, live)]
+        try:
+            for observation, shots, taken_s in telling:
+                expiry_s = min(shot.time_s for shot in shots.values()) + length.lease_s(shots)
+                self.scene.see(observation, taken_s, serves_s=expiry_s - taken_s)
+        except Exception as failure:
+            self.fail(failure)
+            return
+        if searched := {name: shot for seen in telling for name, shot in seen.shots.items()}:
+            self.lease.renew(searched, live, time.monotonic())
+            self._tell()
+
+    def _another_may_see(self, seen: Seen, live: Shots) -> bool:
+        """`paper` keeps no tracks, so a blind camera would end what another's frames have decided."""
+        selector = self.model.selector
+        if selector.site.layout.arch == "compact" or len(seen.shots) == len(live):
+            return False
+        is_blind = selector.pipeline.reason_to_decline(seen.observation.findings) is not None
+        return is_blind and bool(self.scene.at(time.monotonic()).suspects)
+
+    def _expire(self) -> None:
+        self.lease.expire(model_is_busy=self._searching is not None, now_s=time.monotonic())
+        self._tell()
+
+    def _tell(self) -> None:
+        now_s = time.monotonic()
+        if self._expiry:
+            self._expiry.cancel()
+        if self.lease.expiry_s < math.inf:
+            self._expiry = asyncio.get_running_loop().call_later(self.lease.expiry_s - now_s, self._expire)
+        for listener in self.listeners:
+            listener(now_s)

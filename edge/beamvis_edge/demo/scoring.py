@@ -1,0 +1,39 @@
+"""Scoring replayed radios by the wall clock."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from beamvis.evaluation.over_time.comparison import DEEP_DB
+from beamvis.evaluation.scoring import MARGIN_DB
+from beamvis.prediction import Pair
+from beamvis_edge.radios.replay import Replay
+
+
+@dataclass(frozen=True)
+class Quality:
+    steered: float
+    """The share of the time for which both radios were locked. The other shares are of that time."""
+    within_1db: float
+    over_6db: float
+
+    @classmethod
+    def of(cls, replay: Replay, locks: Iterable[tuple[float, Pair]]) -> "Quality":
+        """From the radios' locks at evenly spread times. A pair that was not heard has lost everything."""
+        moments = list(locks)
+        steered = [(time_s, pair) for time_s, pair in moments if None not in pair]
+        if not steered:
+            return cls(0, 0, 0)
+        losses_db = np.array([loss_db(replay, pair, time_s) for time_s, pair in steered])
+        return cls(
+            len(steered) / len(moments),
+            float(np.mean(losses_db <= MARGIN_DB)),
+            float(np.mean(losses_db > DEEP_DB)),
+        )
+
+
+def loss_db(replay: Replay, locks: Pair, time_s: float) -> float:
+    """Against a full sweep."""
+    best_db = float(replay.sweep(time_s).max())
+    return best_db - replay.settle(locks, time_s)[1] if best_db > -np.inf else 0.0

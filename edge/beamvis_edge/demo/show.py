@@ -1,0 +1,108 @@
+"""The real daemon and an agent for each end, on the demo's clip."""
+
+import asyncio
+import math
+import random
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from beamvis.evaluation.over_time.comparison import following_alone
+from beamvis.prediction import ENDS, End, Pair
+from beamvis_edge.agent import Agent
+from beamvis_edge.daemon.daemon import Daemon
+from beamvis_edge.daemon.policy.agent_state import locks_of
+from beamvis_edge.daemon.serving_link import ServingLink
+from beamvis_edge.daemon.settings import DaemonSettings
+from beamvis_edge.demo import BUNDLE, CAMERA, CLIP, DELAY_MS, FRAMES_PER_S, VIDEO
+from beamvis_edge.demo.scoring import Quality, loss_db
+from beamvis_edge.lifetime import background
+from beamvis_edge.radios.replay import Replay, ReplayRadio
+from beamvis_edge.summaries import describe_decision
+
+LINK = "demo"
+LINE_S, WARNED_LINE_S = 1.0, 0.15
+LOOK_S = 0.01  # on average. The looks are at random times, so that they favour no part of a frame
+MAX_LOOKS = 60_000  # the last ten minutes'
+
+Say = Callable[[str], None]
+
+
+async def demo(seconds: float | None, stays: bool, port: int, external: End | None, say: Say) -> None:
+    """It is scored over `seconds`, or else one loop. If it `stays`, it then goes on in silence."""
+    camera = {"source": str(VIDEO), "delay_ms": DELAY_MS}
+    links = {LINK: {"bundle": BUNDLE, "cameras": {CAMERA: camera}}}
+    settings = {"listen": f"127.0.0.1:{port}", "view": "127.0.0.1:0", "links": links}
+    daemon = Daemon(DaemonSettings.model_validate(settings))
+    async with AsyncExitStack() as stack:
+        air = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        options = ReplayRadio.Options(survey=CLIP, fps=FRAMES_PER_S, air=air)
+        radios = [ReplayRadio(options, end) for end in ENDS if end != external]
+        await stack.enter_async_context(daemon.running())
+        address = daemon.server.address
+        await stack.enter_async_context(background(*(Agent(r, LINK, address).run() for r in radios)))
+        say(f"A synthetic hall with replayed radios, and a camera that is {DELAY_MS} ms late.")
+        say(f"Link {LINK!r} is served on {address}. See what it sees at {daemon.server.view_url}")
+        if external:
+            say(f"The {external} end is free for your own agent.")
+        commentary = Commentary(daemon.links[LINK], radios[0].replay, say)
+        try:
+            await commentary.run(seconds or radios[0].replay.loop_s)
+        finally:
+            say(await asyncio.to_thread(commentary.summary))
+        if stays:
+            say(f"\nThe live view stays at {daemon.server.view_url} until Ctrl-C.")
+            await asyncio.Future()
+
+
+class Commentary:
+    """It goes by the beams that the agents say they have applied."""
+
+    def __init__(self, link: ServingLink, replay: Replay, say: Say) -> None:
+        self._link, self._replay, self._say = link, replay, say
+        self._locks: deque[tuple[float, Pair]] = deque(maxlen=MAX_LOOKS)
+        self._measurements = 0
+        self._duration_s = LOOK_S
+
+    async def run(self, seconds: float) -> None:
+        link = self._link
+        while link.lease.frame_s is None:
+            await asyncio.sleep(LOOK_S)
+        started_s, spent_before, said_s = time.monotonic(), link.tally.measurements, -math.inf
+        while (now_s := time.monotonic()) < started_s + seconds:
+            locks = locks_of(link.agents.values())
+            self._locks.append((now_s, locks))
+            self._measurements = link.tally.measurements - spent_before
+            self._duration_s = now_s - started_s + LOOK_S
+            if now_s >= said_s + (WARNED_LINE_S if link.decider.blockage else LINE_S):
+                said_s = now_s
+                self._say(f"{now_s - started_s:5.1f} s  {self._describe(locks, now_s)}")
+            await asyncio.sleep(random.uniform(0, 2 * LOOK_S))
+
+    def _describe(self, locks: Pair, now_s: float) -> str:
+        loss = "" if None in locks else f"{loss_db(self._replay, locks, now_s):.1f} dB lost"
+        return f"{loss:>12}  {describe_decision(self._link.stamped(None))}"
+
+    def summary(self) -> str:
+        ours = Quality.of(self._replay, self._locks)
+        if not ours.steered:
+            return "The link was never steered."
+        spent = self._measurements / self._duration_s
+        rows = {"beamvis, while it steered": (ours.within_1db, spent)}
+
+        alone = following_alone(self._replay.survey, FRAMES_PER_S)
+        cheap = [ride for ride in alone if ride.measurements * FRAMES_PER_S <= spent]
+        good = [ride for ride in alone if ride.within_1db >= ours.within_1db]
+        for name, ride in (
+            ("at no more cost", cheap[-1]) if cheap else ("at its cheapest", alone[0]),
+            ("to do as well", good[0]) if good else ("at its best", alone[-1]),
+        ):
+            rows[f"the radio alone, {name}"] = ride.within_1db, ride.measurements * FRAMES_PER_S
+
+        title = f"Steered for {ours.steered:.0%} of {self._duration_s:.0f} s"
+        lines = [f"{name:<34}{share:>12.1%}{rate:>23.0f}" for name, (share, rate) in rows.items()]
+        note = "The radio alone is simulated, with the settings that suit this clip best, and reacts at once."
+        return "\n".join([f"\n{title:<34} within 1 dB  measurements a second", *lines, note])
