@@ -25,7 +25,7 @@ PHASE_BITS = 6
 class PhasedArray(Radio):
     """It sets no `beams`, so its agent accepts only a codebook with weights."""
 
-    measures: Collection[Measure] = ("probe",)
+    measures: Collection[Measure] = frozenset(["probe"])
     channel = Replay(CLIP, FRAMES_PER_S)
     """The demo's hall stands in for the air."""
 

@@ -41,8 +41,8 @@ def write_video(path: Path, frames: Sequence[Frame]) -> None:
 @click.argument("folder", type=PATH)
 def main(folder: Path) -> None:
     count = SECONDS * FRAMES_PER_S
-    route = ellipse((3.4, 4.9), (1.6, 0.8), phase=0, frames=count)
-    walk = ellipse((3.3, 2.3), (2.8, 0.8), phase=np.pi, frames=count + 1)
+    route = ellipse((2.8, 5.4), (1.4, 0.6), phase=1.25 * np.pi, frames=count)
+    walk = ellipse((2.8, 3.4), (2.2, 0.6), phase=np.pi, frames=count + 1)
     moments = list(perform(Hall(), route, [walk], np.random.default_rng(0), light_swing=0))
     late = round(DELAY_MS / 1000 * FRAMES_PER_S)
     with SurveyWriter.creating(folder) as writer:

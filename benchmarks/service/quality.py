@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 import numpy as np
 
+from beamvis.codebook import sweep_cost
 from beamvis.console import PATH
 from beamvis.prediction import ENDS, Pair
 from beamvis.survey import Survey
@@ -54,7 +55,7 @@ def describe(stage: Stage, link: str, replay: Replay, start_s: float, end_s: flo
     during = [[call for call in own if start_s <= call.time_s < end_s] for own in calls]
     probes = sum(call.value for own in during for call in own if call.name == "probe")
     sweeps = max(sum(call.name in ("sweep", "choice") for call in own) for own in during)
-    beams = sum(len(codebook.beams) for codebook in replay.survey.codebooks.values())
+    beams = sweep_cost(replay.survey.codebooks)
     gaps_ms = np.array(half_switched_s(during)) * 1e3
     return (
         f"steered {quality.steered:.1%} of the time; of that, {quality.within_1db:.1%} within 1 dB "

@@ -3,7 +3,7 @@
 import hashlib
 import struct
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 
 from beamvis.errors import SurveyError
 from beamvis.files import read_text, replacing
+from beamvis.prediction import End
 from beamvis.schema import Schema, read_json, validate
 
 Weights = NDArray[np.complex64]
@@ -114,3 +115,8 @@ def _in_lower_case(entry: dict[str, Any]) -> dict[str, Any]:
 
 def _is_list_of_parts(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(parts, list) and len(parts) == 2 for parts in value)
+
+
+def sweep_cost(codebooks: Mapping[End, Codebook]) -> int:
+    """The measurements in a sweep. As in 802.11ad, each end tries its beams in turn."""
+    return sum(len(codebook.beams) for codebook in codebooks.values())

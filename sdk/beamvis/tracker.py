@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 
 from beamvis.errors import BeamvisError
-from beamvis.prediction import ENDS, Blockage, Candidate, End, Pair, Prediction
+from beamvis.prediction import ENDS, Blockage, Candidate, End, Pair, Prediction, Reason
 from beamvis.selector import Selector
 from beamvis.tracking.adviser import Adviser, MomentState
 from beamvis.tracking.checks import AUDIT_S
@@ -14,7 +14,7 @@ from beamvis.tracking.scene import Scene
 from beamvis.vision.observer import Frames, Observation
 
 MOMENT_S = 0.02  # readings this close together are of one channel. A fade takes longer to come
-PROBED_S = 0.25  # for which an unfinished exchange of probes still says something of the present
+PROBED_S = 0.25  # for which a slow exchange of probes still says something of the present
 BACKWARD_S = 0.25  # a question about a time this much earlier than the last means that the clock stepped back
 LATEST_S = 2.0  # and so does a frame or reading this late. A less late one is passed over
 MAX_DB = 1000.0  # either way. No scale of signal reaches it
@@ -46,6 +46,8 @@ class BeamTracker:
         self._advice: Advice | None = None
         self._asked_in_round: int | None = None
         """While an exchange of probes goes on: how many rounds had been heard when it last asked."""
+        self._exchanged_s = -math.inf
+        """When it last had an answer to its probes, however long after their moment began."""
         self._latest_s = -math.inf
 
     def _forget(self) -> None:
@@ -73,6 +75,8 @@ class BeamTracker:
         self._note_time(now_s, BACKWARD_S)
         was_answered = self._state and self._asked_in_round not in (None, self._state.moment.rounds)
         state = self._state if self._state and was_answered else self._state_at(now_s)
+        if was_answered:
+            self._exchanged_s = now_s
         if not state.moment.is_probed:
             state.moment.is_probed = True
             self._advice = self._adviser.take_in(state)
@@ -127,7 +131,8 @@ class BeamTracker:
         now_s = _check_time("now_s", now_s)
         kept = self.selector.number_of(current)
         self._note_time(now_s, BACKWARD_S)
-        state = self._state_within(now_s, MOMENT_S if self._asked_in_round is None else PROBED_S)
+        ends_exchange = self._asked_in_round is not None or now_s <= self._exchanged_s + MOMENT_S
+        state = self._state_within(now_s, PROBED_S if ends_exchange else MOMENT_S)
         self._asked_in_round = None
         if state and self._advice and state.moment.has_evidence:
             sight, advice = state.sight, self._advice
@@ -135,6 +140,7 @@ class BeamTracker:
             sight = self._scene.at(now_s)
             advice = self._adviser.between_moments(sight, now_s)
 
+        self._adviser.is_uncertain = advice.pair is None and advice.reason is Reason.UNCERTAIN
         if advice.pair is None:
             return self._scene.prediction((), advice.reason, sight.unseen)
         ranker = self.selector.ranker
@@ -149,7 +155,7 @@ class BeamTracker:
         return self._adviser.blockage(self._scene.at(now_s), now_s) if self.selector.site.warnings else None
 
     def is_overruled(self, now_s: float) -> bool:
-        """Whether the latest readings chose a pair that the cameras would not, as on a detour."""
+        """Whether it is on a detour from the cameras' pair, or cannot square them with the last sweep."""
         return self._adviser.is_overruled(_check_time("now_s", now_s))
 
     def _note_time(self, time_s: float, backward_s: float) -> None:

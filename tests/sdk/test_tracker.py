@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beamvis import BeamSelector, BeamTracker, BeamvisError, Reason
+from beamvis.evaluation.over_time.tracked import with_signal
 from beamvis.survey import Survey
-from true_map import HALL, PAIRS, best_pair, boxes, make_selector, observe, snrs_db
+from true_map import HALL, PAIRS, best_pair, boxes, make_run, make_selector, observe, snrs_db
 
 SELECTOR = make_selector()
 HERE, THERE = np.array([2.0, 4.0]), np.array([5.0, 4.0])
@@ -252,3 +253,25 @@ def test_a_covered_camera_is_named_once_its_tracks_have_ended(selector, frame):
     tracker.see(frame * 0, 0.1)
     assert tracker.predict(0.2).best.pair == selector.predict(frame).best.pair
     assert tracker.predict(1).reason is Reason.VIEW_CHANGED
+
+
+def test_a_slow_exchange_of_probes_still_decides_its_moment():
+    """Each round takes 30 ms, and the answer is asked for after the last."""
+    selector = make_selector()
+    tracker, now_s = BeamTracker(selector), 0.0
+    blocked_db = snrs_db((3, 5), people=[np.array([3.1, 2.6])])
+    tracker.see_boxes(boxes((3, 5)), now_s)
+    while probes := tracker.probes(now_s):
+        now_s += 0.03
+        tracker.hear({probe.pair: blocked_db[PAIRS.index(probe.pair)] for probe in probes}, now_s)
+    assert blocked_db[PAIRS.index(tracker.predict(now_s).best.pair)] > blocked_db.max() - 1
+    assert tracker.is_overruled(now_s) and not tracker.is_overruled(now_s + 2)
+
+
+@pytest.mark.parametrize(("audit_s", "sweeps"), [(1, 5), (math.inf, 1)])
+def test_a_tracker_with_no_map_asks_for_sweeps_as_often_as_it_is_told(audit_s, sweeps):
+    selector = make_selector(has_snr=False)
+    run = make_run(selector, [(3, 5)] * 100)
+    assert (
+        sum(step.swept for step in with_signal(BeamTracker(selector, audit_s=audit_s), run, PAIRS)) == sweeps
+    )

@@ -87,12 +87,14 @@ class Rig:
 
     def replay_agents(self, driver="replay", options=""):
         """An agent for each end, whose radio follows the room's clip."""
+        agents = []
         for end in ("tx", "rx"):
             (path := self.folder / f"replay-{end}.toml").write_text(
                 f"daemon = '{self.address}'\nlink = 'lab'\nend = '{end}'\n"
                 f"[radio]\ndriver = '{driver}'\n{options or f'survey = {str(CLIP)!r}'}\n"
             )
-            self.start(*EDGE, "agent", path)
+            agents.append(self.start(*EDGE, "agent", path))
+        return agents
 
     def steered(self, link="lab"):
         ends = self.agent("tx", link), self.agent("rx", link)

@@ -1,4 +1,4 @@
-"""Real links and trackers in simulated time. Stage 2 is the hall's true map; cameras and agents are stand-ins."""
+"""Real links in simulated time. Stage 2 is the hall's true map; cameras and agents are stand-ins."""
 
 import asyncio
 import selectors

@@ -1,6 +1,7 @@
 """The threads that read a radio, so that a slow reading delays neither steering nor releasing."""
 
 import logging
+import math
 import queue
 import threading
 import time
@@ -14,6 +15,7 @@ from beamvis_edge.radios import Radio, safe_text
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 FRESH_POLLS = 3  # a reading stands through two that fail or are slow
+NEWS_DB = 1.5  # a signal that has changed by this much is reported at once. Radios round theirs to 1 dB
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +43,7 @@ class Measuring:
         """Only the newest waits."""
         self._for_prober = threading.Condition()
         self._signal: Signal | None = None
+        self._news_db = math.inf
         self._stopped = False
         self._last_errors: dict[str, str] = {}
 
@@ -99,9 +102,12 @@ class Measuring:
             beam, _ = self._steering.state()
             signal_db = self._radio.signal()
             beam_after, _ = self._steering.state()
-            self._signal = None
-            if signal_db is not None and beam_after == beam and not self._stopped:
-                self._signal = Signal(beam, float(signal_db), time.monotonic())
+            if signal_db is None or beam_after != beam:
+                self._signal = None
+                return
+            self._signal = Signal(beam, float(signal_db), time.monotonic())
+            if abs(signal_db - self._news_db) >= NEWS_DB and not self._stopped:
+                self._news_db = signal_db
                 self._on_signal()
 
     def _measure(self, question: pb.Measure) -> None:

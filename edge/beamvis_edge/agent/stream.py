@@ -25,7 +25,6 @@ from beamvis_edge.radios import Radio
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 MIN_REPORT_INTERVAL_S = 0.005  # whatever a daemon asks, reports must leave time for the radio
-REPORT_SLACK_S = 0.004  # so that a signal that is polled at the same pace is in time for each report
 
 Soon = Callable[..., object]
 """Has the event loop call a function, from any thread."""
@@ -204,7 +203,7 @@ class Agent:
                 if self._confirmed and self._report_is_due:
                     self._report_is_due = False
                     timer.cancel()
-                    timer = loop.call_later(self._interval_s + REPORT_SLACK_S, self._report_now)
+                    timer = loop.call_later(self._interval_s, self._report_now)
                     await call.write(pb.SteerRequest(report=_report(steering, measuring)))
         except (asyncio.InvalidStateError, grpc.RpcError):
             return

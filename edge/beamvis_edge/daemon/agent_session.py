@@ -30,7 +30,7 @@ class AgentSession(AgentState):
         """The newest of each kind that waits to be sent."""
         self.wake = asyncio.Event()
         """Set when there is something to send."""
-        self._asked_s = 0.0
+        self._probed_s = 0.0
         self._stamp_us = 0
         self._probe: tuple[int, ProbeListener] | None = None
         self._answers: dict[int, asyncio.Future[pb.Measurement]] = {}
@@ -66,14 +66,16 @@ class AgentSession(AgentState):
         """To be sent now."""
         if not self._questions:
             return None
-        self._asked_s = time.monotonic()
-        return self._questions.popitem()[1]
+        kind, question = self._questions.popitem()
+        if kind == "probe":
+            self._probed_s = time.monotonic()
+        return question
 
     def answer(self, measurement: pb.Measurement) -> None:
         if self._probe and self._probe[0] == measurement.id:
             (_, listener), self._probe = self._probe, None
-            taken_s = self.taken_s(measurement)
-            listener(ProbeReading(read_samples(measurement), taken_s, taken_s - self._asked_s))
+            took_s = time.monotonic() - self._probed_s
+            listener(ProbeReading(read_samples(measurement), self.taken_s(measurement), took_s))
         answer = self._answers.get(measurement.id)
         if answer and not answer.done():
             answer.set_result(measurement)

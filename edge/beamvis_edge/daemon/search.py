@@ -13,6 +13,7 @@ from beamvis_edge.cameras.shot import Shot
 from beamvis_edge.daemon.model import Model
 from beamvis_edge.daemon.policy.frame_lease import FrameLease
 from beamvis_edge.daemon.settings import LinkSettings
+from beamvis_edge.daemon.turns import Turns
 
 Shots = Mapping[str, Shot]
 """By camera."""
@@ -37,10 +38,12 @@ class Search:
         self.cameras = cameras
         self.scene = Scene(model.selector)
         self.lease = FrameLease(links, model.selector.site, settings.set_lease_s)
+        self.turns = Turns()
         self.listeners: list[Callable[[float], None]] = []
         """Each is given the same time, whenever the lease is renewed or withdrawn."""
         self._searched_s: dict[str, float] = {}
         """The time of each camera's last frame that was searched."""
+        self._is_due = False
         self._searching: asyncio.Task[None] | None = None
         self._expiry: asyncio.TimerHandle | None = None
         for camera in cameras.values():
@@ -57,9 +60,17 @@ class Search:
         self._tell()
 
     def _on_frame(self) -> None:
+        """After the others that have come meanwhile, so that a busy daemon works on the newest alone."""
+        for name, camera in self.cameras.items():
+            if camera.shot:
+                self.lease.length.hear_frame(name, camera.shot.time_s)
+        if not self._is_due:
+            self._is_due = True
+            asyncio.get_running_loop().call_soon(self._search_newest)
+
+    def _search_newest(self) -> None:
+        self._is_due = False
         shots = {name: camera.shot for name, camera in self.cameras.items() if camera.shot}
-        for name, shot in shots.items():
-            self.lease.length.hear_frame(name, shot.time_s)
         if self._searching:
             return
         live = self.lease.usable(shots, time.monotonic())
@@ -90,7 +101,7 @@ class Search:
         if scene is self.scene:
             self._take_in(outcome, duration_s, live)
         if any(camera.shot is not live.get(name) for name, camera in self.cameras.items()):
-            self._on_frame()
+            self._search_newest()
 
     def _search(self, scene: Scene, batches: list[Shots]) -> tuple[list[Seen] | Exception, float]:
         """The outcome, and the time that it took."""

@@ -1,11 +1,11 @@
 """A link with a bundle. It gives its policy frames, readings and the time, and publishes the outcome."""
 
 import asyncio
-import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from beamvis.prediction import End, Pair, Prediction
 from beamvis_edge.daemon.agent_session import AgentSession, measure
@@ -13,8 +13,9 @@ from beamvis_edge.daemon.link import Link
 from beamvis_edge.daemon.model import Model
 from beamvis_edge.daemon.policy.control import Controller
 from beamvis_edge.daemon.policy.decider import Decider
+from beamvis_edge.daemon.policy.probing import PATIENCE_S
 from beamvis_edge.daemon.policy.readings import ProbeReading, Reading
-from beamvis_edge.daemon.policy.signal import LinkSignal
+from beamvis_edge.daemon.policy.signal import LinkSignal, Signal
 from beamvis_edge.daemon.policy.tally import Tally
 from beamvis_edge.daemon.policy.verdict import Verdict
 from beamvis_edge.daemon.search import Search
@@ -82,13 +83,12 @@ class ServingLink(Link):
         return model.packer.decision(self.name, model.answer(request))
 
     def hear(self, agent: AgentSession, report: pb.Report) -> None:
-        with self._updating() as now_s:
-            agent.hear(report, now_s)
-            self.controller.hear(agent, now_s)
-            if self.agents.keys() == self.offers.keys() and (
-                signal := self._signal.take(self.agents.values())
-            ):
-                self.decider.hear_signal(*signal, now_s)
+        now_s = time.monotonic()
+        agent.hear(report, now_s)
+        self.controller.hear(agent, now_s)
+        if self.agents.keys() == self.offers.keys() and (signal := self._signal.take(self.agents.values())):
+            self.search.turns.add(partial(self._hear_signal, signal))
+        self._update()
 
     def leave(self, agent: AgentSession) -> None:
         super().leave(agent)
@@ -135,14 +135,22 @@ class ServingLink(Link):
     def _probe(self, pairs: Sequence[Pair]) -> None:
         if pairs and (agent := self._prober):
             agent.probe(pairs, self._on_probes)
-        if self._patience:
-            self._patience.cancel()
-        if (wait_s := self.decider.decide_by_s - time.monotonic()) < math.inf:
-            self._patience = asyncio.get_running_loop().call_later(wait_s, self._stop_waiting)
+        if pairs and self.decider.is_waiting:
+            self._patience = asyncio.get_running_loop().call_later(PATIENCE_S, self._stop_waiting)
 
     def _on_probes(self, reading: ProbeReading) -> None:
+        """It has come in time, however long it now waits for its turn."""
+        if self._patience:
+            self._patience.cancel()
+        self.search.turns.add(partial(self._hear_probes, reading))
+
+    def _hear_probes(self, reading: ProbeReading) -> None:
         with self._updating() as now_s:
             self._probe(self.decider.hear_probes(reading, now_s))
+
+    def _hear_signal(self, signal: Signal) -> None:
+        with self._updating() as now_s:
+            self.decider.hear_signal(*signal, now_s)
 
     def _stop_waiting(self) -> None:
         with self._updating() as now_s:

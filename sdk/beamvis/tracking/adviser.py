@@ -1,7 +1,7 @@
 """Whose advice to take at each moment: the map's while it fits the readings, and else the follower's."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from beamvis.tracking.hazard import LIKELY
 from beamvis.tracking.identity import Identity
 from beamvis.tracking.map_guide import MAX_WRONG_CHANCE, MapGuide
 from beamvis.tracking.moment import Advice, Moment
+from beamvis.tracking.routine import Routine
 from beamvis.tracking.slides import Shares
 from beamvis.tracking.suspects import Sight, Suspect
 
@@ -36,8 +37,10 @@ class MomentState:
     moment: Moment
     sight: Sight
     identity: Identity
-    forecasts: list[Forecast] = field(default_factory=list)
-    slides: Shares | None = None
+    routine: tuple[Routine, Suspect, Outlook] | None = None
+    """For as long as the moment is one."""
+    prior: tuple[list[Forecast], Shares] | None = None
+    """The forecasts and the slides, once the moment has had to be weighed in full."""
     scout: int | None = None
     is_surprised: bool = False
 
@@ -54,24 +57,28 @@ class Adviser:
         self._audits, self._scale = Audits(), SignalScale()
         self._identity, self._identity_s = Identity({}), -math.inf
         self._last: tuple[Moment, Advice] | None = None
+        self._routine: Routine | None = None
         self._has_swept = False
-        self._overruled_s = -math.inf
+        self._checked_s = -math.inf
+        """When a sweep or a detour last tested a place that the cameras were sure of."""
+        self.is_uncertain = False
+        """Whether the tracker's last answer was that."""
         self.in_use: int | None = None
 
     def begin(self, sight: Sight, now_s: float) -> MomentState:
-        state = MomentState(Moment(now_s), sight, self._identity_at(sight, now_s))
-        if self._guide:
-            state.forecasts, state.slides = self._guide.forecasts(sight, now_s), self._guide.slides_at(now_s)
-        return state
+        return MomentState(
+            Moment(now_s), sight, self._identity_at(sight, now_s), self._routine_at(sight, now_s)
+        )
 
     def as_snr_db(self, state: MomentState, signal_db: float) -> float | None:
         """Without a map there is no scale to bring it to, and only its changes count."""
         if not self._guide:
             return signal_db
-        if state.forecasts:
-            likeliest = max(state.forecasts, key=lambda one: state.identity.shares[one.suspect.key])
-            if likeliest.fade_chance < LIKELY:
-                self._scale.learn(signal_db, float(likeliest.summits_db[0]))
+        if state.sight.suspects:
+            likeliest = max(state.sight.suspects, key=lambda suspect: state.identity.shares[suspect.key])
+            assert likeliest.outlook.snrs_db is not None
+            if self._guide.fade_chance(likeliest, state.moment.started_s) < LIKELY:
+                self._scale.learn(signal_db, float(likeliest.outlook.snrs_db.max()))
         return self._scale.snr_db(signal_db)
 
     def take_in(self, state: MomentState) -> Advice:
@@ -82,22 +89,15 @@ class Adviser:
         if moment.swept:
             self._has_swept = True
             self._audits.hear_sweep(moment.started_s)
-        belief = self._belief(state)
-        if self._guide and belief and belief.identity.astray <= MAX_ASTRAY:
-            advice = self._guide.advise(belief, moment, self.in_use)
-            advice = self._with_scout(state, self._with_detour(moment, belief.likeliest[0], advice))
-        else:
-            advice = self._follow(state)
+        advice = self._by_routine(state) or self._weigh(state)
         if not moment.has_evidence:
             if moment.is_silent and self._audits.is_due(moment.started_s, SILENT_AUDIT_S):
                 self._last = moment, Advice(advice.outlook, None)
             return advice
 
-        if self._guide and belief:
-            self._guide.remember(belief, moment.started_s)
-            self._identity = belief.identity
         is_sure_of_place = any(not suspect.reason for suspect in state.sight.suspects)
-        self._overruled_s = moment.started_s if advice.is_detour and is_sure_of_place else -math.inf
+        is_check = is_sure_of_place and (advice.is_detour or (moment.swept and not self._site.turning))
+        self._checked_s = moment.started_s if is_check else -math.inf
         needs_audits = not (self._guide and (moment.is_probed or self._has_swept))
         is_audit_due = needs_audits and self._audits.is_due(moment.started_s, self._audit_s)
         if (state.is_surprised or is_audit_due) and not moment.swept:
@@ -106,10 +106,14 @@ class Adviser:
         return advice
 
     def hear_scout(self, state: MomentState, reading_db: float) -> None:
-        if self._guide and state.scout is not None and (belief := self._belief(state)):
-            clear_db = self._guide.outlook(belief, state.moment).snrs_db
-            assert clear_db is not None
-            state.is_surprised = self._scout.is_surprising(state.scout, reading_db, clear_db)
+        if state.routine:
+            outlook = state.routine[2]
+        elif self._guide and (belief := self._belief(state)):
+            outlook = self._guide.outlook(belief, state.moment)
+        else:
+            return
+        assert state.scout is not None and outlook.snrs_db is not None
+        state.is_surprised = self._scout.is_surprising(state.scout, reading_db, outlook.snrs_db)
 
     def between_moments(self, sight: Sight, now_s: float) -> Advice:
         """From the cameras, unless the last readings were against them."""
@@ -123,12 +127,17 @@ class Adviser:
                 return Advice(advice.outlook, None)
         if not sight.suspects:
             return Advice(self._blank(), None, Reason.NOT_SEEN)
+        if usual := self._routine_at(sight, now_s):
+            routine, _, outlook = usual
+            return routine.without_readings(outlook, self.in_use)
         if self._guide:
             return self._guide.without_readings(sight, identity, self.in_use, now_s)
         return self._by_logits(sight, identity)
 
     def is_overruled(self, now_s: float) -> bool:
-        return now_s - self._overruled_s <= TROUBLE_S
+        if not self._last or now_s - self._checked_s > TROUBLE_S:
+            return False
+        return self._last[1].is_detour or self.is_uncertain
 
     def blockage(self, sight: Sight, now_s: float) -> Blockage | None:
         """Each suspect counts by its chance of being the link."""
@@ -155,10 +164,43 @@ class Adviser:
         self._identity_s = max(now_s, self._identity_s)
         return self._identity
 
+    def _routine_at(self, sight: Sight, now_s: float) -> tuple[Routine, Suspect, Outlook] | None:
+        if self._routine and (suspect := self._routine.suspect(sight, now_s)):
+            return self._routine, suspect, self._routine.outlook(suspect, self._grid)
+        return None
+
+    def _by_routine(self, state: MomentState) -> Advice | None:
+        if state.routine:
+            routine, suspect, outlook = state.routine
+            if advice := routine.advise(outlook, state.moment, self.in_use):
+                return self._with_scout(state, self._with_detour(state.moment, suspect, advice))
+        state.routine = None
+        return None
+
+    def _weigh(self, state: MomentState) -> Advice:
+        moment, guide, belief = state.moment, self._guide, self._belief(state)
+        map_fits = belief is not None and belief.identity.astray <= MAX_ASTRAY
+        if guide and belief and map_fits:
+            advice = guide.advise(belief, moment, self.in_use)
+            advice = self._with_scout(state, self._with_detour(moment, belief.likeliest[0], advice))
+        else:
+            advice = self._follow(state)
+        if moment.has_evidence:
+            self._routine = None
+            if guide and belief:
+                guide.remember(belief, moment.started_s)
+                self._identity = belief.identity
+                self._routine = guide.routine(belief, moment, advice) if map_fits else None
+        return advice
+
     def _belief(self, state: MomentState) -> Belief | None:
-        if not state.forecasts or state.slides is None:
+        if not (self._guide and state.sight.suspects):
             return None
-        return Belief(state.forecasts, state.identity, state.slides, state.moment, self._grid)
+        if not state.prior:
+            now_s = state.moment.started_s
+            state.prior = self._guide.forecasts(state.sight, now_s), self._guide.slides_at(now_s)
+        forecasts, slides = state.prior
+        return Belief(forecasts, state.identity, slides, state.moment, self._grid)
 
     def _with_detour(self, moment: Moment, suspect: Suspect, advice: Advice) -> Advice:
         """Just before a foreseen fade, the way round it is measured too."""

@@ -86,7 +86,7 @@ class Belief:
         clear_db = forecast.tx_db[:, tx, self._grid.rows] + forecast.rx_db[:, rx, self._grid.columns]
         return forecast.suspect, tx, rx, clear_db.max(axis=0) - (clear_db + gains_db[:, None]).max(axis=0)
 
-    @property
+    @cached_property
     def confirmed(self) -> Suspect | None:
         """The suspect, if the readings leave no doubt of it, and show its strongest path clear."""
         shares = self._joint.sum(axis=(1, 2)) * (1 - self.identity.astray)

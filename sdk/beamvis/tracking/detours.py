@@ -26,7 +26,9 @@ class Detours:
         summits = self._grid.pairs_at[paths.tx_db.argmax(axis=1), paths.rx_db.argmax(axis=1)].tolist()
 
         levels_db = {}
-        for pair in (pair for pair in summits[1:] if pair >= 0):
+        for pair in summits[1:]:
+            if pair < 0 or self._grid.beams_apart(pair, int(clear_db.argmax())) <= SAME_PATH_BEAMS:
+                continue  # a bump on the direct path's own hill is no way round
             reading_db = self._reading_db(pair, now_s)
             if reading_db is None:
                 levels_db[pair] = clear_db.item(pair)

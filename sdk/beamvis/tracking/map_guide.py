@@ -16,8 +16,9 @@ from beamvis.tracking.hazard import LIKELY
 from beamvis.tracking.identity import Identity
 from beamvis.tracking.moment import Advice, Moment
 from beamvis.tracking.paths import DEPTH_DB
+from beamvis.tracking.routine import Routine
 from beamvis.tracking.slides import Shares, Slides
-from beamvis.tracking.suspects import Sight
+from beamvis.tracking.suspects import Sight, Suspect
 from beamvis.vision.compact.layout import CompactLayout
 
 ROUNDS = (0.3, 2), (0.06, 3), (0.04, 6)
@@ -26,6 +27,7 @@ ROUNDS = (0.3, 2), (0.06, 3), (0.04, 6)
 The first is sparing, since reading the pair in use is free and often settles it.
 """
 MAX_MISS_CHANCE = 0.25  # with more doubt left than this, a sweep is worth its cost
+STOCK_MISS_DB = 2.0  # where only a sweep could settle a doubt, for a lone station that has not turned
 WRONG_DB, MAX_WRONG_CHANCE = 3.0, 0.15  # without readings: how far off a beam may be, and how often
 DETOUR_DB = 3.0  # behind the best with nobody in the way. Neighbouring beams are nearer
 LONG_FADE_S = 1.0  # with nobody seen in the way, it may be furniture, which opens paths that the map lacks
@@ -46,13 +48,15 @@ class MapGuide:
         """The suspect whose strongest path the readings last showed clear, and when."""
 
     def forecasts(self, sight: Sight, now_s: float) -> list[Forecast]:
-        """A person excuses a shortfall only on a path that was clear, and surely the link's, just before."""
-        key, clear_s = self._confirmed
-        excused = {key} if now_s - clear_s <= PASSING_S else set()
         return [
-            Forecast(one, self._snr, self._grid, self._axes, one.hazard.imminent * (one.key in excused))
+            Forecast(one, self._snr, self._grid, self._axes, self.fade_chance(one, now_s))
             for one in sight.suspects
         ]
+
+    def fade_chance(self, suspect: Suspect, now_s: float) -> float:
+        """A person excuses a shortfall only on a path that was clear, and surely the link's, just before."""
+        key, clear_s = self._confirmed
+        return suspect.hazard.imminent if suspect.key == key and now_s - clear_s <= PASSING_S else 0.0
 
     def slides_at(self, now_s: float) -> Shares:
         """What is believed of them before any reading at this time."""
@@ -101,15 +105,29 @@ class MapGuide:
         reason = belief.likeliest[0].reason
         if reason and not moment.is_probed:
             return Advice(outlook, None, reason)
+        is_plain = not self._has_turned and len(belief.identity.shares) == 1
+        miss_db = STOCK_MISS_DB if is_plain and not moment.is_probed else MISS_DB
         is_sure = (
             contest.is_on_measured_path(pair)
-            and contest.chance_of_losing(pair, MISS_DB) <= MAX_MISS_CHANCE
+            and contest.chance_of_losing(pair, miss_db) <= MAX_MISS_CHANCE
             and shortfall_db < DEPTH_DB
             and moment.started_s < self._short_since_s + LONG_FADE_S
         )
         return Advice(
             outlook, pair if is_sure else None, probes=probes, is_detour=contest.is_detour(pair, DETOUR_DB)
         )
+
+    def routine(self, belief: Belief, moment: Moment, advice: Advice) -> Routine | None:
+        """For the next moments, if this one has left no doubt. A station that turns is never routine."""
+        suspect, tx, rx, _ = belief.likeliest
+        if advice.pair is None or advice.probes or advice.is_detour or self._has_turned:
+            return None
+        if belief.confirmed is not suspect or (leader := moment.leader) not in moment.readings_db:
+            return None
+        assert leader is not None and advice.outlook.snrs_db is not None
+        offset_db = moment.readings_db[leader] - advice.outlook.snrs_db.item(leader)
+        slide = self._axes[0].offsets.item(tx), self._axes[1].offsets.item(rx)
+        return Routine(suspect.key, slide, offset_db, moment.started_s) if abs(offset_db) < MISS_DB else None
 
     def outlook(self, belief: Belief, moment: Moment) -> Outlook:
         """The likeliest map, slid; its logits also know of the fades and the readings."""

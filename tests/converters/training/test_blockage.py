@@ -16,7 +16,7 @@ from beamvis.survey.rows import NewCapture, Picture
 from beamvis.survey.writer import SurveyWriter
 from beamvis.vision.compact.layout import Region
 from beamvis.vision.view.aligner import SurveyedCamera
-from beamvis_convert.training.blockage.train import with_warnings
+from beamvis_convert.training.blockage.train import _timed_captures, with_warnings
 from beamvis_convert.training.compact.architecture import make_layout
 from beamvis_convert.training.view import align_survey
 from hall.channel import sweep
@@ -98,6 +98,14 @@ def test_a_signal_alone_places_the_camera_and_the_access_point(site, survey_of, 
     differs = cv2.absdiff(view.room_picture(), hall.room).max(axis=2) > 40
     assert not cv2.erode(differs.astype(np.uint8), np.ones((3, 3))).any()  # nobody is in it
     assert Site.model_validate_json(learned.model_dump_json()) == learned
+
+
+def test_captures_that_a_daemon_added_seconds_apart_do_not_end_the_warnings(site, survey_of):
+    survey = survey_of(CORNER)
+    lone = [replace(c, name=f"lone-{c.name}", time_s=1000 + 35 * c.time_s) for c in survey.captures]
+    lone += [replace(c, time_s=c.time_s + 1e6) for c in lone]
+    grown = replace(survey, captures=[*survey.captures, *lone])
+    assert _timed_captures(site, grown) == _timed_captures(site, survey)
 
 
 def retimed(survey, change):

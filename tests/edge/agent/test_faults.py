@@ -192,3 +192,15 @@ def test_an_agent_runs_without_opencv_or_an_interpreter(rig):
     absent = "import sys; sys.modules.update(cv2=None, PIL=None, ai_edge_litert=None); "
     rig.start(*EDGE[:2], absent + EDGE[2], "agent", path)
     until(lambda: rig.ask(lambda client: client.info()).links[0].ends[0].HasField("applied_beam"))
+
+
+def test_a_probe_that_never_returns_holds_up_neither_steering_nor_sweeps_nor_the_stop(rig):
+    rig.serve(link(extra="audit_interval_s = 0.2"))
+    agents = rig.replay_agents("fake_radios:HungProbe")
+    until(
+        lambda: (
+            (tally := rig.ask(lambda client: client.info()).links[0].tally).audits > 3 and tally.steered_s > 1
+        )
+    )
+    strike(agents[0], signal.SIGTERM)
+    assert agents[0].wait(5) == 0 and "probing" in agents[0].output()

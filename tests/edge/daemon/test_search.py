@@ -25,6 +25,7 @@ def show(drawn_bundle):
             pixels = draw(radios, name) if radios is not None else draw([])[:100]
             link.cameras[name].shot = Shot(pixels, time.monotonic() - age_s)
             link.cameras[name].listeners[0]()
+            await asyncio.sleep(0)
             await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
             assert len(asyncio.all_tasks()) == 1, "the model is at work again, with no new frame"
             states.append(link.decision)
@@ -61,7 +62,7 @@ def test_links_share_a_search_if_it_would_be_the_same():
     links = {
         "a": link,
         "b": {"bundle": Path(sample.BUNDLE.parent, "..", "sample", sample.BUNDLE.name), "mode": "shadow"}
-        | {"cameras": {"side": "/dev/video0"}},
+        | {"cameras": {"side": "0"}},
         "c": link | {"cameras": {"side": "1"}},
         "d": link | {"lease_ms": 500},
     }

@@ -1,6 +1,7 @@
 """What the daemon knows of the agent at one end of a link."""
 
 import math
+from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -9,8 +10,8 @@ from beamvis_edge.daemon.policy.readings import read_level
 from beamvis_edge.messages import printable
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
-SILENT_LEASES = 2  # an agent reports three times in a lease, so one this quiet has missed several
-MAX_DRIFT = 0.001  # between two machines' clocks
+SILENT_LEASES = 2  # an agent reports three times in as long
+CLOCK_REPORTS = 16  # over which the quickest shows how the clocks relate. They hardly drift in that time
 
 
 @dataclass(eq=False)
@@ -31,16 +32,15 @@ class AgentState:
     signal_db: float | None = None
     signal_s: float = -math.inf
     """When its latest signal was read."""
-    _clock_offset_s: float = math.inf
-    """From its clock to the daemon's, by the quickest of its reports."""
+    _clock_offsets_s: deque[float] = field(default_factory=lambda: deque(maxlen=CLOCK_REPORTS))
+    """From each recent report's stamp to its arrival."""
     _signal_stamp_us: int = 0
 
     def __post_init__(self) -> None:
         self.locked_s = self.joined_s
 
     def hear(self, report: pb.Report, now_s: float) -> None:
-        drifted_s = self._clock_offset_s + MAX_DRIFT * (now_s - self.heard_s)
-        self._clock_offset_s = min(now_s - report.stamp_us / 1e6, drifted_s)
+        self._clock_offsets_s.append(now_s - report.stamp_us / 1e6)
         self.heard_s = now_s
         self.fault = printable(report.fault)
 
@@ -59,7 +59,8 @@ class AgentState:
 
     def time_of(self, stamp_us: int, now_s: float) -> float:
         """When it took a reading that arrives now, on the daemon's clock."""
-        return min(stamp_us / 1e6 + self._clock_offset_s, now_s) if stamp_us else now_s
+        offset_s = min(self._clock_offsets_s, default=math.inf)
+        return min(stamp_us / 1e6 + offset_s, now_s) if stamp_us else now_s
 
     def is_ready(self, codebook_id: str, lease_s: float, now_s: float) -> bool:
         return self.confirmed == codebook_id and self.heard_s > now_s - SILENT_LEASES * lease_s

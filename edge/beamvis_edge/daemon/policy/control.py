@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 
 from beamvis.bundle.site import Site
+from beamvis.codebook import sweep_cost
 from beamvis.prediction import ENDS, End
 from beamvis_edge.daemon.policy.agent_state import AgentState, can_measure
 from beamvis_edge.daemon.policy.decider import Decider
@@ -50,7 +51,7 @@ class Controller:
 
     def change_bundle(self, site: Site) -> None:
         self._codebook_ids = {end: codebook.identity for end, codebook in site.codebooks.items()}
-        self._beams = sum(len(codebook.beams) for codebook in site.codebooks.values())
+        self._beams = sweep_cost(site.codebooks)
         self._judge = Judge(site.codebooks, self._settings.max_loss_db)
         if self.sweep:
             self.sweep.is_void = True

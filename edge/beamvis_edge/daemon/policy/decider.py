@@ -28,19 +28,16 @@ class Decider:
         self._tracker = BeamTracker(scene.selector, audit_s=math.inf, scene=scene)  # the daemon audits
         self._has_map = scene.selector.site.snr is not None
         self.probing = Probing()
-        self.decide_by_s = math.inf
-        """When to call `stop_waiting`, if a prompt radio has not answered by then."""
+        self.is_waiting = False
+        """For a prompt radio's readings, before it decides again. Call `stop_waiting` if they are late."""
         self._is_seeing = False
-        self._signal_s = self._chosen_s = self._best_db = -math.inf
+        self._rounds, self._best_db = 0, -math.inf
+        """Of the latest exchange of probes."""
+        self._signal_s = self._chosen_s = -math.inf
 
     @property
     def best(self) -> Candidate | None:
         return self.prediction.best if self.prediction else None
-
-    @property
-    def is_waiting(self) -> bool:
-        """For a prompt radio's readings, before it decides again."""
-        return self.decide_by_s < math.inf
 
     @property
     def wants_sweep(self) -> bool:
@@ -53,8 +50,7 @@ class Decider:
     def withdraw(self) -> None:
         """The frames have failed. No reading brings a decision back, until new ones come."""
         self.prediction = self.blockage = None
-        self._is_seeing = False
-        self.decide_by_s = math.inf
+        self._is_seeing = self.is_waiting = False
 
     def see_frame(self, may_probe: bool, now_s: float) -> tuple[Pair, ...]:
         """Call it when the scene has seen one. Gives the pairs to probe.
@@ -71,31 +67,37 @@ class Decider:
         may_wait = may_ask and had_decided and self.probing.is_prompt
         if not may_wait:
             self._decide(now_s)
-        self._best_db = -math.inf
-        pairs = self._next_round(may_wait, now_s) if may_ask else ()
-        if may_wait and not pairs:
+        if may_ask and (pairs := self._wanted(now_s)):
+            self._rounds, self._best_db = 0, -math.inf
+            return self._ask(pairs, may_wait, now_s)
+        if may_wait:
             self._decide(now_s)
-        return pairs
+        return ()
 
     def hear_probes(self, reading: ProbeReading, now_s: float) -> tuple[Pair, ...]:
         """The answer to the last round. Gives the next."""
+        if not self.probing.asked:  # it was for the bundle before
+            return ()
         snrs_db = {pair: reading.snrs_db[pair] for pair in self.probing.asked if pair in reading.snrs_db}
         self._tally.probes += len(snrs_db)
-        is_useful = bool(snrs_db) and now_s - reading.taken_s <= STALE_S
+        is_useful = bool(snrs_db) and max(reading.took_s, now_s - reading.taken_s) <= STALE_S
         self.probing.hear(is_useful, reading.took_s, now_s)
-        if not self._is_seeing:
+        is_orphan = self._rounds > 1 and not self.is_waiting  # it means little without its exchange's first
+        if not self._is_seeing or is_orphan:
             return ()
         if is_useful:
             self._tracker.hear(snrs_db, reading.taken_s)
             self._best_db = max([self._best_db, *(db for db in snrs_db.values() if db is not None)])
-            if pairs := self._next_round(self.is_waiting, now_s):
-                return pairs
+            pairs = self._wanted(now_s)
+            if pairs and self.probing.is_prompt:  # a slow radio would still be at it when the next frame came
+                return self._ask(pairs, may_wait=True, now_s=now_s)
             self._tally.warnings.hear_level("snr", self._best_db, now_s)
         self._decide(now_s)
         return ()
 
     def stop_waiting(self, now_s: float) -> None:
-        self._decide(now_s)
+        if self.is_waiting:
+            self._decide(now_s)
 
     def hear_signal(self, pair: Pair | None, signal_db: float, taken_s: float, now_s: float) -> None:
         """On the pair to which the radios are locked, or `None` while they are free."""
@@ -126,14 +128,16 @@ class Decider:
             self._chosen_s = reading.taken_s
         self._decide(now_s)
 
-    def _next_round(self, may_wait: bool, now_s: float) -> tuple[Pair, ...]:
-        pairs = tuple(probe.pair for probe in self._tracker.probes(now_s))
-        if pairs:
-            self.probing.ask(pairs, now_s)
-            self.decide_by_s = self.probing.due_s if may_wait else math.inf
+    def _wanted(self, now_s: float) -> tuple[Pair, ...]:
+        return tuple(probe.pair for probe in self._tracker.probes(now_s))
+
+    def _ask(self, pairs: tuple[Pair, ...], may_wait: bool, now_s: float) -> tuple[Pair, ...]:
+        self.probing.ask(pairs, now_s)
+        self._rounds += 1
+        self.is_waiting = may_wait
         return pairs
 
     def _decide(self, now_s: float) -> None:
         """In the moment of a sweep, a tracker repeats the radios' choice, which only probes could keep up."""
-        self.decide_by_s = math.inf
+        self.is_waiting = False
         self.prediction = self._tracker.predict(max(now_s, self._chosen_s + 1.01 * MOMENT_S))

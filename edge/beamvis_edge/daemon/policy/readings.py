@@ -47,7 +47,7 @@ class ProbeReading:
     """Empty if the radio failed."""
     taken_s: float
     took_s: float
-    """From the sending of the probe until then."""
+    """From the sending of the probe to its answer."""
 
 
 def read_level(message: pb.Sample | pb.Measurement | pb.Report) -> float | None:

@@ -70,7 +70,9 @@ class TrustMonitor:
             self._doubt(now_s)
 
     def hear_nothing(self, now_s: float) -> None:
-        """An audit was due and could not be made. Without audits, a collapse must be forgiven in time."""
+        """An audit was due and could not be made. Without audits, trouble must be forgiven in time."""
+        if self.trust is Trust.LOST and not self._audits and not self._overruled_s:
+            self.trust = Trust.TRUSTED
         last_was_bad = self._audits and not self._audits[-1]
         if self.trust is Trust.DOUBTED and now_s >= self._doubted_s + MEMORY_S and not last_was_bad:
             self.trust = Trust.TRUSTED

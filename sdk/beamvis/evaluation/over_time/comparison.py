@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beamvis.beam_grid import BeamGrid, fill_unmeasured
+from beamvis.codebook import sweep_cost
 from beamvis.evaluation.over_time.alone import FOLLOWING, PERIODIC, Habit, left_alone
 from beamvis.evaluation.over_time.timeline import LEAST_DELAY_S, Step, Tick, make_runs
 from beamvis.evaluation.over_time.tracked import with_probes, with_signal
@@ -74,14 +75,14 @@ def compare(selector: Selector, survey: Survey, outcomes: Sequence[Outcome]) -> 
     runs = make_runs(outcomes, sweeps, delay_s) if sweeps.has_snr else []
     if sum(map(len, runs)) < MIN_MOMENTS or all(run[0].time_s == run[-1].time_s for run in runs):
         return None
-    judge = Judge(runs, survey)
+    grid, judge = BeamGrid(sweeps.pairs, survey.codebooks), Judge(runs, sweep_cost(survey.codebooks))
     return Comparison(
         moments=sum(map(len, runs)),
         camera_delay_ms=max(delay_s, LEAST_DELAY_S) * 1000,
         probing=judge.ride(lambda run: with_probes(BeamTracker(selector), run, sweeps.pairs)),
         stock=judge.ride(lambda run: with_signal(BeamTracker(selector), run, sweeps.pairs)),
-        periodic=judge.alone(PERIODIC),
-        following=judge.alone(FOLLOWING),
+        periodic=judge.alone(PERIODIC, grid),
+        following=judge.alone(FOLLOWING, grid),
     )
 
 
@@ -89,20 +90,19 @@ def following_alone(survey: Survey, sweeps_per_s: float) -> list[Ride]:
     """As `Comparison.following`, from a survey's sweeps alone, played in the order of their rows."""
     sweeps = enumerate(survey.sweeps.values.values())
     run = [Tick(number / sweeps_per_s, fill_unmeasured(sweep), ()) for number, sweep in sweeps]
-    return Judge([run], survey).alone(FOLLOWING)
+    grid = BeamGrid(survey.sweeps.pairs, survey.codebooks)
+    return Judge([run], sweep_cost(survey.codebooks)).alone(FOLLOWING, grid)
 
 
 class Judge:
-    def __init__(self, runs: Sequence[Sequence[Tick]], survey: Survey) -> None:
-        self._runs = runs
-        self._grid = BeamGrid(survey.sweeps.pairs, survey.codebooks)
-        self._sectors = sum(len(codebook.beams) for codebook in survey.codebooks.values())
+    def __init__(self, runs: Sequence[Sequence[Tick]], sectors: int) -> None:
+        self._runs, self._sectors = runs, sectors
         self._ticks = [tick for run in runs for tick in run]
         self._best_db = np.array([tick.snrs_db.max() for tick in self._ticks])
         self._duration_s = sum((run[-1].time_s - run[0].time_s) * len(run) / (len(run) - 1) for run in runs)
 
-    def alone(self, habits: Iterable[Habit]) -> list[Ride]:
-        return _pareto_front(self.ride(partial(left_alone, habit, grid=self._grid)) for habit in habits)
+    def alone(self, habits: Iterable[Habit], grid: BeamGrid) -> list[Ride]:
+        return _pareto_front(self.ride(partial(left_alone, habit, grid=grid)) for habit in habits)
 
     def ride(self, play: Callable[[Sequence[Tick]], Iterable[Step]]) -> Ride:
         steps = [step for run in self._runs for step in play(run)]

@@ -57,7 +57,7 @@ def test_a_radio_that_measures_nothing_is_steered_ahead_of_a_late_camera(delay, 
 @pytest.mark.parametrize("has_snr", [True, False])
 @pytest.mark.parametrize(
     "pace",
-    [{"probe_s": 0.04}, {"probe_s": 0.4}, {"probe_s": 1e9}, {"probe_s": None}, {"answer_s": 0.4}],
+    [{"probe_s": 0.06}, {"probe_s": 0.4}, {"probe_s": 1e9}, {"probe_s": None}, {"answer_s": 0.4}],
     ids=["slow", "very slow", "never returns", "fails", "held up on the way"],
 )
 def test_a_probe_that_goes_wrong_leaves_the_link_on_the_cameras_beam(pace, has_snr):

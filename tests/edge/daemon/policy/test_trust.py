@@ -97,6 +97,14 @@ def test_a_radio_with_no_signal_notices_a_changed_room_at_its_next_audit(measure
     assert not radios.between("steered", 3.1).any() and radios.history["control"][-1] == pb.CONTROL_FALLBACK
 
 
+def test_a_radio_that_only_probes_comes_back_from_a_fall_back_without_audits():
+    def cupboard(time_s, at):
+        return snrs_db(at, people=[np.array([3.1, 2.6])] * (1 < time_s < 4.5))
+
+    radios = Simulation(["probe"], alter=cupboard).run(9).radios
+    assert pb.CONTROL_FALLBACK in radios.history["control"] and radios.history["steered"][-1]
+
+
 def test_an_interval_that_is_set_is_kept_whatever_it_costs():
     simulation = Simulation(STOCK, release_s=0.6, audit_interval_s=1).run(7.5)
     assert simulation.link.tally.sweeps["audit"] == 4
@@ -164,18 +172,9 @@ def test_a_link_falls_back_says_why_and_returns(caplog):
     assert "falls back to sweeping" in caplog.text
 
 
-def test_radios_that_are_slow_to_release_are_waited_for_once(monkeypatch):
-    async def scenario(link, radios, wait, health):
-        await wait(lambda: all(locked(radios)))
-        radios[0].choice = lambda: asked.append(time.monotonic() - released_s) or 0
-        await wait(lambda: not any(locked(radios)))
-        released_s = time.monotonic()
-        await wait(lambda: link.controller.monitor.trust is Trust.LOST)
-
-    asked = []
-    monkeypatch.setattr(ReplayRadio, "release_s", 2.0)
-    run_link(scenario, ["choice"])
-    assert len(asked) >= 5 and min(asked) >= 1.5 and asked[4] < 5 * 2
+def test_radios_that_are_slow_to_release_are_waited_for_once():
+    link = Simulation(["choice"], alter=changed_at(0), release_s=2).run(4.5).link
+    assert link.tally.sweeps["audit"] == 1 and link.tally.sweeps["decline"] > 4
 
 
 def test_a_collapse_ends_the_lease_with_no_audit_due():

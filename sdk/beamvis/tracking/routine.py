@@ -1,0 +1,71 @@
+"""A shortcut for the usual moment, in which nothing has changed but the station's place.
+
+For a short while after the belief has left no doubt, its map is taken to hold, slid and offset as it was.
+The first reading that does not fit ends that, and the moment is weighed in full.
+"""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from beamvis.beam_grid import BeamGrid
+from beamvis.ranking import Outlook
+from beamvis.tracking.contest import HYSTERESIS_DB
+from beamvis.tracking.forecast import SIGNAL_ERROR_DB
+from beamvis.tracking.moment import Advice, Moment
+from beamvis.tracking.suspects import Sight, Suspect
+
+ROUTINE_S = 0.27  # less than a map's error takes to change
+TIE_DB = 0.3  # a pair this near to the best on the map may well measure higher
+MISFIT_DB = 0.5  # half of the loss that probes are spent to avoid, and over three times a reading's noise
+
+
+class Routine(NamedTuple):
+    key: Hashable
+    """Of the suspect."""
+    slide: tuple[float, float]
+    """In rows and columns."""
+    offset_db: float
+    """How far the readings were above that map."""
+    since_s: float
+
+    def suspect(self, sight: Sight, now_s: float) -> Suspect | None:
+        """`None` once it has run out, or its suspect is gone or in doubt."""
+        if not 0 <= now_s - self.since_s <= ROUTINE_S:
+            return None
+        return next((one for one in sight.suspects if one.key == self.key and not one.reason), None)
+
+    def outlook(self, suspect: Suspect, grid: BeamGrid) -> Outlook:
+        if not any(self.slide):
+            return suspect.outlook
+        logits, clear_db, _ = suspect.outlook
+        assert clear_db is not None
+        return Outlook(grid.slide(logits, *self.slide), grid.slide(clear_db, *self.slide))
+
+    def without_readings(self, outlook: Outlook, in_use: int | None) -> Advice:
+        clear_db = outlook.snrs_db
+        assert clear_db is not None
+        best = int(clear_db.argmax())
+        stays = in_use is not None and clear_db[in_use] > clear_db[best] - HYSTERESIS_DB
+        return Advice(outlook, in_use if stays else best)
+
+    def advise(self, outlook: Outlook, moment: Moment, in_use: int | None) -> Advice | None:
+        """`None` if the moment must be weighed in full."""
+        clear_db, leader = outlook.snrs_db, moment.leader
+        assert clear_db is not None
+        best = int(clear_db.argmax())
+        if moment.swept or moment.is_silent:
+            return None
+        if leader is None and moment.may_probe:
+            wanted = [best] if in_use is None else [best, in_use]
+            return Advice(outlook, None, probes=tuple(dict.fromkeys(wanted)))
+
+        if leader is not None:
+            misfit_db = moment.readings_db[leader] - clear_db[leader] - self.offset_db
+            if not abs(misfit_db) <= MISFIT_DB + (0 if moment.is_probed else SIGNAL_ERROR_DB):
+                return None
+        if not moment.is_probed:
+            return self.without_readings(outlook, in_use)
+        if leader is None or clear_db[leader] < clear_db[best] - TIE_DB:
+            return None
+        readings_db = moment.readings_db
+        return Advice(outlook, max(readings_db, key=lambda p: readings_db[p] + HYSTERESIS_DB * (p == in_use)))

@@ -1,0 +1,58 @@
+import re
+import shutil
+import signal
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from beamvis.survey import Survey
+from beamvis_edge.cli import main
+from outside import ROOT, until
+from rig import link, strike
+
+
+def size_of(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def test_a_serving_daemon_adds_to_a_survey_up_to_its_limit_and_serves_on(rig, room, selector):
+    folder = shutil.copytree(room.folder, rig.folder / "survey")
+    limit = size_of(folder) + 350_000
+    learn = f"audit_interval_s = 0.3\nlearn = {{ survey = 'survey', max_mb = {limit / 1e6} }}"
+    daemon = rig.serve(link(extra=learn))
+    rig.replay_agents()
+    until(lambda: "has reached its limit" in daemon.output())
+    steered_s = rig.ask(lambda client: client.info()).links[0].tally.steered_s
+    until(lambda: rig.ask(lambda client: client.info()).links[0].tally.steered_s > steered_s + 0.3)
+    strike(daemon, signal.SIGTERM)
+    assert daemon.wait(10) == 0 and size_of(folder) <= limit
+
+    survey = Survey.load(folder)
+    old, new = survey.captures[: len(room.captures)], survey.captures[len(room.captures) :]
+    assert [c.name for c in old] == [c.name for c in room.captures] and len(new) >= 2
+    losses_db = []
+    for capture in new:  # each frame belongs with its sweep
+        if best := selector.predict(survey.frame(capture, "side")).best:
+            sweep = survey.sweeps.values[capture.name]
+            losses_db.append(np.nanmax(sweep) - sweep[survey.sweeps.pairs.index(best.pair)])
+    assert min(losses_db) < 1
+
+
+def test_a_survey_of_another_radio_is_refused_at_the_start(rig):
+    (folder := rig.folder / "survey").mkdir()
+    shutil.copy(ROOT / "edge/beamvis_edge/demo/clip/tx_codebook.json", folder)
+    daemon = rig.serve(link(extra="learn.survey = 'survey'"))
+    assert daemon.wait(10) == 1 and "is not the codebook of the tx radio" in daemon.output()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (link(extra="learn.survey = 's'") + link("b", extra="learn.survey = './s'"), "a survey of its own"),
+        (link(extra="learn = true"), "links.lab.learn"),
+    ],
+)
+def test_a_mistake_in_learn_is_named(tmp_path, text, message):
+    (path := tmp_path / "daemon.toml").write_text(text)
+    assert re.search(message, CliRunner().invoke(main, ["serve", str(path), "--check"]).output)
