@@ -17,15 +17,12 @@ spec:
     spec:
       nodeSelector:
         beamvis/camera: lab
+      hostNetwork: true # an access point is seldom in the cluster, and dials the node's own address
       automountServiceAccountToken: false
       containers:
         - name: daemon
           image: beamvis:0.1.0
           imagePullPolicy: IfNotPresent
-          ports:
-            # On the node's own address, since an access point is seldom in the cluster.
-            - { name: grpc, containerPort: 50051, hostPort: 50051 }
-            - { name: health, containerPort: 50052 }
           # They ask after the server, not a link: agents must reach a daemon whose camera is down.
           startupProbe:
             grpc: { port: 50052 }
@@ -51,6 +48,7 @@ spec:
         - name: daemon-settings
           secret:
             secretName: beamvis-daemon
+            optional: false
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -92,3 +90,4 @@ spec:
         - name: agent-settings
           secret:
             secretName: beamvis-agent
+            optional: false

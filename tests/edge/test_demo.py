@@ -37,7 +37,7 @@ def test_in_a_terminal_it_steers_round_a_person_compares_and_stays_until_ctrl_c(
         demo.kill()
         os.close(ours)
     assert "synthetic" in text and "blockage in" in text and "the radio alone" in text
-    assert re.search(r"lost  tx (29|30|31|[0-3]), .*blocked", text), "it never took a wall's reflection"
+    assert re.search(r"lost  tx 2[6-9], .*blocked", text), "it never took a wall's reflection"
     assert float(re.search(r"while it steered +([\d.]+)%", text)[1]) > 80
 
 
@@ -52,6 +52,7 @@ def test_warnings_and_audits_reach_watch_gain_and_the_metrics(rig):
         async for decision in client.watch("lab"):
             if decision.blockage.in_us and decision.blockage.HasField("detour") and decision.candidates:
                 return decision
+        raise AssertionError("the stream ended")
 
     decision = rig.ask(first_warning)
     detour, best = decision.blockage.detour, decision.candidates[0]

@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager
 
 from beamvis.codebook import Codebook
@@ -14,7 +14,6 @@ from beamvis.images import Frame
 from beamvis.prediction import End
 from beamvis_edge.daemon.policy.readings import Reading
 from beamvis_edge.daemon.serving_link import ServingLink
-from beamvis_edge.lifetime import idle_worker
 from beamvis_edge.recording.folder import RecordingFolder
 from beamvis_edge.recording.views import ViewError
 
@@ -28,7 +27,7 @@ log = logging.getLogger(__name__)
 @asynccontextmanager
 async def learning(links: Iterable[ServingLink]) -> AsyncIterator[None]:
     """For those whose settings ask for it. A survey that cannot be continued is an error at once."""
-    with ExitStack() as folders, idle_worker("learn") as worker:
+    with ExitStack() as folders, ThreadPoolExecutor(1, "learn") as worker:
         for link in links:
             if learn := link.settings.learn:
                 folder = folders.enter_context(RecordingFolder(learn.survey, learn.max_mb))
@@ -39,7 +38,7 @@ async def learning(links: Iterable[ServingLink]) -> AsyncIterator[None]:
 
 
 class Learner:
-    """Saving has a thread of the lowest priority. Whatever goes wrong there ends only the learning."""
+    """Saving has a thread, so a slow disk holds up no link. Whatever goes wrong ends only the learning."""
 
     def __init__(self, link: ServingLink, folder: RecordingFolder, worker: Executor) -> None:
         self._link = link

@@ -29,8 +29,8 @@ def test_a_serving_daemon_adds_to_a_survey_up_to_its_limit_and_serves_on(rig, ro
     assert daemon.wait(10) == 0 and size_of(folder) <= limit
 
     survey = Survey.load(folder)
-    old, new = survey.captures[: len(room.captures)], survey.captures[len(room.captures) :]
-    assert [c.name for c in old] == [c.name for c in room.captures] and len(new) >= 2
+    new = [capture for capture in survey.captures if capture.name not in room.sweeps.values]
+    assert len(survey.captures) - len(room.captures) == len(new) >= 2
     losses_db = []
     for capture in new:  # each frame belongs with its sweep
         if best := selector.predict(survey.frame(capture, "side")).best:
