@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PIP = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo setup test lint proto sample clip
+.PHONY: demo setup test test-slow lint proto sample clip
 
 # The demo has an environment of its own, to spare it TensorFlow's download.
 demo: .venv-demo/ready
@@ -10,7 +10,10 @@ demo: .venv-demo/ready
 setup: .venv/ready
 
 test: lint
-	.venv/bin/pytest --numprocesses 3 --dist loadgroup
+	.venv/bin/pytest --numprocesses 3 --dist loadgroup -m "not slow"
+
+test-slow: .venv/ready
+	.venv/bin/pytest -m slow
 
 lint: .venv/ready .venv-proto/ready
 	.venv/bin/ruff check .

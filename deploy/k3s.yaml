@@ -21,7 +21,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: daemon
-          image: beamvis:0.1.0
+          image: localhost/beamvis:0.1.0 # as podman names it; or your own registry's
           imagePullPolicy: IfNotPresent
           # They ask after the server, not a link: agents must reach a daemon whose camera is down.
           startupProbe:
@@ -48,7 +48,6 @@ spec:
         - name: daemon-settings
           secret:
             secretName: beamvis-daemon
-            optional: false
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -73,7 +72,7 @@ spec:
       terminationGracePeriodSeconds: 45 # for a call to the radio that hangs, and the release after it
       containers:
         - name: agent
-          image: beamvis:0.1.0
+          image: localhost/beamvis:0.1.0 # as podman names it; or your own registry's
           imagePullPolicy: IfNotPresent
           args: [beamvis-agent]
           resources:
@@ -90,4 +89,3 @@ spec:
         - name: agent-settings
           secret:
             secretName: beamvis-agent
-            optional: false

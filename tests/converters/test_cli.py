@@ -15,6 +15,7 @@ def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
+@pytest.mark.slow
 def test_each_command_ends_with_the_next(tmp_path, monkeypatch, few_inputs):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("beamvis_convert.training.compact.predictor.STEPS", 800)

@@ -71,6 +71,7 @@ def test_no_delay_is_claimed_on_a_loop_that_is_always_taken_one_way():
 
 
 @pytest.mark.usefixtures("few_inputs")
+@pytest.mark.slow
 def test_a_survey_in_which_the_station_turned_gives_a_bundle_for_the_tracker_alone(tmp_path):
     turned = replace(survey(turn_deg=30), folder=tmp_path)
     export(train(turned, effort=0.5), turned).save(path := tmp_path / "turned.beamvis")

@@ -88,6 +88,7 @@ def partial(values):
 
 
 @pytest.mark.parametrize(("reduce", "least"), [(winners, 0.9), (partial, 0.96)])
+@pytest.mark.slow
 def test_poorer_sweeps_and_no_frames_still_give_a_bundle_for_boxes(tmp_path, unseen, frame, reduce, least):
     survey = Survey.load(write_survey(tmp_path, count=150, cameras=["front"], pictures=False))
     values = {name: reduce(row) for name, row in survey.sweeps.values.items()}
@@ -126,6 +127,7 @@ def test_the_tolerance_of_a_survey_does_not_grow_with_its_groups():
     assert Positions(regions, in_turn).layout().tolerance == 0.75
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_a_run(tmp_path):
     survey = Survey.load(write_survey(tmp_path, count=12, cameras=["front"]))
 
@@ -212,6 +214,7 @@ def test_a_radio_that_rested_only_while_it_was_boxed_is_not_fixed(tmp_path, monk
     assert is_fixed(seen=19) and not is_fixed(seen=10)
 
 
+@pytest.mark.slow
 def test_a_fixed_radio_is_learned_as_such_and_captures_without_the_other_are_named(
     tmp_path, monkeypatch, capsys
 ):

@@ -29,6 +29,7 @@ FRAMES = {"side": np.zeros((30, 40, 3), np.uint8)}
 SWEEP = SweepReading({(1, None): 3.25, (2, None): None, (3, None): -1.5})
 
 
+@pytest.mark.slow
 def test_record_box_train_export_and_serve(rig, selector):
     folder, settings = rig.folder / "survey", link(bundle="site.beamvis")
     command = "record", "-o", folder, "--rate", "17", "--group-seconds", "0.5", "--captures", "150"
