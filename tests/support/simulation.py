@@ -45,6 +45,9 @@ class Radios:
         self.link, self.channel, self.measures, self.release_s = link, channel, measures, release_s
         self.probe_s, self.answer_s = 0.002, 0.0
         """For a probe to be taken, and then to reach the daemon. `None` makes it fail."""
+        self.scales_db = {"tx": DBM, "rx": DBM}
+        """Of each end's signal. `None` makes it fall silent."""
+        self.lost_answers = 0
         self.probes = []
         self.history = defaultdict(list)
         """At each look: `time_s`, whether it is `steered`, its `loss_db`, and the decision's fields."""
@@ -75,7 +78,9 @@ class Radios:
     def _signal_db(self, end):
         """As on hardware, it follows the peer's transmit beam and not this end's."""
         peer = "rx" if end == "tx" else "tx"
-        return self._levels_db(**{peer: self._lock(peer)}).max() + DBM if "signal" in self.measures else None
+        if "signal" not in self.measures or self.scales_db[end] is None:
+            return None
+        return self._levels_db(**{peer: self._lock(peer)}).max() + self.scales_db[end]
 
     def _stamp_us(self):
         return microseconds(time.monotonic() + 1000)  # its machine booted at another time
@@ -115,6 +120,9 @@ class Radios:
 
     def _measure(self, agent, question):
         assert not (self._lock("tx") or self._lock("rx")), "a locked radio was asked to sweep"
+        if self.lost_answers:
+            self.lost_answers -= 1
+            return
         levels_db = self.channel(time.monotonic())
         if question.kind == pb.MEASUREMENT_KIND_SWEEP:
             found = {"samples": pack_samples(dict(zip(PAIRS, levels_db.tolist(), strict=True)))}

@@ -15,7 +15,7 @@ from beamvis_edge.daemon.policy.control import Controller
 from beamvis_edge.daemon.policy.decider import Decider
 from beamvis_edge.daemon.policy.probing import PATIENCE_S
 from beamvis_edge.daemon.policy.readings import ProbeReading, Reading
-from beamvis_edge.daemon.policy.signal import LinkSignal, Signal
+from beamvis_edge.daemon.policy.signal import Signal
 from beamvis_edge.daemon.policy.tally import Tally
 from beamvis_edge.daemon.policy.verdict import Verdict
 from beamvis_edge.daemon.search import Search
@@ -43,7 +43,6 @@ class ServingLink(Link):
         """Called soon after each frame's decision."""
         self.reading_listeners: list[Callable[[Reading], None]] = []
         """Given whatever the free radios measure."""
-        self._signal = LinkSignal()
         self._packed: Prediction | None = None
         """The one in the published decision."""
         self._may_measure = asyncio.Event()
@@ -86,7 +85,8 @@ class ServingLink(Link):
         now_s = time.monotonic()
         agent.hear(report, now_s)
         self.controller.hear(agent, now_s)
-        if self.agents.keys() == self.offers.keys() and (signal := self._signal.take(self.agents.values())):
+        has_all_agents = self.agents.keys() == self.offers.keys()
+        if has_all_agents and (signal := self.decider.signal.take(self.agents.values(), now_s)):
             self.search.turns.add(partial(self._hear_signal, signal))
         self._update()
 

@@ -51,7 +51,7 @@ class LinkSettings(Settings):
         """The same for links that would search the same frames in the same way."""
         cameras = frozenset((name, camera.key) for name, camera in self.cameras.items())
         runtime = self.threads, self.delegate, frozenset((self.delegate_options or {}).items())
-        bundle = self.bundle and os.path.realpath(self.bundle)
+        bundle = self.bundle and os.path.normpath(self.bundle)  # two symbolic links may part before a reload
         return bundle, cameras, runtime, self.top_k, self.lease_ms, self.max_skew_ms
 
 

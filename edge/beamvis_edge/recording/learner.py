@@ -9,7 +9,6 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager
 
 from beamvis.codebook import Codebook
-from beamvis.errors import BeamvisError
 from beamvis.images import Frame
 from beamvis.prediction import End
 from beamvis_edge.daemon.policy.readings import Reading
@@ -84,12 +83,14 @@ class Learner:
             self._folder.add(frames, reading, self._group, time_s)
         except ViewError:
             return
-        except (BeamvisError, OSError) as failure:
+        except Exception as failure:  # nobody awaits this thread
             self._stop(str(failure))
 
     def _keep_codebooks(self, codebooks: Mapping[End, Codebook]) -> None:
+        """One of bare numbers lists only the beams that the survey met, and a new place may bring another."""
         for end, codebook in codebooks.items():
-            self._folder.keep_codebook(end, codebook)
+            if any(beam.weights or beam.azimuth_deg is not None for beam in codebook.beams):
+                self._folder.keep_codebook(end, codebook)
 
     def _stop(self, cause: str) -> None:
         self._has_stopped = True

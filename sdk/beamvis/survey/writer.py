@@ -67,6 +67,7 @@ class SurveyWriter:
         with self._lock:
             undo_unfinished(self.folder)
             pairs, swept = self._totals_with(captures)
+            self._check_beams(pairs - (self._pairs or set()))
             additions = {file: self._open(file, list(new[0])).appendix(new) for file, new in rows.items()}
             too_long = any(
                 (self.folder / f).stat().st_size + len(additions[f]) > MAX_TEXT_BYTES for f in rows
@@ -129,6 +130,14 @@ class SurveyWriter:
                 f"{len(pairs):,}; have them sweep fewer beams"
             )
         return pairs, self._swept + len(measurements)
+
+    def _check_beams(self, new_pairs: Collection[Pair]) -> None:
+        """A beam that its codebook lacks would make the whole survey unreadable."""
+        for at, end in enumerate(ENDS):
+            path = codebook_path(self.folder, end)
+            beams = {beam for pair in new_pairs if (beam := pair[at]) is not None}
+            if beams and path.exists() and (unknown := beams - Codebook.load(path).weights.keys()):
+                raise SurveyError(f"the radios measured {end} beam {min(unknown)}, which {path} lacks")
 
     def _take_room(self, additions: Sequence[bytes | Path]) -> None:
         if self._max_mb == math.inf:

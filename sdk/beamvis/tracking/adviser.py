@@ -187,7 +187,9 @@ class Adviser:
             advice = self._follow(state)
         if moment.has_evidence:
             self._routine = None
-            if guide and belief:
+            # A signal alone could never clear a doubt that it had raised, so that is not remembered.
+            can_be_cleared = advice.pair is not None or moment.is_probed or self._has_swept
+            if guide and belief and can_be_cleared:
                 guide.remember(belief, moment.started_s)
                 self._identity = belief.identity
                 self._routine = guide.routine(belief, moment, advice) if map_fits else None

@@ -68,3 +68,10 @@ def test_links_share_a_search_if_it_would_be_the_same():
     }
     a, b, c, d = (link.search for link in Daemon(DaemonSettings(links=links)).links.values())
     assert a is b and len({a, c, d}) == 3 and a.cameras == d.cameras
+
+
+def test_two_symbolic_links_to_one_bundle_are_read_apart(tmp_path):
+    for name in "ab":
+        (tmp_path / name).symlink_to(sample.BUNDLE)
+    a, b = Daemon(DaemonSettings(links={name: {"bundle": tmp_path / name} for name in "ab"})).links.values()
+    assert a.search is not b.search

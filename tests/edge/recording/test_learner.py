@@ -1,13 +1,19 @@
 import re
 import shutil
 import signal
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from beamvis import BeamvisError
+from beamvis.codebook import Codebook
 from beamvis.survey import Survey
 from beamvis_edge.cli import main
+from beamvis_edge.daemon.policy.readings import ChoiceReading
+from beamvis_edge.recording.folder import RecordingFolder
+from beamvis_edge.recording.learner import Learner
 from outside import ROOT, until
 from rig import link, strike
 
@@ -56,3 +62,21 @@ def test_a_survey_of_another_radio_is_refused_at_the_start(rig):
 def test_a_mistake_in_learn_is_named(tmp_path, text, message):
     (path := tmp_path / "daemon.toml").write_text(text)
     assert re.search(message, CliRunner().invoke(main, ["serve", str(path), "--check"]).output)
+
+
+def test_a_beam_that_the_codebook_lacks_never_reaches_the_survey(tmp_path):
+    frames = {"side": np.zeros((30, 40, 3), np.uint8)}
+    with RecordingFolder(tmp_path) as folder:
+        folder.keep_codebook("tx", Codebook.of_numbers([1, 2]))
+        folder.add(frames, ChoiceReading((2, None), {}), "a", 0)
+        with pytest.raises(BeamvisError, match="measured tx beam 13"):
+            folder.add(frames, ChoiceReading((13, None), {}), "a", 1)
+    assert len(Survey.load(tmp_path).captures) == 1
+
+
+def test_a_bundle_of_bare_beam_numbers_does_not_bind_the_survey_to_them(tmp_path):
+    site = SimpleNamespace(codebooks={"tx": Codebook.of_numbers([1, 2])})
+    serving = SimpleNamespace(model=SimpleNamespace(selector=SimpleNamespace(site=site)))
+    with RecordingFolder(tmp_path) as folder:
+        Learner(serving, folder, worker=None)
+    assert not list(tmp_path.glob("*.json"))

@@ -85,29 +85,29 @@ class Controller:
             self.monitor.hear_signal(agent.end, agent.signal_db, now_s)
 
     def may_probe(self, now_s: float) -> bool:
-        """A radio is asked one thing at a time, and nothing that could not lead to a beam."""
-        is_measuring = self.sweep is not None and self.sweep.is_asked
+        """Not during a sweep, nor while no beam could come of it."""
+        is_measuring = self.sweep is not None and self.sweep.asked_s is not None
         return self._has_agents(now_s) and not is_measuring
 
     def advance_sweep(self, now_s: float) -> bool:
         """Call often. When it is true, have the radios measure, and give the result to `finish_sweep`."""
         self._schedule.hear_decision(self._decider.wants_sweep, now_s)
         sweep = self.sweep = self.sweep or self._sweep_if_due(now_s)
-        if not sweep or sweep.is_asked:
+        if not sweep or sweep.asked_s is not None:
             return False
         same_agents = sweep.agents == list(self._agents.values()) and self._has_agents(now_s)
         is_wanted = sweep.is_audit or self._decider.wants_sweep
         if not (same_agents and is_wanted) or now_s > sweep.given_up_s:
             self.finish_sweep(None, now_s)
-        elif sweep.radios_are_free(now_s) and not self._decider.is_waiting:
-            sweep.is_asked, sweep.prediction = True, self._decider.prediction
-        return sweep.is_asked
+        elif sweep.radios_are_free(now_s) and not self._decider.is_probing(now_s):
+            sweep.asked_s, sweep.prediction = now_s, self._decider.prediction
+        return sweep.asked_s is not None
 
     def finish_sweep(self, reading: Reading | None, now_s: float) -> None:
         """The decision is judged before the tracker learns from the reading."""
         assert self.sweep
         sweep, self.sweep = self.sweep, None
-        self._schedule.hear_sweep(sweep.is_audit, sweep.begun_s, now_s)
+        self._schedule.hear_sweep(sweep, now_s)
         finding = sweep.finding(self._judge, reading, self._decider.prediction) if reading else None
         if finding:
             self.finding = finding

@@ -6,7 +6,8 @@ from beamvis.prediction import Blockage, Candidate, Pair, Prediction, Reason
 from beamvis.tracker import MOMENT_S, BeamTracker
 from beamvis.tracking.scene import Scene
 from beamvis_edge.daemon.policy.probing import STALE_S, Probing
-from beamvis_edge.daemon.policy.readings import ProbeReading, Reading, SweepReading
+from beamvis_edge.daemon.policy.readings import ChoiceReading, ProbeReading, Reading, SweepReading
+from beamvis_edge.daemon.policy.signal import LinkSignal
 from beamvis_edge.daemon.policy.tally import Tally
 
 SETTLED_BY_A_SWEEP = Reason.UNCERTAIN, Reason.AMBIGUOUS, Reason.OUTSIDE_SURVEY
@@ -16,6 +17,7 @@ SETTLED_BY_A_SWEEP = Reason.UNCERTAIN, Reason.AMBIGUOUS, Reason.OUTSIDE_SURVEY
 class Decider:
     def __init__(self, scene: Scene, tally: Tally) -> None:
         self._tally = tally
+        self.signal = LinkSignal()
         self.prediction: Prediction | None = None
         """`None` without frames to rest on."""
         self.blockage: Blockage | None = None
@@ -38,6 +40,10 @@ class Decider:
     @property
     def best(self) -> Candidate | None:
         return self.prediction.best if self.prediction else None
+
+    def is_probing(self, now_s: float) -> bool:
+        """Whether the radio is at work on a probe, which has not been given up."""
+        return self.is_waiting or (bool(self.probing.asked) and self.probing.is_working(now_s))
 
     @property
     def wants_sweep(self) -> bool:
@@ -122,7 +128,8 @@ class Decider:
         if isinstance(reading, SweepReading) and (self._has_map or not goes_by_signal):
             self._tracker.hear(reading.snrs_db, reading.taken_s, swept=True)
         else:
-            signal_db = None if is_probed else reading.signal_db
+            signals_db = reading.signals_db if isinstance(reading, ChoiceReading) and not is_probed else {}
+            signal_db = self.signal.combine(signals_db) if signals_db else None
             self._tracker.hear_signal(reading.pair, signal_db, reading.taken_s, swept=True)
         if not is_probed:
             self._chosen_s = reading.taken_s

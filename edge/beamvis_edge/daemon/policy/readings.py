@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from statistics import fmean
 
 from beamvis.codebook import MAX_BEAM_NUMBER
 from beamvis.prediction import End, Pair
@@ -17,7 +16,6 @@ class SweepReading:
     snrs_db: dict[Pair, float | None]
     """`None` for a lost sample. At least one is not lost."""
     taken_s: float = 0.0
-    signal_db = None
 
     @property
     def pair(self) -> Pair:
@@ -31,10 +29,6 @@ class ChoiceReading:
     pair: Pair
     signals_db: dict[End, float]
     taken_s: float = 0.0
-
-    @property
-    def signal_db(self) -> float | None:
-        return fmean(self.signals_db.values()) if self.signals_db else None
 
 
 Reading = SweepReading | ChoiceReading

@@ -1,7 +1,9 @@
 """When a link's radios are next to be freed and measured."""
 
 import math
+from collections import deque
 
+from beamvis_edge.daemon.policy.sweep import Sweep
 from beamvis_edge.daemon.policy.trust import Trust
 
 USUAL_INTERVAL_S = 1.0
@@ -22,24 +24,30 @@ class Schedule:
     def __init__(self, set_interval_s: float | None) -> None:
         self._set_interval_s = set_interval_s
         self._swept_s = self._audited_s = -math.inf
-        self._audit_took_s = 0.0
+        self._freeing_s = 0.0
+        self._measuring_s = deque([0.0], maxlen=3)
+        """The quickest counts, so that one lost answer does not put the next audit off for minutes."""
         self._declined_since_s = math.inf
 
     def hear_decision(self, wants_sweep: bool, now_s: float) -> None:
         self._declined_since_s = min(self._declined_since_s, now_s) if wants_sweep else math.inf
 
-    def hear_sweep(self, is_audit: bool, begun_s: float, now_s: float) -> None:
-        """Whether or not it had a result."""
+    def hear_sweep(self, sweep: Sweep, now_s: float) -> None:
+        """When it ends, with a result or without."""
         self._swept_s = now_s
-        if is_audit:
-            self._audited_s = now_s
-            self._audit_took_s = max(now_s - begun_s, self._audit_took_s / 2)  # a recheck finds them free
+        if not sweep.is_audit:
+            return
+        self._audited_s = now_s
+        if sweep.asked_s is not None:
+            self._measuring_s.append(now_s - sweep.asked_s)
+            self._freeing_s = max(sweep.freeing_s, self._freeing_s / 2)  # a recheck finds the radios free
 
     def audit_at_s(self, trust: Trust, is_confirmed: bool) -> float:
         if trust is Trust.DOUBTED:
             return self._audited_s + RECHECK_S
         usual_s = CONFIRMED_INTERVAL_S if is_confirmed else USUAL_INTERVAL_S
-        interval_s = self._set_interval_s or max(usual_s, self._audit_took_s / AUDITED_SHARE)
+        cost_s = self._freeing_s + min(self._measuring_s)
+        interval_s = self._set_interval_s or max(usual_s, cost_s / AUDITED_SHARE)
         return self._audited_s + (min(interval_s, RECOVERY_S) if trust is Trust.LOST else interval_s)
 
     def decline_sweep_at_s(self, now_s: float) -> float:

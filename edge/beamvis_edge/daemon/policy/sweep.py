@@ -25,7 +25,6 @@ class Sweep:
     ) -> None:
         self.agents = list(agents)
         self.is_audit = is_audit
-        self.begun_s = now_s
         self._steered_pair = locks_of(agents)
         self._steered_db = {
             agent.end: agent.signal_db
@@ -34,8 +33,10 @@ class Sweep:
         }
         self._free_s = max(max(last_steered_s, agent.locked_s) + agent.release_s for agent in agents)
         self.given_up_s = max(self._free_s, now_s) + RELEASE_TIMEOUT_S
-        self.is_asked = False
-        """Whether the radios have been asked to measure."""
+        self.freeing_s = max(self._free_s - now_s, 0)
+        """For how long it must leave them unsteered before they can measure."""
+        self.asked_s: float | None = None
+        """When they were asked to."""
         self.prediction: Prediction | None = None
         """The link's, at that time."""
         self.is_void = False

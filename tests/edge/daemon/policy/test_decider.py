@@ -126,3 +126,27 @@ def test_a_new_bundle_takes_over_without_a_gap():
 
     simulation = Simulation(("probe", "signal"))
     assert simulation.run(2, simulation.at(1.001, reload)).radios.between("steered", 0.5).all()
+
+
+def scales_at(simulation, time_s, **scales_db):
+    return simulation.at(time_s, lambda: simulation.radios.scales_db.update(scales_db))
+
+
+def test_a_signal_that_starts_late_on_another_scale_disturbs_nothing():
+    simulation = Simulation(STOCK)
+    radios = simulation.run(5, scales_at(simulation, 0, tx=None), scales_at(simulation, 1, tx=0)).radios
+    assert radios.between("steered", 1).mean() > 0.95
+
+
+def test_when_one_ends_signal_stops_the_other_still_shows_a_fade():
+    simulation = Simulation(STOCK, alter=blocked_from_2_to_2_6, audit_interval_s=60, collapse_db=99)
+    radios = simulation.run(2.6, scales_at(simulation, 0, tx=0), scales_at(simulation, 0.7, tx=None)).radios
+    assert radios.between("steered", 1, 1.98).all() and not radios.between("steered", 2.12, 2.55).any()
+
+
+def test_a_radio_with_only_a_signal_is_steered_again_after_a_long_blockage():
+    def cupboard(time_s, at):
+        return snrs_db(at, people=[IN_THE_WAY] * (2 < time_s < 8))
+
+    radios = Simulation(["signal"], alter=cupboard).run(11).radios
+    assert radios.between("steered", 2.2, 8).mean() < 0.15 and radios.between("steered", 9.5).all()

@@ -105,6 +105,14 @@ def test_a_radio_that_only_probes_comes_back_from_a_fall_back_without_audits():
     assert pb.CONTROL_FALLBACK in radios.history["control"] and radios.history["steered"][-1]
 
 
+def test_one_lost_answer_does_not_put_the_next_audit_off():
+    simulation = Simulation(["choice"], alter=changed_at(13), fps=10)
+    radios = simulation.run(
+        15, simulation.at(1, lambda: setattr(simulation.radios, "lost_answers", 1))
+    ).radios
+    assert radios.between("steered", 12, 13).any() and not radios.between("steered", 14.2).any()
+
+
 def test_an_interval_that_is_set_is_kept_whatever_it_costs():
     simulation = Simulation(STOCK, release_s=0.6, audit_interval_s=1).run(7.5)
     assert simulation.link.tally.sweeps["audit"] == 4
@@ -177,16 +185,12 @@ def test_radios_that_are_slow_to_release_are_waited_for_once():
     assert link.tally.sweeps["audit"] == 1 and link.tally.sweeps["decline"] > 4
 
 
-def test_a_collapse_ends_the_lease_with_no_audit_due():
-    async def scenario(link, radios, wait, health):
-        radios[0].signal, radios[1].signal = (lambda: level), (lambda: 20)
-        level = 20
-        await wait(lambda: all(locked(radios)) and link.agents["tx"].signal_db == 20)
-        level = 2
-        await wait(lambda: link.controller.monitor.events["collapse"] and not any(locked(radios)))
-        await wait(lambda: all(locked(radios)))
-
-    run_link(scenario, ["signal"], audit_interval_s=600)
+def test_a_collapse_at_one_end_ends_the_lease_with_no_audit_due():
+    simulation = Simulation(["signal"], audit_interval_s=600)
+    radios = simulation.run(2.3, simulation.at(2, lambda: simulation.radios.scales_db.update(tx=-90))).radios
+    assert radios.between("steered", 1.7, 2).all() and set(radios.between("control", 2.1)) == {
+        pb.CONTROL_DOUBTED
+    }
 
 
 def test_shadow_mode_compares_and_never_steers():
