@@ -24,6 +24,8 @@ class AgentSession(AgentState):
         self.own_codebook = hello.codebook
         self.offered: str | None = None
         """The identity of the codebook that was last offered."""
+        self.spoke_s = joined_s
+        """When its last message of any kind arrived."""
         self.has_news = True
         """Whether the link's decision is to be sent."""
         self._questions: dict[str, pb.SteerResponse] = {}

@@ -3,10 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from importlib.metadata import version
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 import grpc
 from grpc import StatusCode
@@ -27,6 +27,7 @@ REPORTS_IN_A_LEASE = 1.5
 MAX_REPORT_INTERVAL_S = SILENCE_S / 4
 
 Context: TypeAlias = grpc.aio.ServicerContext
+T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -78,7 +79,8 @@ class Service:
             self.watchers -= 1
 
     async def Steer(self, requests: object, context: Context) -> None:
-        first = await _next_request(context)
+        opened_s = time.monotonic()
+        first = await _unless_silent(_next_request(context), lambda: opened_s, context)
         if not (first and first.HasField("hello")):
             await _refuse(context, StatusCode.INVALID_ARGUMENT, "expected Hello first")
         link = await self._link(first.hello.link, context)
@@ -96,7 +98,7 @@ class Service:
         log.info("link %s: agent %s took %s", link.name, agent.name, end)
         sending = asyncio.create_task(_speak_to_agent(link, agent, context))
         try:
-            await _hear_agent(link, agent, context)
+            await _unless_silent(_hear_agent(link, agent, context), lambda: agent.spoke_s, context)
         finally:
             sending.cancel()
             link.leave(agent)
@@ -123,15 +125,26 @@ async def _steering_end(link: Link, code: pb.End, context: Context) -> End:
 
 async def _next_request(context: Context) -> Any:
     """The agent's next message, or `None` once it has closed its side."""
-    try:
-        request = await asyncio.wait_for(context.read(), SILENCE_S)
-    except asyncio.TimeoutError:
-        await _refuse(context, StatusCode.DEADLINE_EXCEEDED, f"nothing came for {SILENCE_S:g} s")
+    request = await context.read()
     return None if request is grpc.aio.EOF else request
+
+
+async def _unless_silent(work: Coroutine[Any, Any, T], heard_s: Callable[[], float], context: Context) -> T:
+    """One timer watches a whole stream, since one for each message would cost as much as reading it."""
+    task = asyncio.create_task(work)
+    try:
+        while (left_s := heard_s() + SILENCE_S - time.monotonic()) > 0:
+            await asyncio.wait([task], timeout=left_s)
+            if task.done():
+                return task.result()
+        await _refuse(context, StatusCode.DEADLINE_EXCEEDED, f"nothing came for {SILENCE_S:g} s")
+    finally:
+        task.cancel()
 
 
 async def _hear_agent(link: Link, agent: AgentSession, context: Context) -> None:
     while request := await _next_request(context):
+        agent.spoke_s = time.monotonic()
         kind = request.WhichOneof("kind")
         await _steering_end(link, END_CODES[agent.end], context)  # a new bundle may not steer it
         if kind == "confirm":

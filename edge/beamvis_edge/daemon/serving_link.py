@@ -111,8 +111,11 @@ class ServingLink(Link):
             if reading:
                 for listener in self.reading_listeners:
                     listener(reading)
-            with self._updating() as now_s:
-                self.controller.finish_sweep(reading, now_s)
+            self.search.turns.add(partial(self._finish_sweep, reading))
+
+    def _finish_sweep(self, reading: Reading | None) -> None:
+        with self._updating() as now_s:
+            self.controller.finish_sweep(reading, now_s)
 
     def _on_frames(self, now_s: float) -> None:
         with self._updating(is_renewal=True):

@@ -174,7 +174,7 @@ def test_a_foreseen_fade_does_not_hand_the_link_to_a_look_alike():
             people = [(3.2, 3, 0, 0)] * (n >= 20)
             tracker.see(with_people(observe(selector, STATION, twin), n / 20, *people), n / 20)
             level_db = snrs_db(STATION, people=[person[:2] for person in people]).item(PAIRS.index(pair))
-            tracker.hear({pair: level_db}, n / 20)
+            tracker.hear({pair: level_db}, n / 20, swept=n == 0)
         identity = tracker._adviser._identity
         return next(iter(identity.shares.values())) * (1 - identity.astray)
 

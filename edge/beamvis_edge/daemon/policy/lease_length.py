@@ -14,8 +14,8 @@ MIN_SAMPLES = 3  # before a link is called too slow
 
 TOO_SLOW_FROM, TOO_SLOW_UNTIL = 0.9, 0.8
 """The fraction of the longest lease that passes between decisions. They differ so that the verdict holds."""
-INLINE_S = 0.012  # below this, a thread would lose more in waiting for the interpreter's lock than it saves
-STALL_S = 0.04  # one search this slow holds other links up, and sends the model back to its thread
+INLINE_S = 0.02  # below this, a thread would lose more in waiting for the interpreter's lock than it saves
+STALL_S = 0.06  # one search this slow holds other links up, and sends the model back to its thread
 
 
 class LeaseLength:
