@@ -15,7 +15,7 @@ import cv2
 import grpc
 import numpy as np
 
-from beamvis import BeamSelector, sample
+from beamvis import sample
 from beamvis.codebook import Weights
 from beamvis.prediction import ENDS, End
 from beamvis_edge.agent import Agent
@@ -27,7 +27,7 @@ from beamvis_edge.radios.replay import ReplayRadio
 CLIP = Path(__file__).parents[1] / "examples/rehearsal/clip"
 VIDEO = CLIP / "side.mp4"
 FPS = 30
-WARM_UP = 60
+WARM_UP = 20
 MESSAGE_BYTES = 1300  # as large as a decision
 
 
@@ -41,12 +41,11 @@ class TimedRadio(ReplayRadio):
 
 
 def write_video(path: Path) -> None:
-    """Motion JPEG in which both beams change with every frame, so that every frame calls the radios."""
-    selector, clip = BeamSelector(sample.BUNDLE), cv2.VideoCapture(str(VIDEO))
+    """The room's clip as motion JPEG. Only a frame that changes a beam calls a radio, and is timed."""
+    clip = cv2.VideoCapture(str(VIDEO))
     frames = [np.asarray(clip.read()[1], np.uint8) for _ in range(120)]
-    sure = {best.pair: f for f in frames if (best := selector.predict(f).best) and best.probability > 0.95}
     writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), FPS, frames[0].shape[1::-1])
-    for frame in [sure[min(sure)], sure[max(sure)]] * 150:
+    for frame in frames:
         writer.write(frame)
     writer.release()
 
@@ -107,10 +106,10 @@ async def measure(video: Path, seconds: float) -> None:
 
 
 @click.command(help=__doc__)
-@click.option("--seconds", default=60.0)
+@click.option("--seconds", default=90.0)
 def main(seconds: float) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        write_video(video := Path(folder, "flip.avi"))
+        write_video(video := Path(folder, "room.avi"))
         asyncio.run(measure(video, seconds))
 
 

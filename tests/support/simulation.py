@@ -199,7 +199,7 @@ class Simulation:
 
     async def _run(self, seconds, jobs):
         model = Model("", self._selector, self._selector, Packer(self._selector.site.codebooks))
-        self.search = Search("lab", self._settings, model, {"top": Camera("top", None)})
+        self.search = Search(["lab"] * len(self.places), self._settings, model, {"top": Camera("top", None)})
         links = [ServingLink("lab", self._settings, self.search) for _ in self.places]
         self.all_radios = list(map(self._make_radios, links, self.places))
         self.link, self.radios = links[0], self.all_radios[0]

@@ -33,7 +33,7 @@ def share_searches(links: Mapping[str, LinkSettings]) -> dict[str, Search]:
     searches: dict[str, Search] = {}
     for names in groups.values():
         first = names[0]
-        search = Search(", ".join(names), links[first], Model.load(first, links[first]), cameras[first])
+        search = Search(names, links[first], Model.load(first, links[first]), cameras[first])
         searches |= dict.fromkeys(names, search)
     return searches
 
@@ -58,11 +58,11 @@ class Daemon:
         """Read each bundle again. One that fails leaves the old one serving."""
         async with self._reloading:
             for search in dict.fromkeys(link.search for link in self.links.values()):
-                links = [link for link in self.links.values() if link.search is search]
+                links = [self.links[name] for name in search.links]
                 try:
                     model = await asyncio.to_thread(Model.load, links[0].name, search.settings)
                 except BeamvisError as error:
-                    log.error("link %s keeps its old bundle: %s", search.links, error)
+                    log.error("link %s keeps its old bundle: %s", ", ".join(search.links), error)
                     continue
                 search.change_model(model)
                 for link in links:

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from beamvis.tracking.scene import Scene
@@ -29,9 +29,9 @@ class Search:
     """It runs on the event loop, and so does its model once that has proved quick."""
 
     def __init__(
-        self, links: str, settings: LinkSettings, model: Model, cameras: Mapping[str, Camera]
+        self, links: Sequence[str], settings: LinkSettings, model: Model, cameras: Mapping[str, Camera]
     ) -> None:
-        """`links` names them, for the log. `settings` are those of any one."""
+        """`links` are their names, and `settings` are those of any one."""
         self.links = links
         self.settings = settings
         self.model = model

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from beamvis.bundle.site import Site
 from beamvis.errors import FrameError
@@ -17,10 +17,10 @@ log = logging.getLogger(__name__)
 class FrameLease:
     """For all the links that share a search. Only a new frame renews it."""
 
-    def __init__(self, links: str, site: Site, set_lease_s: float | None) -> None:
-        self._links = links
+    def __init__(self, links: Sequence[str], site: Site, set_lease_s: float | None) -> None:
+        self._links = ", ".join(links)
         self._site = site
-        self.length = LeaseLength(set_lease_s)
+        self.length = LeaseLength(set_lease_s, len(links))
         self.frame_s: float | None = None
         """When the oldest of the latest frames was decoded; `None` while no decision may rest on them."""
         self.reason: pb.Reason = pb.REASON_NO_FRAME

@@ -9,6 +9,7 @@ SHORTEST_LEASE_S = 0.15
 LONGEST_LEASE_S = 1.0
 """A walking radio leaves its beam within about this time, so no default lease is longer."""
 SPARE_PERIODS = 1.5  # a lease survives one dropped frame, with half a period for jitter
+TURN_S = 0.02  # for each further link on the same frames: its tracker and its messages, while it is blocked
 SAMPLES = 9  # figures are medians of this many, so that one stall moves nothing
 MIN_SAMPLES = 3  # before a link is called too slow
 
@@ -19,7 +20,8 @@ STALL_S = 0.06  # one search this slow holds other links up, and sends the model
 
 
 class LeaseLength:
-    def __init__(self, set_lease_s: float | None) -> None:
+    def __init__(self, set_lease_s: float | None, links: int) -> None:
+        self._turns_s = TURN_S * (links - 1)
         self._set_lease_s = set_lease_s
         self.shortest_s = set_lease_s or SHORTEST_LEASE_S
         self.longest_s = set_lease_s or LONGEST_LEASE_S
@@ -63,7 +65,7 @@ class LeaseLength:
     def needed_s(self, cameras: Collection[str]) -> float:
         """For a decision from these cameras, of which only the slowest may see a radio."""
         period_s = max(map(self.frame_period_s, cameras))
-        return self.wait_s(period_s) + SPARE_PERIODS * max(period_s, self.inference_s)
+        return self.wait_s(period_s) + SPARE_PERIODS * max(period_s, self.inference_s) + self._turns_s
 
     def lease_s(self, cameras: Collection[str]) -> float:
         return self._set_lease_s or min(max(self.needed_s(cameras), SHORTEST_LEASE_S), LONGEST_LEASE_S)

@@ -38,6 +38,11 @@ def test_a_link_too_slow_for_its_lease_is_not_steered_and_says_why_once(
     assert len(caplog.records) == 1 and remedy in caplog.text
 
 
+def test_links_that_share_their_frames_allow_for_each_others_turns():
+    simulation = Simulation(places=[lambda _: HERE] * 8).run(0.5)
+    assert simulation.link.lease.lease_s == pytest.approx(0.265, abs=0.01)
+
+
 def test_one_quick_prediction_does_not_put_a_model_on_the_event_loop():
     async def slow_down():
         await asyncio.sleep(0.05)
