@@ -140,6 +140,6 @@ def test_only_a_bundle_that_warns_makes_thumbnails_and_its_tracker_drops_them(se
     tracker = BeamTracker(Selector(warning_site, selector.networks))
     observation = tracker.selector.observe(frame)
     tracker.see(observation, 0)
-    assert all(kept.thumbnail is None for _, kept in tracker._newest.values())
+    assert all(kept.thumbnail is None for _, kept in tracker._scene._newest.values())
     with pytest.raises(BeamvisError, match="another's"):
         BeamTracker(selector).see(observation, 0)
