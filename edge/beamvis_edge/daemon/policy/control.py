@@ -66,10 +66,10 @@ class Controller:
             self._tally.pass_time("waiting", now_s)
         elif self._is_in_shadow():
             control = pb.CONTROL_SHADOW
-            would_steer = has_beam and self._obstacle(now_s) is None
+            would_steer = has_beam and self._active_control(now_s) == pb.CONTROL_STEERING
             self._tally.pass_time("shadowed" if would_steer else "free", now_s)
         else:
-            control = self._obstacle(now_s) or pb.CONTROL_STEERING
+            control = self._active_control(now_s)
             are_locked = all(agent.applied_beam is not None for agent in self._agents.values())
             self._tally.pass_time("steered" if are_locked else "free", now_s)
         if self._is_steering:
@@ -135,7 +135,8 @@ class Controller:
             return None
         return Sweep(agents, is_audit, now_s if self._is_steering else self._last_steered_s, now_s)
 
-    def _obstacle(self, now_s: float) -> pb.Control | None:
+    def _active_control(self, now_s: float) -> pb.Control:
+        """For a link that has its agents, and is not in shadow mode."""
         if self.monitor.trust is Trust.LOST:
             return pb.CONTROL_FALLBACK
         if any(agent.fault for agent in self._agents.values()):
@@ -144,7 +145,7 @@ class Controller:
             return pb.CONTROL_DOUBTED
         if self.sweep and (self.sweep.is_audit or self._decider.best):
             return pb.CONTROL_AUDITING
-        return pb.CONTROL_RATE_LIMITED if self._is_rate_limited(now_s) else None
+        return pb.CONTROL_RATE_LIMITED if self._is_rate_limited(now_s) else pb.CONTROL_STEERING
 
     def _log_fallback(self) -> None:
         is_lost = self.monitor.trust is Trust.LOST
