@@ -79,6 +79,8 @@ class Service:
             self.watchers -= 1
 
     async def Steer(self, requests: object, context: Context) -> None:
+        # Or the first write and a refusal may both send the headers, and gRPC then sends no status at all.
+        await context.send_initial_metadata(())
         opened_s = time.monotonic()
         first = await _unless_silent(_next_request(context), lambda: opened_s, context)
         if not (first and first.HasField("hello")):

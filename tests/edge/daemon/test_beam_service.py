@@ -102,6 +102,13 @@ def test_a_bad_call_gets_its_documented_status(served, question, code):
     assert served.ask(question) == code
 
 
+def test_a_refusal_that_crosses_the_first_offer_still_arrives(served):
+    out_of_order = steer(hello(), pb.SteerRequest(report=pb.Report()))
+    for _ in range(100):  # it is a race, which was lost a few times in a hundred
+        until(lambda: not served.ask(lambda client: client.info()).links[1].ends[0].HasField("agent"))
+        assert served.ask(out_of_order) == StatusCode.INVALID_ARGUMENT
+
+
 def test_a_flood_of_predictions_is_refused_and_the_link_stays_steered(served):
     large = cv2.imencode(".jpg", cv2.resize(cv2.imread(str(sample.FRAME)), (4000, 3000)))[1].tobytes()
 
