@@ -93,11 +93,13 @@ class AgentSession(AgentState):
 
 async def measure(agents: Collection[AgentSession]) -> Reading | None:
     """What the radios find now, which must be free; `None` if they find nothing usable."""
+    if not agents:
+        return None
     for agent in agents:
         if agent.capabilities.measures_sweep:
             answer = await agent.ask(pb.MEASUREMENT_KIND_SWEEP)
             return read_sweep(answer, agent.taken_s(answer))
     answers = await asyncio.gather(*(agent.ask(pb.MEASUREMENT_KIND_CHOICE) for agent in agents))
     answered = list(zip(agents, answers, strict=True))
-    taken_s = min((agent.taken_s(answer) for agent, answer in answered), default=0)
-    return read_choices({agent.end: answer for agent, answer in answered}, taken_s) if answered else None
+    taken_s = min(agent.taken_s(answer) for agent, answer in answered)
+    return read_choices({agent.end: answer for agent, answer in answered}, taken_s)

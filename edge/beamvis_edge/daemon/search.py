@@ -70,9 +70,9 @@ class Search:
 
     def _search_newest(self) -> None:
         self._is_due = False
-        shots = {name: camera.shot for name, camera in self.cameras.items() if camera.shot}
         if self._searching:
             return
+        shots = {name: camera.shot for name, camera in self.cameras.items() if camera.shot}
         live = self.lease.usable(shots, time.monotonic())
         if not live:
             self._tell()

@@ -79,9 +79,10 @@ class DaemonSettings(Secured):
                         f"links.{link}.cameras.{name} is the camera of {place}, with other settings"
                     )
         learners: dict[str, str] = {}
-        for link, learn in (
-            (link, settings.learn) for link, settings in self.links.items() if settings.learn
-        ):
-            if (learner := learners.setdefault(os.path.realpath(learn.survey), link)) != link:
+        for link, settings in self.links.items():
+            if not settings.learn:
+                continue
+            learner = learners.setdefault(os.path.realpath(settings.learn.survey), link)
+            if learner != link:
                 raise ValueError(f"links.{link}.learn: expected a survey of its own, found that of {learner}")
         return self

@@ -18,7 +18,7 @@ from beamvis.tracking.hazard import LIKELY
 from beamvis.tracking.identity import Identity
 from beamvis.tracking.map_guide import MAX_WRONG_CHANCE, MapGuide
 from beamvis.tracking.moment import Advice, Moment
-from beamvis.tracking.routine import Routine
+from beamvis.tracking.routine import Routine, RoutineSight
 from beamvis.tracking.slides import Shares
 from beamvis.tracking.suspects import Sight, Suspect
 
@@ -37,7 +37,7 @@ class MomentState:
     moment: Moment
     sight: Sight
     identity: Identity
-    routine: tuple[Routine, Suspect, Outlook] | None = None
+    routine: RoutineSight | None = None
     """For as long as the moment is one."""
     prior: tuple[list[Forecast], Shares] | None = None
     """The forecasts and the slides, once the moment has had to be weighed in full."""
@@ -107,7 +107,7 @@ class Adviser:
 
     def hear_scout(self, state: MomentState, reading_db: float) -> None:
         if state.routine:
-            outlook = state.routine[2]
+            outlook = state.routine.outlook
         elif self._guide and (belief := self._belief(state)):
             outlook = self._guide.outlook(belief, state.moment)
         else:
@@ -128,8 +128,7 @@ class Adviser:
         if not sight.suspects:
             return Advice(self._blank(), None, Reason.NOT_SEEN)
         if usual := self._routine_at(sight, now_s):
-            routine, _, outlook = usual
-            return routine.without_readings(outlook, self.in_use)
+            return usual.routine.without_readings(usual.outlook, self.in_use)
         if self._guide:
             return self._guide.without_readings(sight, identity, self.in_use, now_s)
         return self._by_logits(sight, identity)
@@ -164,9 +163,9 @@ class Adviser:
         self._identity_s = max(now_s, self._identity_s)
         return self._identity
 
-    def _routine_at(self, sight: Sight, now_s: float) -> tuple[Routine, Suspect, Outlook] | None:
+    def _routine_at(self, sight: Sight, now_s: float) -> RoutineSight | None:
         if self._routine and (suspect := self._routine.suspect(sight, now_s)):
-            return self._routine, suspect, self._routine.outlook(suspect, self._grid)
+            return RoutineSight(self._routine, suspect, self._routine.outlook(suspect, self._grid))
         return None
 
     def _by_routine(self, state: MomentState) -> Advice | None:

@@ -13,6 +13,11 @@ MISS_DB = 1.0  # the loss that probes are spent to avoid
 HYSTERESIS_DB = 0.1  # about int8's step, so that rounding alone does not make the beam flap
 
 
+def strongest(levels_db: Mapping[int, float], in_use: int | None) -> int:
+    """Of these pairs, with hysteresis."""
+    return max(levels_db, key=lambda pair: levels_db[pair] + HYSTERESIS_DB * (pair == in_use))
+
+
 class Contest:
     """A path that was not measured at this moment counts as clear, since it may be."""
 
@@ -46,7 +51,7 @@ class Contest:
     def favourite(self, in_use: int | None) -> int:
         """The pair with the most SNR on average."""
         means_db = dict(zip(self.pairs, (self._weights @ self._snrs_db).tolist(), strict=True))
-        return max(self.pairs, key=lambda pair: means_db[pair] + HYSTERESIS_DB * (pair == in_use))
+        return strongest(means_db, in_use)
 
     def shortfall_db(self, pair: int) -> float:
         """How far it is below what the best pair would give with nobody in the way."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from beamvis.beam_grid import BeamGrid
 from beamvis.ranking import Outlook
-from beamvis.tracking.contest import HYSTERESIS_DB
+from beamvis.tracking.contest import HYSTERESIS_DB, strongest
 from beamvis.tracking.forecast import SIGNAL_ERROR_DB
 from beamvis.tracking.moment import Advice, Moment
 from beamvis.tracking.suspects import Sight, Suspect
@@ -67,5 +67,12 @@ class Routine(NamedTuple):
             return self.without_readings(outlook, in_use)
         if leader is None or clear_db[leader] < clear_db[best] - TIE_DB:
             return None
-        readings_db = moment.readings_db
-        return Advice(outlook, max(readings_db, key=lambda p: readings_db[p] + HYSTERESIS_DB * (p == in_use)))
+        return Advice(outlook, strongest(moment.readings_db, in_use))
+
+
+class RoutineSight(NamedTuple):
+    """A routine at one time: its suspect then, and that suspect's map as the routine slides it."""
+
+    routine: Routine
+    suspect: Suspect
+    outlook: Outlook
