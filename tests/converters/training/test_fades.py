@@ -30,6 +30,12 @@ def test_a_passer_by_is_a_fade_and_a_walls_shadow_is_not():
     ]
 
 
+def test_a_narrow_shadow_is_kept_although_most_visits_turned_back_before_it():
+    """Two of eight passes reach the end of the rail, which is behind a wall."""
+    xs = np.concatenate([np.linspace(0, 100 if lap in (2, 5) else 88, 40) for lap in range(8)])
+    assert not fades(xs, np.where(xs > 92, 12.0, 25.0), np.arange(320) / 20).any()
+
+
 def test_without_times_each_capture_is_a_visit_and_a_sparse_survey_is_left_whole():
     levels_db = np.where(np.arange(40) == 7, 10.0, 25.0)
     assert np.flatnonzero(fades(np.arange(40) * 2, levels_db, [None] * 40)).tolist() == [7]

@@ -12,6 +12,7 @@ from beamvis_convert.training.compact.positions import Positions, distances
 
 FADE_DB = 3.0  # half the power. A person takes 10 to 30 dB, and less makes no other path the best
 NEAR = 1.5  # radio sizes. Further off, the signal may differ for good
+AS_NEAR = 0.2  # radio sizes beyond the nearest visit: about the width of a shadow's edge
 MIN_VISITS, MAX_VISITS = 4, 8
 QUANTILE = 0.25  # of the other visits. At the edge of a wall's shadow half are weak, and none is a fade
 ROUNDS = 2  # in the second, the fades of the first have no say
@@ -31,9 +32,16 @@ def find_fades(positions: Positions, levels_db: NDArray[np.float64]) -> NDArray[
         for at in np.flatnonzero(is_known & ~faded):
             gaps = distances(spots, positions.spots[at])
             near = np.flatnonzero((gaps < NEAR) & (visits[witnesses] != visits[at]))
-            nearest_first = witnesses[near[gaps[near].argsort()]]
-            _, first_of_visit = np.unique(visits[nearest_first], return_index=True)
-            others = nearest_first[np.sort(first_of_visit)[:MAX_VISITS]]
-            if len(others) >= MIN_VISITS:
-                faded[at] = levels_db[at] < np.quantile(levels_db[others], QUANTILE) - FADE_DB
+            near = near[gaps[near].argsort()]
+            _, first_of_visit = np.unique(visits[witnesses[near]], return_index=True)
+            others = near[np.sort(first_of_visit)[:MAX_VISITS]]
+            faded[at] = _is_fade(levels_db[at], levels_db[witnesses[others]], gaps[others])
     return faded
+
+
+def _is_fade(level_db: float, others_db: NDArray[np.float64], gaps: NDArray[np.float64]) -> bool:
+    """Of other visits, nearest first. Those that only came near cannot outvote those that were there."""
+    if len(others_db) < MIN_VISITS:
+        return False
+    nearest_db = others_db[gaps <= gaps[0] + AS_NEAR]
+    return bool(level_db < min(np.quantile(others_db, QUANTILE), nearest_db.max()) - FADE_DB)
