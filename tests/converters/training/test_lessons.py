@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -13,10 +14,13 @@ from beamvis.evaluation.over_time.comparison import Judge
 from beamvis.evaluation.over_time.tracked import with_probes
 from beamvis.survey import Capture, Survey
 from beamvis.survey.sweeps import Sweeps
+from beamvis.vision.compact.layout import place
 from beamvis_convert.export.bundling import export
+from beamvis_convert.training.compact import delay
 from beamvis_convert.training.compact.lessons import prepare_lessons
 from beamvis_convert.training.compact.positions import Positions
 from beamvis_convert.training.train import train
+from room_clip import CLIP, VIDEO
 from true_map import PAIRS, boxes, make_run, make_selector, route, snrs_db
 
 SITE = make_selector().site
@@ -68,6 +72,16 @@ def test_no_delay_is_claimed_on_a_loop_that_is_always_taken_one_way():
     looped = survey(shown=loop)
     values = {f"c{n}": snrs_db(at) for n, at in enumerate(loop)}
     assert lessons(replace(looped, sweeps=replace(looped.sweeps, values=values))).delays_ms == {}
+
+
+def test_no_delay_is_claimed_on_the_rooms_loop_however_much_of_it_is_near_its_crossing(selector, monkeypatch):
+    """With about 30% near it, a polynomial once found 210 ms here, and 4 in 10 beams were wrong."""
+    monkeypatch.setattr(delay, "MIN_CROSSED_SHARE", 0.1)
+    clip, video, regions = Survey.load(CLIP), cv2.VideoCapture(str(VIDEO)), selector.site.layout.regions
+    centres = [place(regions, selector.observe(video.read()[1]).findings) for _ in clip.captures]
+    shown = [int(n * 30 / 17) % len(centres) for n in range(150)]
+    located = [(replace(clip.captures[at], time_s=n / 17), centres[at]) for n, at in enumerate(shown)]
+    assert prepare_lessons(clip, Positions(regions, located)).delays_ms.get("side", 0) == 0
 
 
 @pytest.mark.usefixtures("few_inputs")

@@ -2,7 +2,8 @@
 
 A late frame shows a radio short of where it was measured, whichever way it moves. So the delay is the one for
 which the best beam is most nearly a smooth function of the position. That needs places that were passed in
-opposite ways: on a loop that is always taken one way, any delay fits.
+opposite ways: on a loop that is always taken one way, any delay fits. A polynomial may still prefer
+one there, so the opposite passes must also agree better with it than without.
 """
 
 from itertools import combinations_with_replacement
@@ -21,6 +22,7 @@ REWEIGHTINGS, LEAST_ERROR = 4, 0.05  # of least squares, toward least absolute e
 CLEARLY_WORSE_S, CLEARLY_WORSE = 0.1, 1.05  # a delay this far off must fit this much worse, on both sides
 SAME_PLACE, COURSE_DELAYS = 0.3, 10  # radio sizes; and the steps of `DELAYS_S` each way that give a course
 MIN_CROSSED_SHARE = 0.3
+MAX_DISAGREEMENT = 2.0  # beams. More is another path, and says no more about the delay
 NEGLIGIBLE_S = 0.015
 
 Array = NDArray[np.float64]
@@ -38,13 +40,21 @@ def find_delay_s(positions: Positions, summits: Array, camera: str) -> float | N
     if len(usable) < MIN_CAPTURES:
         return None
     rows = evenly_spaced(usable.tolist(), MAX_CAPTURES)
-    if _crossed_share(shifted[:, rows]) < MIN_CROSSED_SHARE:
+    shifted, summits = shifted[:, rows], summits[rows]
+    now = int(np.abs(DELAYS_S).argmin())
+    courses = shifted[now + COURSE_DELAYS] - shifted[now - COURSE_DELAYS]  # (captures, coordinates)
+    if len(_crossings(shifted[now], courses)) < MIN_CROSSED_SHARE * len(rows):
         return None
-    ends = [beams for beams in summits[rows].T if np.ptp(beams) > 0]
-    misfits = np.array([np.prod([_misfit(spots[rows], beams) for beams in ends]) for spots in shifted])
-    best_s = float(DELAYS_S[misfits.argmin()])
+
+    ends = [beams for beams in summits.T if np.ptp(beams) > 0]
+    misfits = np.array([np.prod([_misfit(spots, beams) for beams in ends]) for spots in shifted])
+    best = int(misfits.argmin())
+    best_s = float(DELAYS_S[best])
     beside = np.interp([best_s - CLEARLY_WORSE_S, best_s + CLEARLY_WORSE_S], DELAYS_S, misfits)
-    return best_s if beside.min() > CLEARLY_WORSE * misfits.min() else None
+    if beside.min() <= CLEARLY_WORSE * misfits[best]:
+        return None
+    with_it, without_it = (_disagreement(shifted[at], courses, summits) for at in (best, now))
+    return best_s if with_it < without_it or abs(best_s) < NEGLIGIBLE_S else None
 
 
 def without_delay(positions: Positions, camera: str, delay_s: float) -> Positions:
@@ -61,16 +71,20 @@ def without_delay(positions: Positions, camera: str, delay_s: float) -> Position
     )
 
 
-def _crossed_share(shifted: Array) -> float:
-    """Of the captures whose place was also passed the other way. `shifted`: (delays, captures, axes)."""
-    now = int(np.abs(DELAYS_S).argmin())
-    spots = shifted[now]
-    courses = shifted[now + COURSE_DELAYS] - shifted[now - COURSE_DELAYS]  # (captures, coordinates)
-    is_crossed = [
-        (courses[distances(spots, spot) < SAME_PLACE] @ course < 0).any()
-        for spot, course in zip(spots, courses, strict=True)
-    ]
-    return float(np.mean(is_crossed))
+def _crossings(spots: Spots, courses: Array) -> list[tuple[int, int]]:
+    """Each capture whose place was also passed the other way, with the nearest that did so."""
+    crossings = []
+    for at, (spot, course) in enumerate(zip(spots, courses, strict=True)):
+        gaps = np.where(courses @ course < 0, distances(spots, spot), np.inf)
+        if gaps.min() < SAME_PLACE:
+            crossings.append((at, int(gaps.argmin())))
+    return crossings
+
+
+def _disagreement(spots: Spots, courses: Array, summits: Array) -> float:
+    """The mean difference in beams between opposite passes of one place."""
+    differences = [np.abs(summits[one] - summits[other]).sum() for one, other in _crossings(spots, courses)]
+    return float(np.minimum(differences or [np.inf], MAX_DISAGREEMENT).mean())
 
 
 def _moving_columns(positions: Positions, camera: str) -> list[int]:
