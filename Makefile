@@ -10,7 +10,7 @@ demo: .venv-demo/ready
 setup: .venv/ready
 
 test: lint
-	.venv/bin/pytest --numprocesses 3 --dist loadgroup -m "not slow"
+	.venv/bin/pytest --numprocesses 4 --dist loadgroup -m "not slow"
 
 test-slow: .venv/ready
 	.venv/bin/pytest -m slow

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 import drawn_site
+import fake_camera
 from beamvis import BeamSelector, sample
 from beamvis.images import read_image
 from beamvis.survey import Survey
@@ -21,19 +22,21 @@ def worker_for(test):
     """One worker has all that needs the drawn run, so that it is trained once."""
     if "drawn_run" in test.fixturenames or test.path.match("converters/training/test_blockage.py"):
         return "training"
+    if test.path.parent.name == "pages":
+        return "pages"
     computes = {"sdk", "converters"} & {*test.path.parts[-3:-1]} or "few_inputs" in test.fixturenames
     return "computing" if computes else "serving"
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Two workers train and compute, in the time that the third spends waiting for cameras and leases."""
+    """Two workers train and compute, in the time that the others spend waiting for cameras and leases."""
     for test in items if IN_PARALLEL else ():
         test.add_marker(pytest.mark.xdist_group(worker_for(test)))
 
 
 def pytest_runtest_setup(item):
-    if IN_PARALLEL and worker_for(item) != "serving":
+    if IN_PARALLEL and worker_for(item) in ("training", "computing"):
         os.nice(19)
 
 
@@ -88,3 +91,9 @@ def rig(tmp_path):
 
     yield (rig := Rig(tmp_path))
     rig.close()
+
+
+@pytest.fixture
+def camera():
+    with fake_camera.serving() as server:
+        yield server

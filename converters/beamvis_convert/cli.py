@@ -1,5 +1,6 @@
 """The `beamvis-convert` command. TensorFlow is imported late, so that help and mistakes are quick."""
 
+import shlex
 import threading
 import time
 import webbrowser
@@ -21,6 +22,7 @@ from beamvis.survey.writer import SurveyWriter
 from beamvis_convert.importers import cli as importers
 from beamvis_convert.options import size
 from beamvis_convert.quiet import quiet
+from beamvis_convert.training.run_index import RADIO_NOT_FOUND, read_index
 from beamvis_convert.training.split import hold_out
 
 seed_option = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Repeats a result.")
@@ -68,6 +70,9 @@ def train(folder: Path, output: Path, cameras: tuple[str, ...], arch: str, seed:
             "declines. BeamTracker follows it by its readings."
         )
     click.echo(f"Blockage warnings: {trained.site.about_warnings()}.")
+    if RADIO_NOT_FOUND in trained.left_out.values():
+        command = shlex.join(["beamvis-convert", "label", str(folder), "--run", str(output)])
+        click.echo(f"To box the captures in which a radio was not found: {command}")
     suggest("beamvis-convert", "export", output, "-o", f"{output}.beamvis")
 
 
@@ -163,18 +168,23 @@ def split(folder: Path, output: Path, test_share: float, seed: int) -> None:
 
 @main.command()
 @click.argument("folder", metavar="SURVEY", type=PATH)
-@click.option("--count", type=click.IntRange(1, 10_000), default=20, help="How many captures to offer.")
+@click.option("--count", type=click.IntRange(1, 10_000), default=20, help="How many should have boxes.")
+@click.option("--run", type=PATH, help="Also offer the captures that this run left out.")
 @click.option(
     "--device", "devices", type=click.Choice(ENDS), multiple=True, default=ENDS, help="Those in view."
 )
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="0 takes a free one.")
 @click.option("--browser/--no-browser", default=True, help="Open the page.")
-def label(folder: Path, count: int, devices: tuple[End, ...], port: int, browser: bool) -> None:
+def label(
+    folder: Path, count: int, run: Path | None, devices: tuple[End, ...], port: int, browser: bool
+) -> None:
     """Box the radios in a few captures, on a local page. It saves as you go; Ctrl-C ends it."""
+    from beamvis_convert.labelling.answers import read_answers
     from beamvis_convert.labelling.server import serve_labelling
 
     survey = Survey.load(folder)
-    with suppress(KeyboardInterrupt), serve_labelling(survey, count, devices, port) as url:
+    left_out = read_index(run).left_out if run else {}
+    with suppress(KeyboardInterrupt), serve_labelling(survey, count, devices, left_out, port) as url:
         click.echo(f"Box the radios at {url} and press Ctrl-C when you have finished.")
         if browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
@@ -182,6 +192,13 @@ def label(folder: Path, count: int, devices: tuple[End, ...], port: int, browser
             time.sleep(60)
     labelled = survey.saved_boxes()
     click.echo(f"{len(labelled)} of {len(survey.captures)} captures are labelled.")
+    unfinished = [
+        one for one in read_answers(survey).values() if one.boxes and set(devices) - one.boxes.keys()
+    ]
+    if unfinished:
+        click.echo(f"Half-done frames, which the same command offers again: {len(unfinished)}.")
+    if any(one.is_labelled for one in unfinished):
+        click.echo("Until then, training takes the radio that they lack to be hidden.")
     suggest("beamvis-convert", "train", folder, "-o", f"{folder.resolve()}-run")
 
 

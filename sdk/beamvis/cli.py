@@ -22,7 +22,6 @@ from beamvis.prediction import Prediction, describe
 from beamvis.selector import BeamSelector
 from beamvis.survey.doubts import find_doubts
 from beamvis.survey.reader import Survey, fingerprint
-from beamvis.vision.view.aligner import IN_PLACE
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -107,13 +106,7 @@ def _moments(images: Sequence[str], cameras: Sequence[str]) -> list[dict[str, st
 
 def _verdict(prediction: Prediction) -> str:
     ranked = " | ".join(f"{describe(c.pair)} ({c.probability:.0%})" for c in prediction.candidates)
-    remarks = [f"{end} is not in sight" for end in prediction.unseen]
-    for camera, offset in prediction.offsets.items():
-        if not offset:
-            remarks.append(f"{camera} is covered, or shows another view")
-        elif offset != IN_PLACE:
-            remarks.append(f"the picture from {camera} is {'' if offset.is_aligned else 'roughly '}{offset}")
-    return "; ".join([ranked or f"no beam, sweep instead ({prediction.reason})", *remarks])
+    return "; ".join([ranked or f"no beam, sweep instead ({prediction.reason})", *prediction.remarks()])
 
 
 @main.command()
@@ -148,8 +141,6 @@ def evaluate(
     if report:
         from beamvis.evaluation.report import render  # the template engine is slow to import
 
-        if not figures:
-            raise SurveyError(f"{folder}: expected captures with a sweep to report on, found none")
         with replacing(report) as draft:
             page = render(selector, survey, outcomes, figures, seen, over_time, foresight)
             draft.write_text(page, encoding="utf-8")

@@ -18,10 +18,11 @@ from beamvis.loopback import is_loopback_host
 
 HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 MAX_BODY_BYTES = 2**20
 IDLE_TIMEOUT_S = 30
 STOP_POLL_S = 0.1
@@ -50,16 +51,14 @@ class Route(NamedTuple):
     """Runs on the connection's own thread."""
 
 
-def json_reply(value: object) -> Reply:
-    return Reply(json.dumps(value).encode(), "application/json")
+def json_reply(value: object, status: HTTPStatus = HTTPStatus.OK) -> Reply:
+    return Reply(json.dumps(value).encode(), "application/json", status)
 
 
 @contextmanager
 def serve_page(folder: Path, routes: Sequence[Route], host: str, port: int) -> Iterator[str]:
-    """Serves `page.html` and `page.js` from `folder` beside the routes, and gives the page's URL."""
-    html = Reply((folder / "page.html").read_bytes(), "text/html; charset=utf-8")
-    script = Reply((folder / "page.js").read_bytes(), "text/javascript; charset=utf-8")
-    files = [Route("GET", "/", lambda _: html), Route("GET", r"/page\.js", lambda _: script)]
+    """Serves `folder`, whose page is `index.html`, beside the routes. Gives the page's URL."""
+    files = [_file_route(path) for path in folder.iterdir() if path.suffix in CONTENT_TYPES]
     try:
         server = _Server(host, port, [*files, *routes])
     except OSError as failure:
@@ -70,6 +69,11 @@ def serve_page(folder: Path, routes: Sequence[Route], host: str, port: int) -> I
             yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_address[1]}/"
         finally:
             server.shutdown()
+
+
+def _file_route(path: Path) -> Route:
+    reply = Reply(path.read_bytes(), f"{CONTENT_TYPES[path.suffix]}; charset=utf-8")
+    return Route("GET", "/" if path.name == "index.html" else re.escape(f"/{path.name}"), lambda _: reply)
 
 
 class _Server(ThreadingTCPServer):
@@ -103,13 +107,21 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", reply.content_type)
         self.send_header("Content-Length", str(len(reply.body)))
         self.end_headers()
-        self.wfile.write(reply.body)
+        if self.command != "HEAD":
+            self.wfile.write(reply.body)
+
+    def do_HEAD(self) -> None:
+        self.do_GET()
 
     def do_PUT(self) -> None:
         self.do_GET()
 
     def log_message(self, *_: object) -> None:
         pass
+
+    @property
+    def _method(self) -> str:
+        return "GET" if self.command == "HEAD" else self.command
 
     def _answer(self) -> Reply:
         url = urlsplit(self.path)
@@ -121,7 +133,7 @@ class _Handler(BaseHTTPRequestHandler):
             return Reply(b"This page answers only itself, on loopback.", status=HTTPStatus.FORBIDDEN)
         for route in self.server.routes:
             match = re.fullmatch(route.path, url.path)
-            if match and route.method == self.command:
+            if match and route.method == self._method:
                 return route.answer(Request(dict(parse_qsl(url.query)) | match.groupdict(), body))
         return NOT_FOUND
 
@@ -130,7 +142,7 @@ class _Handler(BaseHTTPRequestHandler):
         # In DNS rebinding, another site's name resolves to loopback, and its pages count as this origin.
         if not is_loopback_host(urlsplit(own_origin).hostname or ""):
             return False
-        if (self.command, path) == ("GET", "/"):
+        if (self._method, path) == ("GET", "/"):
             return True  # any page may link to this one
         same_origin = self.headers.get("Origin", own_origin) == own_origin
         return same_origin and self.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")

@@ -86,19 +86,26 @@ class Offset:
     is_aligned: bool
     """Whether the frame could be used. If not, the camera was probably carried, and these are rough."""
 
+    @property
+    def is_in_place(self) -> bool:
+        """Whether it is too small to put into words."""
+        return self.is_aligned and not self._words()
+
     def __str__(self) -> str:
+        return ", ".join(self._words()) or "in place"
+
+    def _words(self) -> list[str]:
         parts = [
             (self.right_px, 0, "{:.0f} px right", "{:.0f} px left"),
             (self.down_px, 0, "{:.0f} px down", "{:.0f} px up"),
             (self.roll_deg, 1, "{:.1f} degrees clockwise", "{:.1f} degrees anticlockwise"),
             (100 * (self.zoom - 1), 0, "{:.0f}% larger", "{:.0f}% smaller"),
         ]
-        words = [
+        return [
             (more if value > 0 else less).format(abs(value))
             for value, digits, more, less in parts
             if round(value, digits)
         ]
-        return ", ".join(words) or "in place"
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +124,18 @@ class Prediction:
     @property
     def best(self) -> Candidate | None:
         return self.candidates[0] if self.candidates else None
+
+    def remarks(self) -> list[str]:
+        """In words: the radios that are not in sight, and the cameras that are not in place."""
+        remarks = [f"{end} is not in sight" for end in self.unseen]
+        for camera, offset in self.offsets.items():
+            if not offset:
+                remarks.append(f"{camera} is covered, or shows another view")
+            elif not offset.is_in_place:
+                remarks.append(
+                    f"the picture from {camera} is {'' if offset.is_aligned else 'roughly '}{offset}"
+                )
+        return remarks
 
     def as_dict(self) -> dict[str, Any]:
         """The prediction in JSON's types, without the weights."""

@@ -11,6 +11,7 @@ from beamvis.tracking.adviser import Adviser, MomentState
 from beamvis.tracking.checks import AUDIT_S
 from beamvis.tracking.moment import Advice
 from beamvis.tracking.scene import Scene
+from beamvis.tracking.suspects import SuspectKey
 from beamvis.vision.observer import Frames, Observation
 
 MOMENT_S = 0.02  # readings this close together are of one channel. A fade takes longer to come
@@ -157,6 +158,11 @@ class BeamTracker:
     def is_overruled(self, now_s: float) -> bool:
         """Whether it is on a detour from the cameras' pair, or cannot square them with the last sweep."""
         return self._adviser.is_overruled(_check_time("now_s", now_s))
+
+    @property
+    def own_tracks(self) -> SuspectKey:
+        """The keys of the scene's tracks that it now takes for its link's moving radios."""
+        return self._adviser.likeliest_key
 
     def _note_time(self, time_s: float, backward_s: float) -> None:
         if time_s < self._latest_s - backward_s:

@@ -1,6 +1,7 @@
 """What tests need from outside: programs, a browser, free ports and patience."""
 
 import os
+import re
 import shutil
 import socket
 import time
@@ -51,8 +52,24 @@ def chromium():
     ]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=need("chromium"), args=offline)
-        page, errors = browser.new_page(viewport={"width": 1200, "height": 900}), []
+        page, errors = browser.new_context(viewport={"width": 1280, "height": 800}).new_page(), []
         page.on("pageerror", lambda error: errors.append(error))
         yield page
         browser.close()
     assert not errors
+
+
+def url_of(process):
+    return until(lambda: re.search(r"http://127\S+", process.output()))[0]
+
+
+def assert_fits(page):
+    """On a phone and on a laptop, nothing overflows and no word is tiny."""
+    smallest_px = """Math.min(...[...document.querySelectorAll("body *")]
+        .filter((one) => one.checkVisibility() && [...one.childNodes].some((node) => node.data?.trim()))
+        .map((one) => parseFloat(getComputedStyle(one).fontSize) * (one.getScreenCTM?.().a ?? 1)))"""
+    for width in (390, 1280):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate(smallest_px) >= 10

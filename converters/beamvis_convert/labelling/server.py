@@ -1,76 +1,87 @@
-"""Which frames the page offers, and how it loads and saves them."""
+"""The labelling page's routes. A frame is known to it by its number among all of the survey's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from http import HTTPStatus
 from pathlib import Path
-
-import numpy as np
 
 from beamvis.errors import SurveyError
 from beamvis.images import as_jpeg, read_image
-from beamvis.local_page import NOT_FOUND, Reply, Request, Route, json_reply, serve_page
-from beamvis.prediction import Box, End
+from beamvis.local_page import Reply, Request, Route, json_reply, serve_page
+from beamvis.prediction import End
 from beamvis.schema import Schema, read_json, validate
 from beamvis.survey import Capture, Survey
-from beamvis.survey.writer import SurveyWriter
+from beamvis.survey.reader import BOX_OVERHANG
+from beamvis_convert.labelling.answers import (
+    UNANSWERED,
+    Answers,
+    ChangedElsewhereError,
+    change_answers,
+    read_answers,
+)
+from beamvis_convert.labelling.choice import new_captures, suggest
 
 MIN_SIDE_PX = 2
 JPEG_QUALITY = 92
 
 
-class Answer(Schema):
-    boxes: dict[End, Box]
-    """Every radio that is visible in the frame."""
-
-
-def well_spread(survey: Survey, count: int) -> list[Capture]:
-    """By farthest-point sampling over the sweeps, which follow the radios, and over time."""
-    if not (captures := [capture for capture in survey.captures if capture.images]):
-        raise SurveyError(f"{survey.folder}: expected frames to label, found none")
-    blank = np.zeros(len(survey.sweeps.pairs))
-    sweeps = np.nan_to_num(np.array([survey.sweeps.values.get(c.name, blank) for c in captures], np.float32))
-    scale = float(np.sqrt(sweeps.var(axis=0).sum())) or 1
-    points = np.column_stack([sweeps / scale, np.linspace(0, 1, len(captures))])
-    chosen, gaps = [], np.full(len(captures), np.inf)
-    for _ in range(min(count, len(captures))):
-        chosen.append(int(gaps.argmax()))
-        gaps = np.minimum(gaps, np.linalg.norm(points - points[chosen[-1]], axis=1))
-    return [captures[at] for at in sorted(chosen)]
+class Change(Schema):
+    was: Answers
+    now: Answers
 
 
 def serve_labelling(
-    survey: Survey, count: int, devices: Sequence[End], port: int
+    survey: Survey, count: int, devices: Sequence[End], left_out: Mapping[str, str], port: int
 ) -> AbstractContextManager[str]:
-    captures = well_spread(survey, count)
-    frames = [
-        (capture, camera) for camera in survey.cameras for capture in captures if camera in capture.images
-    ]
-    numbered = {str(number): frame for number, frame in enumerate(frames)}
+    """`left_out` says why training passed over some captures."""
+    frames = [(c, camera) for camera in survey.cameras for c in survey.captures if camera in c.images]
+    if not frames:
+        raise SurveyError(f"{survey.folder}: expected frames to label, found none")
+    numbers = {(capture.name, camera): number for number, (capture, camera) in enumerate(frames)}
+    boxed = {capture for (capture, _), answers in read_answers(survey).items() if answers.is_labelled}
+    new = new_captures(survey, boxed)
+    new_names = {capture.name for capture in new}
+    chosen = suggest(survey, count, boxed, new)
+    suggested = [numbers[c.name, camera] for camera in survey.cameras for c in chosen if camera in c.images]
 
     def listing(_: Request) -> Reply:
-        saved = survey.saved_boxes()  # another command may be labelling too
+        answers = read_answers(survey)  # another tab or command may be labelling too
         rows = [
-            {"capture": capture.name, "camera": camera, "boxes": saved.get(capture.name, {}).get(camera)}
+            {
+                "capture": capture.name,
+                "camera": camera,
+                "is_new": capture.name in new_names,
+                "left_out": left_out.get(capture.name),
+                "stored": answers.get((capture.name, camera), UNANSWERED).model_dump(),
+            }
             for capture, camera in frames
         ]
-        return json_reply({"devices": list(devices), "frames": rows})
+        return json_reply({"devices": list(dict.fromkeys(devices)), "frames": rows, "suggested": suggested})
+
+    def frame_of(request: Request) -> tuple[Capture, str]:
+        if (number := int(request.values["number"])) >= len(frames):
+            raise SurveyError(f"expected a frame below {len(frames)}, found {number}")
+        return frames[number]
 
     def picture(request: Request) -> Reply:
         """Encoded again, so that the browser shows the pixels that training will see."""
-        if request.values["number"] not in numbered:
-            return NOT_FOUND
-        capture, camera = numbered[request.values["number"]]
+        capture, camera = frame_of(request)
         frame = read_image(capture.images[camera])
         return Reply(as_jpeg(frame, frame.shape[1], JPEG_QUALITY), "image/jpeg")
 
     def save(request: Request) -> Reply:
-        if request.values["number"] not in numbered:
-            return NOT_FOUND
-        capture, camera = numbered[request.values["number"]]
-        answer = validate(Answer, read_json(request.body, "boxes", SurveyError), "boxes", SurveyError)
-        _check_boxes(survey, capture, camera, answer)
-        SurveyWriter(survey.folder).set_boxes({(capture.name, camera): answer.boxes}, devices)
-        return Reply()
+        """Answers with what is stored afterwards."""
+        capture, camera = frame_of(request)
+        if (request.values.get("capture"), request.values.get("camera")) != (capture.name, camera):
+            raise SurveyError("this page is from an earlier command, with other frames; load it again")
+        change = validate(Change, read_json(request.body, "boxes", SurveyError), "boxes", SurveyError)
+        _check_boxes(capture.images[camera], change)
+        try:
+            change_answers(survey, (capture.name, camera), change.was, change.now)
+            status = HTTPStatus.OK
+        except ChangedElsewhereError:
+            status = HTTPStatus.CONFLICT
+        return json_reply(read_answers(survey).get((capture.name, camera), UNANSWERED).model_dump(), status)
 
     one_frame = r"/frames/(?P<number>\d+)"
     routes = [
@@ -78,18 +89,18 @@ def serve_labelling(
         Route("GET", one_frame, picture),
         Route("PUT", one_frame, save),
     ]
-    return serve_page(Path(__file__).parent, routes, "127.0.0.1", port)
+    return serve_page(Path(__file__).parent / "page", routes, "127.0.0.1", port)
 
 
-def _check_boxes(survey: Survey, capture: Capture, camera: str, answer: Answer) -> None:
-    """A box that was there already may overhang the frame, as other tools' do."""
-    height, width = read_image(capture.images[camera]).shape[:2]
-    saved = survey.saved_boxes().get(capture.name, {}).get(camera, {})
-    for device, box in answer.boxes.items():
+def _check_boxes(image: Path, change: Change) -> None:
+    """Undo may bring back a box that overhangs the frame a little, as other tools' do."""
+    height, width = read_image(image).shape[:2]
+    for device, box in change.now.boxes.items():
+        if box is None or box == change.was.boxes.get(device):
+            continue
         x0, y0, x1, y1 = box
-        is_inside = x0 >= 0 and y0 >= 0 and x1 <= width and y1 <= height
-        is_large_enough = min(x1 - x0, y1 - y0) >= MIN_SIDE_PX
-        if not (is_inside and is_large_enough) and box != saved.get(device):
+        overhang = max(-x0 / width, -y0 / height, x1 / width - 1, y1 / height - 1)
+        if overhang > BOX_OVERHANG or min(x1 - x0, y1 - y0) < MIN_SIDE_PX:
             raise SurveyError(
                 f"expected the {device} box inside the frame, {MIN_SIDE_PX} pixels or more across"
             )

@@ -1,6 +1,6 @@
 """What a pipeline's trainer is given, and what it gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import keras
@@ -24,6 +24,8 @@ class TrainingPlan:
     rng: np.random.Generator
     effort: float
     """Scales the number of training steps."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The trainer adds each capture that it passes over, with the cause in a few words."""
 
     def steps(self, usual: int) -> int:
         return max(round(usual * self.effort), 4)

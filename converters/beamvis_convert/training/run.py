@@ -3,26 +3,15 @@
 import os
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import keras
 
-from beamvis.bundle.formats import FORMAT, migrate
 from beamvis.bundle.site import Site
 from beamvis.errors import BeamvisError
 from beamvis.files import check_writable, contents, replacing
-from beamvis.schema import Schema, read_json, validate
-
-INDEX = "run.json"
-
-
-class Index(Schema):
-    format: int = FORMAT
-    survey: str
-    """The survey's folder, relative to the run's."""
-    networks: list[str]
-    site: Site
+from beamvis_convert.training.run_index import INDEX, Index, read_index
 
 
 @dataclass(frozen=True)
@@ -30,19 +19,18 @@ class Run:
     site: Site
     models: Mapping[str, keras.Model]
     survey: Path
+    left_out: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def load(cls, folder: Path) -> "Run":
-        if not (path := folder / INDEX).is_file():
-            raise BeamvisError(f"{folder}: expected a run from `beamvis-convert train`, found no {INDEX}")
-        index = _read_index(path)
+        index = read_index(folder)
         models = {name: _load_model(folder / f"{name}.keras") for name in index.networks}
-        return cls(index.site, models, (folder.resolve() / index.survey).resolve())
+        return cls(index.site, models, (folder.resolve() / index.survey).resolve(), index.left_out)
 
     def save(self, folder: Path) -> None:
         check_target(folder)
         survey = Path(os.path.relpath(self.survey.resolve(), folder.resolve())).as_posix()
-        index = Index(survey=survey, networks=list(self.models), site=self.site)
+        index = Index(survey=survey, networks=list(self.models), site=self.site, left_out=self.left_out)
         with replacing(folder) as draft:
             draft.mkdir()
             (draft / INDEX).write_bytes(index.model_dump_json().encode())
@@ -58,17 +46,11 @@ def check_target(folder: Path) -> None:
     if not folder.is_dir():
         raise BeamvisError(f"{folder}: expected a folder for the run, found a file")
     own = set()
-    if (path := folder / INDEX).is_file():
-        networks = _read_index(path).networks
+    if (folder / INDEX).is_file():
+        networks = read_index(folder).networks
         own = {INDEX, *(f"{name}.keras" for name in networks)}
     if other := next((entry.name for entry in contents(folder) if entry.name not in own), None):
         raise BeamvisError(f"{folder} holds {other}, which is no part of a run; choose another folder")
-
-
-def _read_index(path: Path) -> Index:
-    stored = read_json(path.read_bytes(), path, BeamvisError)
-    migrate(stored, {}, path, BeamvisError)
-    return validate(Index, stored, path, BeamvisError)
 
 
 def _load_model(path: Path) -> keras.Model:

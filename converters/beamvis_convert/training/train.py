@@ -43,7 +43,11 @@ def train(
     def boxed(capture: Capture) -> bool:
         return any(name in capture.images and name in capture.boxes for name in cameras)
 
+    given = survey.captures
     survey, views = align_survey(survey, cameras)
+    unaligned = [
+        old.name for old, new in zip(given, survey.captures, strict=True) if old.images != new.images
+    ]
     if (count := sum(map(swept, survey.captures))) < MIN_CAPTURES:
         raise SurveyError(
             f"{survey.folder}: expected at least {MIN_CAPTURES} captures with a sweep and a frame or box, "
@@ -51,7 +55,9 @@ def train(
         )
     rng = seed_everything(seed)
     training, held_out = hold_out(survey.captures, VALIDATION_SHARE, rng, counts=swept, precious=boxed)
-    plan = TrainingPlan(survey, views, training, rng, effort)
+    plan = TrainingPlan(
+        survey, views, training, rng, effort, dict.fromkeys(unaligned, "it cannot be aligned")
+    )
     trial, final = TRAINERS[arch](plan)
 
     outcomes = predict_captures(float_selector(*trial), survey, filter(swept, held_out))
@@ -61,7 +67,7 @@ def train(
     }
     networks = {name: as_network(model) for name, model in final.models.items()}
     site = with_warnings(final.site.model_copy(update=provenance), networks, survey, seed)
-    return Run(site, final.models, survey.folder)
+    return Run(site, final.models, survey.folder, plan.left_out)
 
 
 def score_run(run: Run, survey: Survey) -> Score | None:

@@ -32,19 +32,23 @@ class Camera:
         self.name, self._settings = name, settings
         self.shot: Shot | None = None
         """The newest frame; `None` while the camera is down."""
+        self.fault = "it has given no frame yet"
+        """Why it is down, or last was."""
         self.listeners: list[Callable[[], None]] = []
         self.frames = self.restarts = 0
 
     async def run(self) -> None:
-        backoff, last_fault = Backoff(), None
+        backoff = Backoff()
         while True:
             try:
                 fault = await self._capture()
             except OSError as failure:
                 fault = f"its process failed ({failure.strerror})"
-            if self.shot or fault != last_fault:
+            if self.shot or fault != self.fault:
                 log.warning("camera %s is down: %s", self.name, fault)
-            self.shot, last_fault, self.restarts = None, fault, self.restarts + 1
+            self.shot = None
+            self.fault = fault
+            self.restarts += 1
             await backoff.wait()
 
     async def _capture(self) -> str:

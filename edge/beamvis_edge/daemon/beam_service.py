@@ -89,9 +89,10 @@ class Service:
         end = await _steering_end(link, first.hello.end, context)
         needed = f"beamvis://{link.name}/{end}"
         if self._check_certificates and needed.encode() not in (context.peer_identities() or ()):
-            await _refuse(
-                context, StatusCode.PERMISSION_DENIED, f"the certificate lacks the URI name {needed}"
-            )
+            message = f"the certificate lacks the URI name {needed}"
+            if end not in link.agents:
+                link.refusals[end] = message
+            await _refuse(context, StatusCode.PERMISSION_DENIED, message)
         if end in link.agents:
             await _refuse(
                 context, StatusCode.ALREADY_EXISTS, f"{link.name}/{end} has the agent {link.agents[end].name}"
@@ -155,7 +156,9 @@ async def _hear_agent(link: Link, agent: AgentSession, context: Context) -> None
                     f"{link.name}/{agent.end} has the codebook {agent.offered}, and the agent has another"
                 )
                 log.warning("%s", message)
+                link.refusals[agent.end] = message
                 await _refuse(context, StatusCode.FAILED_PRECONDITION, message)
+            link.refusals.pop(agent.end, None)
             agent.confirmed = agent.offered
             agent.has_news = True
             agent.wake.set()

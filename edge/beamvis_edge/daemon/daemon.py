@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
 from beamvis.errors import BeamvisError
+from beamvis_edge.daemon.live.serving_view import ServingView
 from beamvis_edge.daemon.metrics import ServingCollector
 from beamvis_edge.daemon.model import Model
 from beamvis_edge.daemon.policy.trust import Trust
@@ -43,7 +44,7 @@ class Daemon:
         """Loads the bundles, and opens nothing yet."""
         searches = share_searches(settings.links)
         self.links = {name: ServingLink(name, link, searches[name]) for name, link in settings.links.items()}
-        self.server = Server(settings, self.links)
+        self.server = Server(settings, [ServingView(link) for link in self.links.values()])
         self._reloading = asyncio.Lock()
 
     @asynccontextmanager

@@ -29,6 +29,8 @@ class Link(ABC):
         self.cameras = cameras
         self.decision = decision
         self.agents: dict[End, AgentSession] = {}
+        self.refusals: dict[End, str] = {}
+        """Why an end's last agent was turned away, until another is accepted."""
         self.shortest_lease_s = settings.set_lease_s or SHORTEST_LEASE_S
         self._watchers: set[asyncio.Event] = set()
 

@@ -1,12 +1,12 @@
 """A bundle, loaded and ready to serve."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from beamvis.bundle.archive import Bundle
 from beamvis.errors import FrameError
 from beamvis.images import decode_image
-from beamvis.prediction import Candidate, Prediction
+from beamvis.prediction import Box, Candidate, End, Prediction
 from beamvis.selector import BeamSelector
 from beamvis_edge.config import SettingsError
 from beamvis_edge.daemon.settings import LinkSettings
@@ -40,6 +40,12 @@ class Model:
             threads=settings.threads, delegate=settings.delegate, delegate_options=settings.delegate_options
         )
         return cls(bundle.identity, selector, make(), Packer(site.codebooks))
+
+    @cached_property
+    def areas(self) -> dict[str, list[tuple[End | None, Box]]]:
+        """By camera: where each radio was surveyed."""
+        site = self.selector.site
+        return {name: site.layout.areas(name, camera.size) for name, camera in site.cameras.items() if camera}
 
     def answer(self, request: pb.PredictRequest) -> Prediction:
         selector = self.for_callers

@@ -1,7 +1,7 @@
 """What serving and recording share: the gRPC server, metrics, the live view and the cameras' processes."""
 
 import logging
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import cv2
@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 from beamvis_edge.cameras.camera import Camera
 from beamvis_edge.config import SettingsError, Tls
 from beamvis_edge.daemon.beam_service import Service
-from beamvis_edge.daemon.link import Link
+from beamvis_edge.daemon.live.link_view import LinkView
 from beamvis_edge.daemon.live.server import serve_view
 from beamvis_edge.daemon.metrics import LinkCollector, serve_metrics
 from beamvis_edge.daemon.settings import DaemonSettings, LinkSettings
@@ -50,14 +50,15 @@ def share_cameras(links: Mapping[str, LinkSettings]) -> dict[str, dict[str, Came
 
 
 class Server:
-    def __init__(self, settings: DaemonSettings, links: Mapping[str, Link]) -> None:
-        """Opens nothing yet."""
+    def __init__(self, settings: DaemonSettings, views: Sequence[LinkView]) -> None:
+        """For the links of these views. It opens nothing yet."""
         self.settings = settings
         self.address = settings.listen
         """With the real port, once it is running."""
         self.view_url = ""
-        self.collectors: list[Collector] = [LinkCollector(links)]
-        self._links = links
+        self._views = views
+        self._links = {view.link.name: view.link for view in views}
+        self.collectors: list[Collector] = [LinkCollector(self._links)]
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -81,7 +82,7 @@ class Server:
             if settings.metrics:
                 stack.enter_context(serve_metrics(settings.metrics, settings.tls, self.collectors))
             if settings.view:
-                self.view_url = stack.enter_context(serve_view(settings.view, self._links))
+                self.view_url = await stack.enter_async_context(serve_view(settings.view, self._views))
                 log.info("the live view is at %s", self.view_url)
             cameras = {camera for link in self._links.values() for camera in link.cameras.values()}
             await stack.enter_async_context(background(*(camera.run() for camera in cameras)))

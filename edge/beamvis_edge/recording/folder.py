@@ -33,6 +33,8 @@ class RecordingFolder:
         self.path = path
         self.count = 0
         """The captures that have both a frame and a measurement."""
+        self.earlier_pictures: dict[str, list[Path]] = {}
+        """By camera: those that it had when it was opened."""
         self._writer = SurveyWriter(path, max_mb)
         self._number = 0
         self._shapes: dict[str, tuple[int, ...]] = {}
@@ -99,6 +101,10 @@ class RecordingFolder:
             self.count = sum(bool(c.images) and c.name in survey.sweeps.values for c in survey.captures)
             cameras = {camera for capture in survey.captures for camera in capture.images}
             self._views = {camera: SurveyedView(survey, camera) for camera in sorted(cameras)}
+            for camera in cameras:
+                self.earlier_pictures[camera] = [
+                    c.images[camera] for c in survey.captures if camera in c.images
+                ]
             self._shapes = {camera: view.shape for camera, view in self._views.items()}
         self._number = _number_after(names)
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from beamvis.errors import SurveyError
+from beamvis.images import Frame
 from beamvis.prediction import End
 from beamvis_edge.cameras.shot import Shot
 from beamvis_edge.config import SettingsError
@@ -25,6 +26,7 @@ from beamvis_edge.daemon.settings import DaemonSettings
 from beamvis_edge.messages import unpack_codebook
 from beamvis_edge.recording.folder import RecordingFolder
 from beamvis_edge.recording.link import RecordingLink
+from beamvis_edge.recording.progress import Progress
 from beamvis_edge.recording.views import ViewError
 
 FRAME_TIMEOUT_S = 1.0
@@ -50,10 +52,13 @@ class ObstacleError(Exception):
 async def record(settings: DaemonSettings, name: str | None, path: Path, plan: Plan) -> None:
     link = _make_link(settings, name)
     with RecordingFolder(path) as folder, logging_redirect_tqdm():
-        async with Server(settings, {link.name: link}).running():
+        progress = Progress(link, folder, plan.captures, period_s=1 / plan.rate)
+        if settings.view:
+            progress.recall()
+        async with Server(settings, [progress]).running():
             with tqdm(total=plan.captures, initial=folder.count, unit=" captures") as bar:
                 try:
-                    await Recorder(link, folder, plan).run(bar)
+                    await Recorder(link, folder, plan, progress).run(bar)
                 except OSError as failure:
                     raise SurveyError(
                         f"{path}: {failure.strerror}. Its {folder.count} captures are safe; "
@@ -74,8 +79,9 @@ def _make_link(settings: DaemonSettings, wanted: str | None) -> RecordingLink:
 
 
 class Recorder:
-    def __init__(self, link: RecordingLink, folder: RecordingFolder, plan: Plan) -> None:
+    def __init__(self, link: RecordingLink, folder: RecordingFolder, plan: Plan, progress: Progress) -> None:
         self._link = link
+        self._progress = progress
         self._folder = folder
         self._plan = plan
         self._welcomed: list[AgentSession] = []
@@ -93,6 +99,7 @@ class Recorder:
             try:
                 await self._save(*await self._capture(), started_s)
                 bar.update()
+                self._progress.saved_s = time.monotonic()
                 patience_s, view_lost_s = LOST_VIEW_S, math.inf
                 status, pause_s = "", period_s
             except ObstacleError as obstacle:
@@ -102,6 +109,7 @@ class Recorder:
                 if started_s > view_lost_s + patience_s:
                     raise SurveyError(f"{lost}. Put it back, or record into a new folder") from None
                 status, pause_s = f"skipped: {lost}", min(RETRY_S, period_s)
+            self._progress.obstacle = status
             bar.set_postfix_str(status, refresh=status != (bar.postfix or ""))
             await asyncio.sleep(started_s + pause_s - time.monotonic())
 
@@ -127,12 +135,12 @@ class Recorder:
 
     def _ready_agents(self) -> list[AgentSession]:
         link = self._link
+        for name, camera in link.cameras.items():
+            if not camera.shot:
+                raise ObstacleError(f"waiting for camera {name}: {camera.fault}")
         for end in self._plan.ends:
             if not link.has_agent(end):
                 raise ObstacleError(f"waiting for the agent of {end}; --end names the ends that have one")
-        for name, camera in link.cameras.items():
-            if not camera.shot:
-                raise ObstacleError(f"waiting for camera {name}")
         agents = [link.agents[end] for end in dict.fromkeys(self._plan.ends)]
         if not can_measure(agents):
             raise ObstacleError("no radio can sweep, and not every radio reports its own choice")
@@ -157,10 +165,12 @@ class Recorder:
             self._group = f"from-{self._folder.next_name}"
             self._group_ends_s = started_s + self._plan.group_seconds
         frames = {name: shot.pixels.copy() for name, shot in shots.items()}
-        saving = asyncio.ensure_future(
-            asyncio.to_thread(self._folder.add, frames, reading, self._group, time.time())
-        )
+        saving = asyncio.ensure_future(asyncio.to_thread(self._store, frames, reading, time.time()))
         try:
             await asyncio.shield(saving)
         finally:
             await saving  # a stop lets the capture finish
+
+    def _store(self, frames: Mapping[str, Frame], reading: Reading, time_s: float) -> None:
+        self._folder.add(frames, reading, self._group, time_s)
+        self._progress.cover(frames)

@@ -69,11 +69,15 @@ def measured_columns(sweeps: Table) -> list[str]:
     return [*beams, "snr_db"] if "snr_db" in sweeps.columns else beams
 
 
+def frame_key(row: Row) -> tuple[str, str]:
+    return name_key(row.text("capture")), name_key(row.text("camera"))
+
+
 def relabel(boxes: Table, labels: Labels, devices: Collection[End]) -> list[Row]:
     """All the table's rows, with these frames' boxes of these devices in place of their earlier ones."""
     frames: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for row in boxes:
-        frames[name_key(row.text("capture")), name_key(row.text("camera"))].append(row)
+        frames[frame_key(row)].append(row)
     for (capture, camera), seen in labels.items():
         key = name_key(capture), name_key(camera)
         blank = boxes.new_row({"capture": capture, "camera": camera})

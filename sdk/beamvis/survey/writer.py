@@ -19,7 +19,15 @@ from beamvis.prediction import ENDS, End, Pair
 from beamvis.survey.columns import BOX_COLUMNS, REQUIRED_COLUMNS
 from beamvis.survey.journal import append_to_all, undo_unfinished, write_durably
 from beamvis.survey.reader import Capture, Survey, codebook_path, open_table
-from beamvis.survey.rows import Labels, NewCapture, Picture, capture_rows, measured_columns, relabel
+from beamvis.survey.rows import (
+    Labels,
+    NewCapture,
+    Picture,
+    capture_rows,
+    frame_key,
+    measured_columns,
+    relabel,
+)
 from beamvis.survey.sweeps import MAX_CELLS, MAX_PAIRS, Sweeps, read_sweeps
 from beamvis.survey.table import Names, Row, Table, name_key, write_table
 
@@ -34,7 +42,8 @@ class SurveyWriter:
         self.folder = folder
         self._max_mb = max_mb
         self._bytes: int | None = None
-        self._lock = FileLock(folder / LOCK, mode=0o666)  # one user may record, and another label
+        self.lock = FileLock(folder / LOCK, mode=0o666)  # one user may record, and another label
+        """Hold it to read and then change the survey in one step."""
         self._tables: dict[tuple[str, ...], Table] = {}
         """By file and columns. Only their dialect is used, so that a long table is read once."""
         self._pairs: set[Pair] | None = None
@@ -53,7 +62,7 @@ class SurveyWriter:
 
     def recover(self) -> None:
         """Take out a capture that a crash left unfinished."""
-        with self._lock:
+        with self.lock:
             undo_unfinished(self.folder)
 
     def count_on_from(self, sweeps: Sweeps) -> None:
@@ -64,7 +73,7 @@ class SurveyWriter:
         """All of them, or none."""
         rows = {file: new for file, new in capture_rows(captures).items() if new}
         pictures = {picture.path: picture for capture in captures for picture in capture.pictures.values()}
-        with self._lock:
+        with self.lock:
             undo_unfinished(self.folder)
             pairs, swept = self._totals_with(captures)
             self._check_beams(pairs - (self._pairs or set()))
@@ -83,11 +92,19 @@ class SurveyWriter:
     def set_boxes(self, labels: Labels, devices: Collection[End] = ENDS) -> None:
         """Set these frames' boxes of these devices. All other rows stay, and so do further columns."""
         path = self.folder / "boxes.csv"
-        with self._lock:
+        with self.lock:
             if not path.exists():
                 write_table(path, BOX_COLUMNS, [])
             table = open_table(path)
             table.rewrite(path, relabel(table, labels, devices))
+
+    def unlabel(self, capture: str, camera: str) -> None:
+        """Take one frame's rows out of `boxes.csv`."""
+        path = self.folder / "boxes.csv"
+        frame = name_key(capture), name_key(camera)
+        with self.lock:
+            table = open_table(path)
+            table.rewrite(path, [row for row in table if frame_key(row) != frame])
 
     def set_codebook(self, end: End, codebook: Codebook) -> None:
         codebook.save(codebook_path(self.folder, end))

@@ -20,7 +20,7 @@ from beamvis.tracking.map_guide import MAX_WRONG_CHANCE, MapGuide
 from beamvis.tracking.moment import Advice, Moment
 from beamvis.tracking.routine import Routine, RoutineSight
 from beamvis.tracking.slides import Shares
-from beamvis.tracking.suspects import Sight, Suspect
+from beamvis.tracking.suspects import Sight, Suspect, SuspectKey
 
 MAX_ASTRAY = 0.5
 DETOUR_S = 0.25  # for which a probed detour stands without further readings: half of a usual fade
@@ -64,6 +64,11 @@ class Adviser:
         self.is_uncertain = False
         """Whether the tracker's last answer was that."""
         self.in_use: int | None = None
+
+    @property
+    def likeliest_key(self) -> SuspectKey:
+        shares = self._identity.shares
+        return max(shares, key=shares.__getitem__, default=())
 
     def begin(self, sight: Sight, now_s: float) -> MomentState:
         return MomentState(

@@ -1,10 +1,10 @@
 """How likely each suspect is to be the link, and how that changes as tracks come and go."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from beamvis.tracking.suspects import Sight
+from beamvis.tracking.suspects import Sight, SuspectKey
 
 ALONE_S = 0.05  # with one station about, the frames say which track it is, and soon overrule the readings
 CROWD_S = 3.0  # for which readings tell look-alikes apart, since tracks may be swapped at a crossing
@@ -13,7 +13,7 @@ USUALLY_ASTRAY = 0.01
 
 
 class Identity(NamedTuple):
-    shares: Mapping[Hashable, float]
+    shares: Mapping[SuspectKey, float]
     """By suspect. They add up to 1, if there are any."""
     astray: float = USUALLY_ASTRAY
     """The chance that none of them is right: the peer is hidden among look-alikes, or the map is wrong."""

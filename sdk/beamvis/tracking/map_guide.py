@@ -1,7 +1,6 @@
 """Advice from a map of SNR. It remembers how the map has slid, and so which way a station faces."""
 
 import math
-from collections.abc import Hashable
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from beamvis.tracking.moment import Advice, Moment
 from beamvis.tracking.paths import DEPTH_DB
 from beamvis.tracking.routine import Routine
 from beamvis.tracking.slides import Shares, Slides
-from beamvis.tracking.suspects import Sight, Suspect
+from beamvis.tracking.suspects import Sight, Suspect, SuspectKey
 from beamvis.vision.compact.layout import CompactLayout
 
 ROUNDS = (0.3, 2), (0.06, 3), (0.04, 6)
@@ -44,7 +43,7 @@ class MapGuide:
         self._slides: Shares = np.outer(self._axes[0].prior, self._axes[1].prior)
         self._heard_s = math.inf  # so that no time counts before the first reading
         self._short_since_s = math.inf
-        self._confirmed: tuple[Hashable, float] = None, -math.inf
+        self._confirmed: tuple[SuspectKey | None, float] = None, -math.inf
         """The suspect whose strongest path the readings last showed clear, and when."""
 
     def forecasts(self, sight: Sight, now_s: float) -> list[Forecast]:

@@ -4,7 +4,6 @@ For a short while after the belief has left no doubt, its map is taken to hold, 
 The first reading that does not fit ends that, and the moment is weighed in full.
 """
 
-from collections.abc import Hashable
 from typing import NamedTuple
 
 from beamvis.beam_grid import BeamGrid
@@ -12,7 +11,7 @@ from beamvis.ranking import Outlook
 from beamvis.tracking.contest import HYSTERESIS_DB, strongest
 from beamvis.tracking.forecast import SIGNAL_ERROR_DB
 from beamvis.tracking.moment import Advice, Moment
-from beamvis.tracking.suspects import Sight, Suspect
+from beamvis.tracking.suspects import Sight, Suspect, SuspectKey
 
 ROUTINE_S = 0.27  # less than a map's error takes to change
 TIE_DB = 0.3  # a pair this near to the best on the map may well measure higher
@@ -20,7 +19,7 @@ MISFIT_DB = 0.5  # half of the loss that probes are spent to avoid, and over thr
 
 
 class Routine(NamedTuple):
-    key: Hashable
+    key: SuspectKey
     """Of the suspect."""
     slide: tuple[float, float]
     """In rows and columns."""

@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from beamvis.prediction import Candidate, End, Prediction, Reason
 from beamvis.selector import Selector
 from beamvis.tracking.suspects import Sight, make_suspects
+from beamvis.tracking.tracks import Followed
 from beamvis.vision.observer import Observation
 from beamvis.vision.people.lookout import Lookout
+from beamvis.vision.people.walkers import Walkers
 
 
 class Scene:
@@ -19,6 +21,8 @@ class Scene:
         warnings = self.selector.site.warnings
         self._lookout = Lookout(warnings.view) if warnings else None
         self._suspects = make_suspects(self.selector)
+        self.walkers = Walkers.nobody(-math.inf)
+        """The people who were last seen."""
         self._newest: dict[str, tuple[float, Observation]] = {}
         """By camera: when its newest frame was taken, and what that showed."""
 
@@ -43,6 +47,7 @@ class Scene:
     def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None:
         """A slow camera's frame `serves` for longer than usual, unless a newer one comes."""
         observation = self.find_people(observation, taken_s)
+        self.walkers = observation.walkers or self.walkers
         self._suspects.see(observation, taken_s, serves_s)
         for camera in _cameras_of(observation):
             if camera not in self._newest or taken_s > self._newest[camera][0]:
@@ -50,6 +55,9 @@ class Scene:
 
     def at(self, now_s: float) -> Sight:
         return self._suspects.at(now_s)
+
+    def followed(self) -> list[Followed]:
+        return self._suspects.followed()
 
     def prediction(
         self, candidates: tuple[Candidate, ...], reason: Reason | None, unseen: tuple[End, ...]

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import NamedTuple, Protocol
 
@@ -13,7 +13,7 @@ from beamvis.ranking import Outlook
 from beamvis.selector import Selector
 from beamvis.tracking.hazard import TIMES_S, Hazard, foresee
 from beamvis.tracking.motion import Sighting
-from beamvis.tracking.tracks import Track, Tracks
+from beamvis.tracking.tracks import Followed, Track, Tracks
 from beamvis.vision.compact.layout import CompactLayout, Point, Region, displaced
 from beamvis.vision.observer import Observation
 from beamvis.vision.people.walkers import Walkers
@@ -30,11 +30,14 @@ KEPT_SPEED = 0.75  # of a station's, over the next half second: some stop or tur
 STILL_TRUE_S = 0.3  # a frame that cannot be carried forward is used for about as long as a lease
 
 
+SuspectKey = tuple[tuple[int, int], ...]
+"""For each of its tracks, the number of the region and that of the track."""
+
+
 class Suspect(NamedTuple):
     """One choice of a track for each radio."""
 
-    key: Hashable
-    """The same for as long as those tracks last."""
+    key: SuspectKey
     credit: float
     """How likely it is from the frames alone, against the other suspects."""
     outlook: Outlook
@@ -54,6 +57,8 @@ class Suspects(Protocol):
     def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None: ...
 
     def at(self, now_s: float) -> Sight: ...
+
+    def followed(self) -> list[Followed]: ...
 
 
 def make_suspects(selector: Selector) -> Suspects:
@@ -83,6 +88,9 @@ class LatestSuspect:
 
     def at(self, now_s: float) -> Sight:
         return self._sight if now_s <= self._until_s else Sight([])
+
+    def followed(self) -> list[Followed]:
+        return []
 
 
 class TrackedSuspects:
@@ -117,6 +125,20 @@ class TrackedSuspects:
         if not self._sight or self._sight[0] != now_s:
             self._sight = now_s, self._look(now_s)
         return self._sight[1]
+
+    def followed(self) -> list[Followed]:
+        return [
+            Followed(
+                (number, track.number),
+                region.camera,
+                region.device,
+                place=self._point(number, track, tracks.frame_s),
+                is_fixed=region.is_fixed,
+                is_hidden=track.seen_s < tracks.frame_s,
+            )
+            for number, (region, tracks) in enumerate(zip(self._regions, self._tracks, strict=True))
+            for track in tracks.alive(tracks.frame_s)
+        ]
 
     def _look(self, now_s: float) -> Sight:
         alive = [tracks.alive(now_s) for tracks in self._tracks]

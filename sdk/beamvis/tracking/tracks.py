@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import NamedTuple
 
+from beamvis.prediction import End
 from beamvis.tracking.motion import GAITS, Motion, Sighting
 
 HIDDEN_S = 0.7  # a person passes before a radio in half a second. Later, a straight line is a guess
@@ -20,6 +22,19 @@ class Track:
     seen_s: float
     motions: list[Motion]
     """One for each of `GAITS`, as at `seen_s`."""
+
+
+class Followed(NamedTuple):
+    """A track, to be shown."""
+
+    key: tuple[int, int]
+    """The number of its region, and its own."""
+    camera: str
+    device: End
+    place: tuple[float, float]
+    """In the survey's pixels, at the time of the newest frame."""
+    is_fixed: bool
+    is_hidden: bool
 
 
 class Tracks:

@@ -1,34 +1,13 @@
-import shutil
-
 import cv2
 import pytest
 from click.testing import CliRunner
 
 from beamvis import sample
+from beamvis.bundle.figures import Figures, Score
 from beamvis.cli import main
+from beamvis.evaluation.over_time.comparison import Comparison, Ride
 from beamvis.evaluation.report.statistics import share
-from outside import chromium
-
-NAME = "<img src=x onerror=document.title=1>"
-
-
-def test_the_report_is_self_contained_and_names_stay_text(tmp_path, room):
-    folder = shutil.copytree(room.folder, tmp_path / "<b>lab")
-    (folder / "sweeps.csv").write_text((folder / "sweeps.csv").read_text() + "c003,0,0,900\n")
-    for table in folder.glob("*.csv"):
-        table.write_text(table.read_text().replace("\nc003,", f"\n{NAME},"))
-    arguments = ["evaluate", str(sample.BUNDLE), str(folder), "--report", str(tmp_path / "report.html")]
-    printed = CliRunner().invoke(main, arguments, catch_exceptions=False).stdout
-    with chromium() as page:
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((tmp_path / "report.html").as_uri())
-        assert page.title() == "beamvis: <b>lab" and page.inner_text(".gallery b") == NAME
-        assert page.inner_text("td b") == printed.split("\nbeamvis")[1].split()[0]
-        assert "trained on 140" in page.inner_text(".warning") and page.locator("h2").count() == 8
-        assert "cannot show a gain" in page.inner_text("body") and "saves" not in page.inner_text("body")
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
-        assert [url for url in requests if not url.startswith("data:")] == [page.url]
+from beamvis.evaluation.report.verdict import of_scored
 
 
 def test_intervals_are_wilsons_and_widen_when_groups_succeed_together():
@@ -50,3 +29,34 @@ def test_draw_marks_the_detections(tmp_path, selector, frame):
     changed = (cv2.imread(str(tmp_path / "a.png")) != frame).any(axis=2)
     assert all(changed[round(d.y), round(d.box[0]) - 2] for d in selector.predict(frame).detections)
     assert changed[:80, :150].any() and not changed[500:].any()
+
+
+def ride(within_1db, measurements):
+    return Ride(within_1db=within_1db, over_6db=0, measurements=measurements, airtime=0, throughput_mbps=0)
+
+
+@pytest.mark.parametrize(
+    ("ours", "fixed", "groups", "probing", "stock", "seen", "tone", "words"),
+    [
+        (95, 0.4, 100, None, None, 0, "good", "beamvis beats a fixed beam"),
+        (95, 0.4, 100, None, None, 5, "mixed", "that it was trained on"),
+        (95, 0.4, 1, None, None, 0, "mixed", "too few groups"),
+        (70, 0.4, 100, None, None, 0, "mixed", "often misses"),
+        (30, 0.4, 100, None, None, 0, "bad", "A fixed beam does better"),
+        (100, 1.0, 100, None, None, 0, "bad", "A fixed beam does as well"),
+        (0, 0.4, 100, (0.99, 1), (0.99, 4), 0, "good", "and the radio alone"),
+        (95, 0.4, 100, (0.99, 1), (0.9, 4), 0, "mixed", "only with probes"),
+        (95, 0.4, 100, (0.99, 9), (0.9, 4), 0, "bad", "The radio alone does as well"),
+        (95, 1.0, 100, (0.97, 1), (0.9, 4), 0, "bad", "A fixed beam does better"),
+    ],
+)
+def test_the_verdict(ours, fixed, groups, probing, stock, seen, tone, words):
+    """The radio alone reaches 90% for 3 measurements, and 99% for 8."""
+    figures = Figures(top1=0, top3=0, top5=0, within_1db=fixed, mean_loss_db=0, unmeasured=0)
+    score = Score.model_construct(fixed=figures)
+    hits = share([n < ours for n in range(100)], [str(n % groups) for n in range(100)])
+    over_time = probing and Comparison.model_construct(
+        probing=ride(*probing), stock=ride(*stock), following=[ride(0.9, 3)], periodic=[ride(0.99, 8)]
+    )
+    verdict = of_scored(score, hits, over_time, seen)
+    assert verdict.tone == tone and words in verdict.headline

@@ -21,6 +21,7 @@ from beamvis_convert.training.compact.regions import plan_regions
 from beamvis_convert.training.compact.surroundings import with_surroundings
 from beamvis_convert.training.fitting import as_network
 from beamvis_convert.training.plan import MIN_CAPTURES, Trained, TrainingPlan
+from beamvis_convert.training.run_index import RADIO_NOT_FOUND
 
 SEARCHES = 2  # the second has windows that reach a little past all that the first found
 
@@ -52,6 +53,7 @@ def train_compact(plan: TrainingPlan) -> tuple[Trained, Trained]:
     lessons = prepare_lessons(plan.survey, Positions(regions, located))
     why = "their signal is far below that of other visits to the same place, as if someone stood in the way."
     tell_left_out(why, lessons.faded, [capture.name for capture in captures])
+    plan.left_out.update(dict.fromkeys(lessons.faded, "somebody blocked the path"))
     final = _with_predictor(plan, lessons, detectors, "Stage 2")
     if len(plan.training) == len(captures) or lessons.turning:  # then single frames are declined anyway
         return final, final
@@ -124,6 +126,7 @@ def _check_located(plan: TrainingPlan, located: Located) -> None:
     missing = (usable & plan.survey.sweeps.values.keys()) - {capture.name for capture, _ in located}
     why = "a radio is hidden, has a look-alike or stands somewhere new. If it is in plain view, box it there."
     tell_left_out(why, missing, names)
+    plan.left_out.update(dict.fromkeys(sorted(missing), RADIO_NOT_FOUND))
     if len(located) < MIN_CAPTURES:
         raise SurveyError(
             f"{plan.survey.folder}: expected at least {MIN_CAPTURES} swept captures in which every radio is "

@@ -1,83 +1,73 @@
-"""What the page is told of each link, and its cameras' pictures."""
+"""The live view's routes. Their threads ask the event loop, which alone may touch a link."""
 
 import asyncio
 import threading
 import time
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
-from functools import singledispatch
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent import futures
+from contextlib import asynccontextmanager
+from http import HTTPStatus
 from pathlib import Path
-from typing import Any
 
 from beamvis.images import as_jpeg
 from beamvis.local_page import NOT_FOUND, Reply, Request, Route, json_reply, serve_page
 from beamvis_edge.address import split_address
-from beamvis_edge.daemon.link import Link
-from beamvis_edge.daemon.serving_link import ServingLink
-from beamvis_edge.lifetime import idle_worker
-from beamvis_edge.messages import control_name, reason_name
-from beamvis_edge.summaries import describe_blockage, describe_tally
+from beamvis_edge.daemon.live.link_view import SAMPLE_S, LinkView
+from beamvis_edge.lifetime import background, idle_worker
 
 PICTURE_WIDTH_PX = 1000
+LOOP_TIMEOUT_S = 2.0  # the page has given up by then
 
 
-def serve_view(address: str, links: Mapping[str, Link]) -> AbstractContextManager[str]:
-    """Call it on the links' event loop."""
+@asynccontextmanager
+async def serve_view(address: str, views: Sequence[LinkView]) -> AsyncIterator[str]:
+    """Gives the page's URL."""
     loop = asyncio.get_running_loop()
+    by_name = {view.link.name: view for view in views}
+    cameras = {camera.name: camera for view in views for camera in view.link.cameras.values()}
     encoder = idle_worker("view")
     one_at_a_time = threading.Lock()  # however many look, they hold one of a camera's slots
 
-    async def describe_all() -> dict[str, Any]:
-        return {"time_s": time.monotonic(), "links": [describe(link) for link in links.values()]}
+    def ask_loop(question: Callable[[float], object]) -> Reply:
+        async def ask() -> object:
+            return question(time.monotonic())
+
+        try:
+            return json_reply(asyncio.run_coroutine_threadsafe(ask(), loop).result(LOOP_TIMEOUT_S))
+        except futures.TimeoutError:
+            return Reply(b"The daemon is stuck.", status=HTTPStatus.SERVICE_UNAVAILABLE)
 
     def state(_: Request) -> Reply:
-        return json_reply(asyncio.run_coroutine_threadsafe(describe_all(), loop).result())
+        return ask_loop(lambda now_s: [view.describe(now_s) for view in views])
+
+    def history(request: Request) -> Reply:
+        view = by_name.get(request.values.get("link", ""))
+        return ask_loop(view.history) if view else NOT_FOUND
 
     def picture(request: Request) -> Reply:
-        link = links.get(request.values.get("link", ""))
-        camera = link.cameras.get(request.values.get("camera", "")) if link else None
+        camera = cameras.get(request.values.get("source", ""))
         with one_at_a_time:
             if not (camera and (shot := camera.shot)):
                 return NOT_FOUND
             return Reply(encoder.submit(as_jpeg, shot.pixels, PICTURE_WIDTH_PX).result(), "image/jpeg")
 
-    routes = [Route("GET", "/state", state), Route("GET", "/picture", picture)]
-    return serve_page(Path(__file__).parent, routes, *split_address(address))
+    def surveyed(request: Request) -> Reply:
+        view = by_name.get(request.values.get("link", ""))
+        jpeg = view.surveyed_picture(request.values.get("camera", "")) if view else None
+        return Reply(jpeg, "image/jpeg") if jpeg else NOT_FOUND
 
+    def sample_all() -> None:
+        now_s = time.monotonic()
+        for view in views:
+            view.sample(now_s)
 
-def _describe_any(link: Link) -> dict[str, Any]:
-    cameras = [
-        {"name": name, "size": camera.shot and camera.shot.pixels.shape[1::-1], "frames": camera.frames}
-        for name, camera in link.cameras.items()
-    ]
-    ends: list[dict[str, Any]] = []
-    for end in link.offers:
-        agent = link.agents.get(end)
-        state = {"agent": agent.name, "beam": agent.applied_beam, "fault": agent.fault} if agent else {}
-        ends.append({"end": end, **state})
-    return {
-        "name": link.name,
-        "control": control_name(link.decision.control),
-        "cameras": cameras,
-        "ends": ends,
-    }
+    async def keep_sampling() -> None:
+        while True:
+            await asyncio.sleep(SAMPLE_S)
+            sample_all()
 
-
-describe = singledispatch(_describe_any)
-
-
-@describe.register
-def _describe_serving(link: ServingLink) -> dict[str, Any]:
-    site, prediction = link.model.selector.site, link.decider.prediction
-    events = link.controller.monitor.events
-    return _describe_any(link) | {
-        "reason": reason_name(link.decision.reason),
-        "prediction": prediction and prediction.as_dict(),
-        "latency_ms": prediction and link.latency_s * 1e3,
-        "audits": {"good": events["good_audit"], "bad": events["bad_audit"]},
-        "blockage": describe_blockage(link.decision.blockage) if link.decision.HasField("blockage") else None,
-        "gain": describe_tally(link.tally.message()),
-        "areas": {
-            name: site.layout.areas(name, camera.size) for name, camera in site.cameras.items() if camera
-        },
-    }
+    sample_all()
+    routes = [Route("GET", f"/{answer.__name__}", answer) for answer in (state, history, picture, surveyed)]
+    with serve_page(Path(__file__).parent / "page", routes, *split_address(address)) as url:
+        async with background(keep_sampling()):
+            yield url

@@ -19,6 +19,8 @@ from beamvis_edge.daemon.policy.verdict import Finding, Judge
 from beamvis_edge.daemon.settings import LinkSettings
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
+FALLBACK_CAUSE = "its radios keep finding better beams than its model"
+
 log = logging.getLogger(__name__)
 
 
@@ -151,9 +153,9 @@ class Controller:
         is_lost = self.monitor.trust is Trust.LOST
         if is_lost and not self._was_lost:
             log.warning(
-                "link %s falls back to sweeping: its radios keep finding better beams than its model. "
-                "If the room has changed, survey it again",
+                "link %s falls back to sweeping: %s. If the room has changed, survey it again",
                 self._link,
+                FALLBACK_CAUSE,
             )
         elif self._was_lost and not is_lost:
             log.info("link %s trusts its model again: its audits have recovered", self._link)

@@ -5,6 +5,7 @@ import math
 from beamvis.prediction import Blockage, Candidate, Pair, Prediction, Reason
 from beamvis.tracker import MOMENT_S, BeamTracker
 from beamvis.tracking.scene import Scene
+from beamvis.tracking.suspects import SuspectKey
 from beamvis_edge.daemon.policy.probing import STALE_S, Probing
 from beamvis_edge.daemon.policy.readings import ChoiceReading, ProbeReading, Reading, SweepReading
 from beamvis_edge.daemon.policy.signal import LinkSignal
@@ -35,11 +36,21 @@ class Decider:
         self._is_seeing = False
         self._rounds, self._best_db = 0, -math.inf
         """Of the latest exchange of probes."""
+        self._probed_db = -math.inf
+        """The best reading of the latest one that ended."""
         self._signal_s = self._chosen_s = -math.inf
 
     @property
     def best(self) -> Candidate | None:
         return self.prediction.best if self.prediction else None
+
+    @property
+    def own_tracks(self) -> SuspectKey:
+        return self._tracker.own_tracks
+
+    def probed_db(self, now_s: float) -> float | None:
+        """The link's SNR, while probes show it."""
+        return self._probed_db if self.probing.is_working(now_s) and self._probed_db > -math.inf else None
 
     def is_probing(self, now_s: float) -> bool:
         """Whether the radio is at work on a probe, which has not been given up."""
@@ -97,6 +108,7 @@ class Decider:
             pairs = self._wanted(now_s)
             if pairs and self.probing.is_prompt:  # a slow radio would still be at it when the next frame came
                 return self._ask(pairs, may_wait=True, now_s=now_s)
+            self._probed_db = self._best_db
             self._tally.warnings.hear_level("snr", self._best_db, now_s)
         self._decide(now_s)
         return ()

@@ -25,6 +25,8 @@ class FrameLease:
         """When the oldest of the latest frames was decoded; `None` while no decision may rest on them."""
         self.reason: pb.Reason = pb.REASON_NO_FRAME
         """Why not."""
+        self.trouble = ""
+        """The latest, in the log's words, which follow the link's name."""
         self.lease_s = self.length.shortest_s
         self.expiry_s = math.inf
         """When to call `expire`, if nothing has come since."""
@@ -66,6 +68,7 @@ class FrameLease:
 
     def expire(self, model_is_busy: bool, now_s: float) -> None:
         if model_is_busy:  # a frame has come, so the camera is not to blame
+            self.trouble = "is not steered: its model takes longer than a lease, or hangs"
             if self.reason == pb.REASON_TOO_SLOW:  # and it was busy a whole lease ago
                 self._log_once("pace", "is not steered: its model takes far longer than a lease, or hangs")
             self._withdraw(pb.REASON_TOO_SLOW, until_s=now_s + self.length.longest_s)
@@ -89,6 +92,7 @@ class FrameLease:
         return True
 
     def _log_once(self, kind: object, trouble: str) -> None:
+        self.trouble = trouble
         if kind not in self._troubles_logged:
             log.warning("link %s %s", self._links, trouble)
         self._troubles_logged.add(kind)

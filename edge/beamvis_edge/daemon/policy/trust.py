@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict, deque
 from enum import Enum, auto
+from itertools import takewhile
 
 from beamvis_edge.daemon.policy.verdict import Verdict
 
@@ -35,6 +36,11 @@ class TrustMonitor:
         """A leaky bucket: it fills while the tracker is overruled, and drains as fast while it is not."""
         self._tracker_heard_s = math.inf
 
+    @property
+    def good_in_a_row(self) -> int:
+        """Of the latest audits."""
+        return sum(takewhile(bool, reversed(self._audits)))
+
     def hear_signal(self, end: str, signal_db: float, now_s: float) -> None:
         """A reading from a radio that is being steered."""
         recent = [db for time_s, db in self._signals[end] if time_s > now_s - MEMORY_S]
@@ -58,11 +64,10 @@ class TrustMonitor:
         self.events["good_audit" if good else "bad_audit"] += 1
         if not (verdict is Verdict.NEIGHBOUR and self.trust is Trust.LOST):
             self._audits.append(good)
-        audits = list(self._audits)
         if self.trust is Trust.LOST:
-            if audits[-GOOD_TO_RETURN:] == [True] * GOOD_TO_RETURN:
+            if self.good_in_a_row >= GOOD_TO_RETURN:
                 self.trust = Trust.TRUSTED
-        elif audits[-WINDOW:].count(False) > MAX_BAD:
+        elif list(self._audits)[-WINDOW:].count(False) > MAX_BAD:
             self._fall_back()
         elif good:
             self.trust = Trust.TRUSTED

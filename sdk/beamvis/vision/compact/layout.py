@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from beamvis.images import Size
@@ -78,17 +79,20 @@ class CompactLayout(Schema):
             raise ValueError("expected x and y for each region in every surveyed position")
         return self
 
-    def areas(self, camera: str, size: Size) -> list[Box]:
-        """Where in a camera's frames the radios were surveyed, as fractions of their `size`."""
-        points = np.array(self.surveyed, float).reshape(-1, len(self.regions), 2)
-        areas = []
+    def surveyed_points(self, region_number: int) -> NDArray[np.float64]:
+        """(positions, 2): those of the surveyed positions at which that region's radio was seen."""
+        points = np.array(self.surveyed, float).reshape(-1, len(self.regions), 2)[:, region_number]
+        return np.asarray(points[~np.isnan(points[:, 0])])
+
+    def areas(self, camera: str, size: Size) -> list[tuple[End | None, Box]]:
+        """Where each radio was surveyed, in the pixels of a camera's surveyed frames, which have `size`."""
+        areas: list[tuple[End | None, Box]] = []
         for number, region in enumerate(self.regions):
-            seen = points[~np.isnan(points[:, number, 0]), number]  # (positions, 2)
-            if region.camera == camera and len(seen):
+            if region.camera == camera and len(seen := self.surveyed_points(number)):
                 half = np.divide(region.radio_size, 2)
-                x0, y0 = ((seen.min(axis=0) - half) / size).tolist()
-                x1, y1 = ((seen.max(axis=0) + half) / size).tolist()
-                areas.append((x0, y0, x1, y1))
+                x0, y0 = (seen.min(axis=0) - half).tolist()
+                x1, y1 = (seen.max(axis=0) + half).tolist()
+                areas.append((region.device, (x0, y0, x1, y1)))
         return areas
 
 

@@ -67,17 +67,18 @@ class PaperLayout(Schema):
     evidence_cells: PositiveInt
     """A radio's evidence is the mean of its best few cells, so that one stray crop is not enough."""
 
-    def areas(self, camera: str, size: Size) -> list[Box]:
-        """Where in a camera's frames the radios were surveyed, as fractions of their `size`."""
+    def areas(self, camera: str, size: Size) -> list[tuple[End | None, Box]]:
+        """Where each radio was surveyed, in the pixels of a camera's surveyed frames, which have `size`."""
         grid = self.grid
+        zoom = np.divide(size, grid.size)
         areas = []
         for test in self.presence_tests:
             if test.camera == camera:
                 rows, columns = np.unravel_index(test.cells, grid.shape)
                 corners = np.column_stack([columns, rows]) * grid.stride  # (cells, x and y)
-                x0, y0 = (corners.min(axis=0) / grid.size).tolist()
-                x1, y1 = ((corners.max(axis=0) + grid.window) / grid.size).tolist()
-                areas.append((x0, y0, x1, y1))
+                x0, y0 = (corners.min(axis=0) * zoom).tolist()
+                x1, y1 = ((corners.max(axis=0) + grid.window) * zoom).tolist()
+                areas.append((test.device, (x0, y0, x1, y1)))
         return areas
 
 

@@ -1,0 +1,82 @@
+"""What the page is told of any link, whether it is served or recorded."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from beamvis.prediction import End
+from beamvis_edge.daemon.link import Link
+
+SAMPLE_S = 0.2
+RATE_SAMPLES = 11  # a frame rate is of the last 2 s, so that it does not jitter
+
+
+class Status(NamedTuple):
+    tone: Literal["good", "waiting", "bad"]
+    """`waiting` needs nothing from anybody, unless it lasts."""
+    headline: str
+    cause: str = ""
+    remedy: str = ""
+
+
+class LinkView(ABC):
+    """It runs on the link's event loop, and changes nothing there."""
+
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self._frames: Mapping[str, deque[tuple[float, int]]] = defaultdict(lambda: deque(maxlen=RATE_SAMPLES))
+        """By camera: times, and how many frames it had given by then."""
+
+    def sample(self, now_s: float) -> None:
+        """Call it every `SAMPLE_S`, from before the page is served."""
+        for name, camera in self.link.cameras.items():
+            self._frames[name].append((now_s, camera.frames))
+
+    def describe(self, now_s: float) -> dict[str, Any]:
+        cameras = [self._describe_camera(name) | self.overlay(name, now_s) for name in self.link.cameras]
+        return {
+            "name": self.link.name,
+            "status": self.status(now_s)._asdict(),
+            "agents": [self._describe_agent(end) for end in self.link.offers],
+            "cameras": cameras,
+            **self.details(now_s),
+        }
+
+    @abstractmethod
+    def status(self, now_s: float) -> Status: ...
+
+    @abstractmethod
+    def details(self, now_s: float) -> dict[str, Any]:
+        """The panels that this kind of link has."""
+
+    @abstractmethod
+    def overlay(self, camera: str, now_s: float) -> dict[str, Any]:
+        """What is drawn on that camera's picture, and said under it."""
+
+    def history(self, now_s: float) -> list[dict[str, Any]]:
+        """The last minute's samples, if it keeps any."""
+        return []
+
+    def surveyed_picture(self, camera: str) -> bytes | None:
+        """A JPEG, if there is one."""
+        return None
+
+    def _describe_camera(self, name: str) -> dict[str, Any]:
+        camera = self.link.cameras[name]
+        if not camera.shot:
+            return {"name": name, "source": camera.name, "size": None, "caption": f"{name}: {camera.fault}"}
+        height, width = camera.shot.pixels.shape[:2]
+        (then_s, before), (now_s, frames) = self._frames[name][0], self._frames[name][-1]
+        rate = (frames - before) / max(now_s - then_s, SAMPLE_S)
+        caption = f"{name}: {width} x {height}, {rate:.0f} frames a second"
+        return {"name": name, "source": camera.name, "size": (width, height), "caption": caption}
+
+    def _describe_agent(self, end: End) -> str:
+        agent = self.link.agents.get(end)
+        if not agent or agent.confirmed is None:
+            refusal = self.link.refusals.get(end)
+            return f"{end}: its agent was refused, since {refusal}" if refusal else f"{end}: no agent"
+        beam = agent.applied_beam
+        state = "free, so it sweeps by itself" if beam is None else f"locked to beam {beam}"
+        return f"{end}: {agent.fault or state} (agent {agent.name})"

@@ -1,0 +1,113 @@
+"""What is drawn on a served camera's picture: surveyed areas, sightings, tracks, people and the path."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from beamvis.bundle.blockage import Warnings
+from beamvis.images import Size
+from beamvis.prediction import ENDS, Box, End, Offset
+from beamvis.tracking.tracks import Followed
+from beamvis.vision.compact.layout import CompactLayout, Point
+from beamvis.vision.people.viewpoint import Array
+from beamvis.vision.view.aligner import IN_PLACE
+from beamvis_edge.daemon.serving_link import ServingLink
+
+Mark = dict[str, Any]
+"""A line through `points`, in the frame's pixels. Its `kind` is its style, and it has a `label`."""
+
+STRIDE_S = 0.6  # a person's arrow ends where they will be by then, which is as far as warnings look
+
+
+class Marker:
+    """For one camera's present frame."""
+
+    def __init__(self, link: ServingLink, camera: str, size: Size) -> None:
+        self._link, self._camera = link, camera
+        self._site = link.model.selector.site
+        surveyed = self._site.cameras[camera]
+        assert surveyed, "a link's cameras are among those with frames"
+        self._areas = link.model.areas[camera]
+        prediction = link.decider.prediction
+        self._detections = [d for d in prediction.detections if d.camera == camera] if prediction else []
+        offset = prediction.offsets.get(camera, IN_PLACE) if prediction else IN_PLACE
+        self._is_aligned = prediction is not None and offset is not None and offset.is_aligned
+        self._to_frame = moved(offset or IN_PLACE, size) @ np.diag([*np.divide(size, surveyed.size), 1])
+        """(2, 3), from the survey's pixels."""
+
+    def marks(self, earlier: Sequence[Collection[Followed]]) -> list[Mark]:
+        """`earlier` are the tracks of the last few moments, oldest first."""
+        if not self._is_aligned:
+            return []
+        marks = [self._mark("area", corners(area)) for _, area in self._areas]
+        tracks = [track for track in self._link.search.scene.followed() if track.camera == self._camera]
+        marks += [*self._path(tracks), *self._people(), *self._tracks(tracks, earlier)]
+        for seen in self._detections:
+            points = np.round(corners(seen.box), 1).tolist()
+            marks.append({"kind": f"sighting {seen.device or ''}", "points": points, "label": ""})
+        return marks
+
+    def _tracks(self, tracks: Sequence[Followed], earlier: Sequence[Collection[Followed]]) -> Iterator[Mark]:
+        for track in tracks:
+            trail = [past.place for moment in earlier for past in moment if past.key == track.key]
+            is_ours = self._is_ours(track)
+            label = f"{track.device}{', hidden' * track.is_hidden}" if is_ours else "look-alike"
+            kind = f"track {track.device if is_ours else 'other'}"
+            yield self._mark(kind, [track.place, *reversed(trail)], label)
+
+    def _is_ours(self, track: Followed) -> bool:
+        return track.is_fixed or track.key in self._link.decider.own_tracks
+
+    def _path(self, tracks: Sequence[Followed]) -> Iterator[Mark]:
+        places = self._fixed_places() | {
+            t.device: t.place for t in tracks if not t.is_fixed and self._is_ours(t)
+        }
+        if len(places) == len(ENDS):
+            coming = self._link.decider.blockage
+            kind = "path" if not coming else "path warned" if coming.in_s else "path blocked"
+            yield self._mark(kind, list(places.values()))
+
+    def _fixed_places(self) -> dict[End, Point]:
+        """One that is out of view is where the survey's fades put it."""
+        places: dict[End, Point] = {}
+        if warnings := self._warnings():
+            for end, anchor in warnings.sightline.ends.items():
+                if not anchor.moves:
+                    places[end] = tuple(_project(warnings, np.array(anchor.place_m), anchor.height_m))
+        if isinstance(layout := self._site.layout, CompactLayout):
+            places |= {r.device: r.centre for r in layout.regions if r.is_fixed and r.camera == self._camera}
+        return places
+
+    def _people(self) -> Iterator[Mark]:
+        if warnings := self._warnings():
+            for state in self._link.search.scene.walkers.states:
+                course_m = np.array([state[:2], state[:2] + STRIDE_S * state[2:]])
+                yield self._mark("person", _project(warnings, course_m, height_m=0))
+
+    def _warnings(self) -> Warnings | None:
+        warnings = self._site.warnings
+        return warnings if warnings and warnings.view.camera == self._camera else None
+
+    def _mark(self, kind: str, surveyed_px: ArrayLike, label: str = "") -> Mark:
+        points = np.asarray(surveyed_px) @ self._to_frame[:, :2].T + self._to_frame[:, 2]
+        return {"kind": kind, "points": points.round(1).tolist(), "label": label}
+
+
+def moved(offset: Offset, size: Size) -> Array:
+    """(2, 3): the affine transform from where things were in a frame of this size, to where they now are."""
+    turned = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), -offset.roll_deg, offset.zoom)
+    return np.asarray(turned + np.array([[0, 0, offset.right_px], [0, 0, offset.down_px]]))
+
+
+def corners(box: Box) -> list[Point]:
+    """Once round it."""
+    x0, y0, x1, y1 = box
+    return [(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)]
+
+
+def _project(warnings: Warnings, places_m: Array, height_m: float) -> Array:
+    """From the floor to the survey's pixels."""
+    return warnings.view.viewpoint.project(places_m, height_m) / warnings.view.zoom

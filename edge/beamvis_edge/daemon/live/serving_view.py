@@ -1,0 +1,158 @@
+"""What the page is told of a served link: now, and over the last minute."""
+
+from collections import deque
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from beamvis.images import Size
+from beamvis.prediction import Offset, Reason, describe
+from beamvis.tracking.tracks import Followed
+from beamvis.vision.view.aligner import IN_PLACE
+from beamvis_edge.daemon.live.link_view import SAMPLE_S, LinkView, Status
+from beamvis_edge.daemon.live.marks import Mark, Marker, corners, moved
+from beamvis_edge.daemon.live.status import describe_move, present_status, usual_status
+from beamvis_edge.daemon.policy.agent_state import locks_of
+from beamvis_edge.daemon.policy.signal import SILENT_S
+from beamvis_edge.daemon.serving_link import ServingLink
+from beamvis_edge.summaries import describe_blockage, describe_tally
+
+KEPT_SAMPLES = round(60 / SAMPLE_S)
+SECOND_SAMPLES = round(1 / SAMPLE_S)
+TRAIL_SAMPLES = round(2 / SAMPLE_S)
+BLIND = Reason.NOT_SEEN, Reason.VIEW_CHANGED
+LEAST_SHOWN = 0.005  # a less likely pair would show as 0%
+
+
+class Sample(NamedTuple):
+    time_s: float
+    status: Status
+    is_steered: bool
+    is_warned: bool
+    levels_db: dict[str, float]
+    """Each end's signal; or else the best probe's SNR."""
+    measurements: int
+    """Since the daemon started."""
+    tracks: list[Followed]
+
+
+class ServingView(LinkView):
+    link: ServingLink
+
+    def __init__(self, link: ServingLink) -> None:
+        super().__init__(link)
+        self._samples: deque[Sample] = deque(maxlen=KEPT_SAMPLES)
+
+    def sample(self, now_s: float) -> None:
+        super().sample(now_s)
+        link = self.link
+        locked = [agent for agent in link.agents.values() if agent.applied_beam is not None]
+        sample = Sample(
+            time_s=now_s,
+            status=present_status(link, now_s),
+            is_steered=len(locked) == len(link.offers),
+            is_warned=link.decider.blockage is not None,
+            levels_db=self._levels_db(now_s),
+            measurements=link.tally.measurements,
+            tracks=link.search.scene.followed(),
+        )
+        self._samples.append(sample)
+
+    def status(self, now_s: float) -> Status:
+        return usual_status([sample.status for sample in self._latest(SECOND_SAMPLES)])
+
+    def details(self, now_s: float) -> dict[str, Any]:
+        link = self.link
+        decision = link.stamped(None)
+        gain = describe_tally(link.tally.message())
+        if link.decider.prediction:
+            gain.append(
+                f"The newest decision came {link.latency_s * 1e3:.1f} ms after its frame was decoded."
+            )
+        if decision.HasField("blockage"):
+            blockage = {"is_warned": True, "text": describe_blockage(decision.blockage).capitalize()}
+        elif link.model.selector.site.warnings:
+            is_watched = link.decider.prediction is not None and link.decider.prediction.reason not in BLIND
+            text = "Nobody is seen nearing the path." if is_watched else "The path cannot be watched."
+            blockage = {"is_warned": False, "text": text}
+        else:
+            blockage = {"is_warned": False, "text": "This bundle gives no blockage warnings."}
+        return {"blockage": blockage, "pairs": self._pairs(), "gain": gain}
+
+    def overlay(self, camera: str, now_s: float) -> dict[str, Any]:
+        shot, prediction = self.link.cameras[camera].shot, self.link.decider.prediction
+        if not shot:
+            return {}
+        size = shot.pixels.shape[1], shot.pixels.shape[0]
+        marks = Marker(self.link, camera, size).marks([s.tracks for s in self._latest(TRAIL_SAMPLES)])
+        offset = prediction.offsets.get(camera, IN_PLACE) if prediction else IN_PLACE
+        if offset and offset.is_in_place:
+            return {"marks": marks}
+        is_aligned = offset is not None and offset.is_aligned
+        move = {
+            "text": describe_move(camera, offset) + " Its frames are aligned, and still used." * is_aligned,
+            "is_aligned": is_aligned,
+            "has_picture": self.surveyed_picture(camera) is not None,
+            "marks": _mark_move(offset, size) if offset else [],
+        }
+        return {"marks": marks, "move": move}
+
+    def history(self, now_s: float) -> list[dict[str, Any]]:
+        samples = list(self._samples)
+        rows = []
+        for at, sample in enumerate(samples):
+            before = samples[max(at - SECOND_SAMPLES, 0)]
+            rate = (sample.measurements - before.measurements) / max(sample.time_s - before.time_s, SAMPLE_S)
+            rows.append(
+                {
+                    "age_s": round(now_s - sample.time_s, 2),
+                    "is_steered": sample.is_steered,
+                    "is_warned": sample.is_warned,
+                    "levels_db": sample.levels_db,
+                    "measurements_per_s": round(rate),
+                }
+            )
+        return rows
+
+    def surveyed_picture(self, camera: str) -> bytes | None:
+        surveyed = self.link.model.selector.site.cameras.get(camera)
+        return surveyed.view.landmarks.picture if surveyed and surveyed.view.landmarks else None
+
+    def _latest(self, count: int) -> list[Sample]:
+        return list(islice(reversed(self._samples), count))[::-1]
+
+    def _levels_db(self, now_s: float) -> dict[str, float]:
+        signals_db = {
+            f"{end} signal": round(agent.signal_db, 1)
+            for end, agent in sorted(self.link.agents.items(), reverse=True)
+            if agent.signal_db is not None and agent.signal_s > now_s - SILENT_S
+        }
+        probed_db = self.link.decider.probed_db(now_s)
+        return signals_db or ({} if probed_db is None else {"probed SNR": round(probed_db, 1)})
+
+    def _pairs(self) -> list[dict[str, Any]]:
+        """The radios' own locks say which is in use. They follow a decision within milliseconds."""
+        prediction, in_use = self.link.decider.prediction, locks_of(self.link.agents.values())
+        return [
+            {
+                "name": describe(c.pair),
+                "chance": c.probability,
+                "snr_db": c.snr_db,
+                "in_use": c.pair == in_use,
+            }
+            for rank, c in enumerate(prediction.candidates if prediction else ())
+            if c.probability >= LEAST_SHOWN or c.pair == in_use or rank == 0
+        ]
+
+
+def _mark_move(offset: Offset, size: Size) -> list[Mark]:
+    """The middle half of the surveyed view, where it was and where it is, and a line between them."""
+    before = np.array([*corners((0.25, 0.25, 0.75, 0.75)), (0.5, 0.5)]) * size
+    transform = moved(offset, size)
+    after = before @ transform[:, :2].T + transform[:, 2]
+    return [
+        {"kind": "area", "points": before[:-1].tolist(), "label": "surveyed"},
+        {"kind": "shifted", "points": after[[2, 3, 0, 1, 2]].tolist(), "label": "now"},
+        {"kind": "shifted arrow", "points": [before[-1].tolist(), after[-1].tolist()], "label": ""},
+    ]

@@ -1,0 +1,91 @@
+"""The report's opening: whether the bundle is worth using, against a fixed beam and the radio alone."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from beamvis.bundle.figures import Score
+from beamvis.evaluation.over_time.comparison import Comparison, Ride
+from beamvis.evaluation.report.statistics import Share
+from beamvis.evaluation.scoring import Outcome
+
+GOOD_SHARE = 0.9  # of captures or moments. Under it, the beam is wrong or missing often enough to be felt
+TIE = 0.005  # of the moments. A smaller lead is a few of them, and chance
+
+
+class Verdict(NamedTuple):
+    tone: Literal["good", "mixed", "bad"]
+    headline: str
+    reasons: list[str]
+
+
+def of_scored(score: Score, hits: Share, over_time: Comparison | None, seen: int) -> Verdict:
+    """`seen` is how many of the captures the bundle was trained on."""
+    fixed = score.fixed.top1 if score.fixed.within_1db is None else score.fixed.within_1db
+    hit = "the radios' own choice" if score.fixed.within_1db is None else "within 1 dB of the best"
+    by_frame = (
+        f"Frame by frame, the beam is {hit} in {hits.value:.1%} of captures, and a fixed one in {fixed:.1%}."
+    )
+    verdict = _over_time(over_time, fixed) if over_time else _by_frame(hits, fixed)
+    verdict = verdict._replace(reasons=[by_frame, *verdict.reasons])
+    if seen and verdict.tone == "good":
+        return Verdict(
+            "mixed", f"{verdict.headline}, but on captures that it was trained on", verdict.reasons
+        )
+    return verdict
+
+
+def of_unscored(outcomes: Sequence[Outcome]) -> Verdict:
+    answered = sum(outcome.prediction.best is not None for outcome in outcomes)
+    if not answered:
+        headline = f"The bundle answered on none of the {len(outcomes)} captures"
+        return Verdict("good", headline, ["They have no sweeps. If they show no radios, that is right."])
+    headline = f"The bundle answered on {answered} of the {len(outcomes)} captures"
+    return Verdict("mixed", headline, ["They have no sweeps. If they show no radios, every answer is wrong."])
+
+
+def _by_frame(hits: Share, fixed: float) -> Verdict:
+    unknown = ["This survey cannot show whether it beats the radio alone."]
+    if hits.value <= fixed:
+        return Verdict("bad", f"A fixed beam does {_as_well(hits.value, fixed)} beamvis", unknown)
+    if hits.low <= fixed:
+        return Verdict("mixed", "beamvis leads a fixed beam, but too few groups show it", unknown)
+    if hits.value < GOOD_SHARE:
+        return Verdict("mixed", "beamvis beats a fixed beam, but often misses", unknown)
+    return Verdict("good", "beamvis beats a fixed beam", unknown)
+
+
+def _over_time(comparison: Comparison, fixed: float) -> Verdict:
+    """The tracker loses to a radio alone that does as well with no more measurements."""
+    alone = sorted([*comparison.following, *comparison.periodic], key=lambda ride: ride.measurements)
+    ours = {"With probes": comparison.probing, "On stock radios": comparison.stock}
+    reasons, wins = [], []
+    for name, ride in ours.items():
+        match = next((other for other in alone if other.within_1db >= ride.within_1db - TIE), None)
+        reasons.append(f"{name}, the tracker is {_describe(ride)}. {_describe_match(match)}")
+        if not match or match.measurements > ride.measurements:
+            wins.append(name)
+
+    best = max(ride.within_1db for ride in ours.values())
+    if best <= fixed + TIE:
+        return Verdict("bad", f"A fixed beam does {_as_well(best + TIE, fixed)} beamvis", reasons)
+    if not wins:
+        return Verdict("bad", "The radio alone does as well as beamvis, at no more cost", reasons)
+    if len(wins) < len(ours):
+        return Verdict("mixed", f"beamvis beats the radio alone only {wins[0].lower()}", reasons)
+    if best < GOOD_SHARE:
+        return Verdict("mixed", "beamvis costs less than the radio alone, but often misses", reasons)
+    return Verdict("good", "beamvis beats a fixed beam and the radio alone", reasons)
+
+
+def _as_well(ours: float, theirs: float) -> str:
+    return "better than" if theirs > ours else "as well as"
+
+
+def _describe(ride: Ride) -> str:
+    return f"within 1 dB in {ride.within_1db:.1%} of moments, for {ride.measurements:.1f} measurements each"
+
+
+def _describe_match(match: Ride | None) -> str:
+    if not match:
+        return "The radio alone never does as well."
+    return f"The radio alone needs {match.measurements:.1f} to do as well."

@@ -1,0 +1,207 @@
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from beamvis.survey import Survey
+from beamvis.survey.rows import NewCapture, Picture
+from beamvis.survey.writer import SurveyWriter
+from beamvis_convert.labelling.choice import new_captures, suggest
+from beamvis_convert.training.run_index import Index
+from drawn_site import write_survey
+from outside import assert_fits, chromium, until, url_of
+from rig import strike
+
+NAME = "<img src=x>"
+TX, RX, ELSEWHERE = (100, 150, 120, 170), (300, 80, 320, 100), (200, 30, 220, 50)
+expect.set_options(timeout=30_000)
+
+
+class Labelling:
+    def __init__(self, rig, page, folder):
+        self.rig, self.page, self.folder = rig, page, folder
+
+    def start(self, *options):
+        command = Path(sys.executable).with_name("beamvis-convert"), "label", self.folder, "--no-browser"
+        self.process = self.rig.start(*command, *options)
+        self.open(self.page)
+
+    def open(self, page):
+        page.goto(url_of(self.process))
+        expect(page.locator("#prompt")).not_to_be_empty()
+
+    def stop(self):
+        strike(self.process, signal.SIGINT)
+        assert self.process.wait(10) == 0
+        return self.process.output()
+
+    def boxes(self):
+        """As whole pixels, by capture."""
+        return {
+            capture: {end: tuple(map(round, box)) for end, box in cameras["front"].items()}
+            for capture, cameras in Survey.load(self.folder).saved_boxes().items()
+        }
+
+    def saves(self, boxes):
+        until(lambda: self.boxes() == boxes)
+
+
+@pytest.fixture
+def job(rig):
+    with chromium() as page:
+        yield Labelling(rig, page, write_survey(rig.folder / "survey", count=6, cameras=["front"], boxed=0))
+
+
+def on_screen(page, x, y):
+    matrix = "document.querySelector('svg').getScreenCTM()"
+    return page.evaluate(f"(({{x, y}}) => [x, y])(new DOMPoint({x}, {y}).matrixTransform({matrix}))")
+
+
+def drag(page, box):
+    page.mouse.move(*on_screen(page, *box[2:]))
+    page.mouse.down()
+    page.mouse.move(*on_screen(page, *box[:2]))
+    page.mouse.up()
+
+
+def shows(page, text):
+    expect(page.locator("#frames option:checked")).to_contain_text(text)
+
+
+def nudged(box):
+    return tuple(side + 3 for side in box)
+
+
+def test_a_box_goes_to_the_radio_that_was_meant_and_can_be_undone(job):
+    for table in job.folder.glob("*.csv"):
+        table.write_text(table.read_text().replace("\nc000,", f"\n{NAME},"))
+    job.start("--count", "2")
+    page = job.page
+    for box in (TX, nudged(TX), RX, nudged(RX)):
+        drag(page, box)
+    job.saves(first := {"c005": {"tx": nudged(TX), "rx": nudged(RX)}})
+    assert_fits(page)
+
+    page.keyboard.press("n")
+    shows(page, f"{NAME}, front (to do)")
+    page.get_by_text("tx is hidden").dblclick()
+    shows(page, "half done")
+    drag(page, RX)
+    job.saves(first | {NAME: {"rx": RX}})
+    expect(page.locator("#progress")).to_contain_text("All saved")
+    page.keyboard.press("Control+z")
+    job.saves(first)
+
+    page.click("#back")
+    shows(page, "c005")
+    drag(page, ELSEWHERE)
+    drag(page, RX)
+    job.saves({"c005": {"tx": ELSEWHERE, "rx": RX}})
+    page.click("#undo", click_count=2)
+    job.saves(first)
+    assert "1 of 6 captures are labelled" in (printed := job.stop()) and "offers again: 1" in printed
+
+    job.start("--count", "1")
+    shows(page, f"{NAME}, front (half done)")
+    expect(page.locator(".tx .hide")).to_have_attribute("aria-pressed", "true")
+
+
+def test_new_boxed_left_out_and_named_captures_can_be_reached(job, selector):
+    write_survey(job.folder, count=300, cameras=["front"], boxed=300)
+    picture = (job.folder / "front-c000.jpg").read_bytes()
+    SurveyWriter(job.folder).add(
+        [
+            NewCapture(f"a{n:02d}", pictures={"front": Picture(f"a{n}.jpg", picture * (n != 1))})
+            for n in range(20)
+        ]
+    )
+    SurveyWriter(job.folder).unlabel("c007", "front")
+    index = Index(
+        survey="survey", networks=[], site=selector.site, left_out={"c007": "a radio was not found"}
+    )
+    (job.folder.parent / "run.json").write_text(index.model_dump_json())
+    job.start("--count", "10000", "--run", job.folder.parent)
+    page = job.page
+    shows(page, "c007, front (to do; left out: a radio was not found)")
+    lists = ["Suggested (21)", "New (20)", "Left out by train (1)", "Boxed (299)", "All (320)"]
+    expect(page.locator("#lists option")).to_have_text(lists)
+
+    page.select_option("#lists", "New")
+    shows(page, "a00, front (to do; new)")
+    page.click("#next")
+    shows(page, "a02, front")
+    expect(page.locator("#notice")).to_contain_text("a1.jpg: expected a JPEG")
+    page.fill("#find", " C123")
+    page.keyboard.press("Enter")
+    shows(page, "c123, front (done)")
+    assert page.locator("svg").bounding_box()["height"] > 600
+    assert_fits(page)
+
+
+def test_two_tabs_and_a_failed_save_lose_nothing_in_silence(job):
+    job.start("--count", "1")
+    page, other = job.page, job.page.context.new_page()
+    job.open(other)
+    for tab in (page, other):
+        tab.evaluate("onfocus = null")  # as in two windows side by side
+    drag(page, TX)
+    until(lambda: (job.folder / ".labelling.json").exists())
+    other.click(".rx .choose")
+    drag(other, RX)
+    job.saves({"c005": {"tx": TX, "rx": RX}})
+
+    drag(page, ELSEWHERE)
+    expect(page.locator("#problems")).to_contain_text("rx was changed in another tab")
+    assert job.boxes() == {"c005": {"tx": TX, "rx": RX}}
+    assert_fits(page)
+    page.get_by_text("Save mine").click()
+    job.saves({"c005": {"tx": TX, "rx": ELSEWHERE}})
+
+    job.stop()
+    drag(page, nudged(TX))
+    expect(page.locator("#problems")).to_contain_text("the command does not answer")
+    expect(page.locator("#progress")).to_have_text("1 not saved")
+
+
+@pytest.mark.parametrize("has_notes", [True, False])
+def test_one_radio_can_be_boxed_after_the_other(job, has_notes):
+    page = job.page
+    job.start("--count", "2", "--device", "tx")
+    drag(page, TX)
+    page.keyboard.press("n")
+    shows(page, "c000")
+    page.keyboard.press("h")
+    job.saves({"c005": {"tx": TX}, "c000": {}})
+    expect(page.locator("#progress")).to_contain_text("All saved")
+    job.stop()
+    if not has_notes:  # as the first release left it
+        (job.folder / ".labelling.json").unlink()
+
+    for left, capture in ((2, "c000"), (1, "c005")):
+        job.start("--count", "2", "--device", "rx")
+        shows(page, capture)
+        expect(page.locator("#progress")).to_have_text(f"{left} to do")
+        drag(page, RX)
+        until(lambda name=capture: "rx" in job.boxes()[name])
+        job.stop()
+    assert job.boxes() == {"c005": {"tx": TX, "rx": RX}, "c000": {"rx": RX}}
+
+
+def test_zoom_keeps_the_point_under_the_pointer(job):
+    job.start()
+    page = job.page
+    pointer, beside = on_screen(page, 110, 160), on_screen(page, 120, 160)
+    page.mouse.move(*pointer)
+    page.keyboard.press("z")
+    assert on_screen(page, 120, 160)[0] - pointer[0] == pytest.approx(4 * (beside[0] - pointer[0]), abs=1)
+    page.mouse.wheel(0, -300)
+    until(lambda: on_screen(page, 120, 160)[0] - pointer[0] > 7 * (beside[0] - pointer[0]))
+    assert on_screen(page, 110, 160) == pytest.approx(pointer, abs=4)
+
+
+def test_after_a_break_the_same_number_is_left_and_none_of_them_is_new(room):
+    first = [capture.name for capture in suggest(room, 20, set(), [])]
+    assert len(set(first)) == 20 and new_captures(room, set(first[:1])) == []
+    assert [capture.name for capture in suggest(room, 20, set(first[:7]), [])] == first[7:]

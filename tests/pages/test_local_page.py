@@ -1,0 +1,45 @@
+import http.client
+import sys
+from pathlib import Path
+
+import pytest
+
+from drawn_site import write_survey
+from outside import chromium, free_port, until, url_of
+from rig import link
+
+
+@pytest.fixture
+def labelling(rig):
+    folder = write_survey(rig.folder / "survey", count=6, cameras=["front"], boxed=0)
+    return rig.start(
+        Path(sys.executable).with_name("beamvis-convert"), "label", folder, "--count", "2", "--no-browser"
+    )
+
+
+@pytest.fixture
+def live(rig):
+    return rig.serve(f"view = '127.0.0.1:{free_port()}'\n" + link())
+
+
+@pytest.mark.parametrize(
+    ("server", "picture"), [("live", "/picture?source=lab/side"), ("labelling", "/frames/0")]
+)
+def test_another_site_can_neither_read_nor_write(request, server, picture):
+    url = url_of(request.getfixturevalue(server))
+
+    def status(method="GET", **headers):
+        connection = http.client.HTTPConnection(url.split("/")[2])
+        connection.request(method, picture, '{"boxes": {}}' if method == "PUT" else None, headers)
+        return connection.getresponse().status
+
+    until(lambda: status() == status("HEAD") == 200)
+    for foreign in (
+        {"Host": "rebound.invalid"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Sec-Fetch-Site": "same-site"},
+    ):
+        assert status(**foreign) == status("PUT", **foreign) == 403
+    with chromium() as page:
+        page.set_content(f"<img src='{url}{picture[1:]}'>")
+        assert page.evaluate("document.images[0].naturalWidth") == 0
