@@ -1,4 +1,5 @@
 import re
+import shutil
 import signal
 
 import cv2
@@ -7,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from beamvis.images import as_jpeg
-from beamvis.survey import Survey
+from beamvis.survey.rows import NewCapture
 from beamvis.survey.writer import SurveyWriter
 from beamvis_edge.daemon.live.status import DOUBTED, STEERING, usual_status
 from disturbances import move
@@ -102,10 +103,14 @@ def test_troubles_come_with_their_cause(rig, view, camera, frame, selector, tmp_
         assert_fits(page)
         strike(wrong.process)
 
-        clip = Survey.load(CLIP)
-        pictured = clip.sweeps.pairs.index(selector.predict(frame).best.pair)
-        contrary = min(clip.captures, key=lambda capture: clip.sweeps.values[capture.name][pictured])
-        SurveyWriter(tmp_path / "elsewhere").copy(clip, [contrary])
+        # A channel whose best pair is another at every moment.
+        sweeps = [
+            {pair: 30.0 * (pair == best) for pair in selector.site.pairs} for best in selector.site.pairs[::7]
+        ]
+        shutil.copytree(CLIP, tmp_path / "elsewhere", ignore=shutil.ignore_patterns("*.csv", "*.mp4"))
+        SurveyWriter(tmp_path / "elsewhere").add(
+            [NewCapture(f"c{n}", measured=one) for n, one in enumerate(sweeps)]
+        )
         rig.replay_agents(options="survey = 'elsewhere'\nmeasures = ['choice', 'sweep']")
         says(page, "Not steering: fallen back to sweeping", "keep finding better beams", "survey it again")
         assert_fits(page)
