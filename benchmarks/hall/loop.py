@@ -9,7 +9,7 @@ import numpy as np
 
 from beamvis.console import PATH
 from beamvis.images import Frame
-from beamvis.survey.rows import NewCapture
+from beamvis.survey.new_rows import NewCapture
 from beamvis.survey.writer import SurveyWriter
 from beamvis_edge.demo import DELAY_MS, VIDEO
 from hall.channel import RX, TX

@@ -9,7 +9,7 @@ from beamvis.codebook import Beam, Codebook
 from beamvis.images import as_jpeg
 from beamvis.prediction import Pair
 from beamvis.sampling import evenly_spaced
-from beamvis.survey.rows import NewCapture, Picture
+from beamvis.survey.new_rows import NewCapture, Picture
 from beamvis.survey.table import write_table
 from beamvis.survey.writer import SurveyWriter
 from hall.channel import RX, TX, Antenna

@@ -1,49 +1,76 @@
 """Reading users' text files, and writing files that appear whole or not at all."""
 
 import codecs
+import io
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO
 
 from beamvis.errors import BeamvisError
 
 MAX_TEXT_BYTES = 512 * 2**20
+GUESSED_BYTES = 2**20
 SCRATCH_PREFIX = ".beamvis-"
 BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 """For writing after a byte order mark, without a second one."""
 
 
-class TextFile(NamedTuple):
-    text: str
-    encoding: str
-    """The one in which `text` gives the file's own bytes again."""
-    byte_order_mark: bytes
-
-
-def read_text_file(path: Path, error: type[BeamvisError] = BeamvisError) -> TextFile:
+@dataclass(frozen=True)
+class TextFile:
     """A file in UTF-8, in UTF-16, or else in Windows-1252, as which any code page is written back intact."""
+
+    path: Path
+    encoding: str
+    byte_order_mark: bytes
+    error: type[BeamvisError]
+
+    @classmethod
+    def at(cls, path: Path, error: type[BeamvisError]) -> "TextFile":
+        with _explained(path, error), path.open("rb") as file:
+            if (size := path.stat().st_size) > MAX_TEXT_BYTES:
+                raise error(f"{path}: expected at most {MAX_TEXT_BYTES >> 20} MB, found {size >> 20} MB")
+            start = file.read(len(codecs.BOM_UTF8))
+            mark = next((mark for mark in (codecs.BOM_UTF8, *BYTE_ORDERS) if start.startswith(mark)), b"")
+            file.seek(len(mark))
+            return cls(path, BYTE_ORDERS.get(mark) or _guess_encoding(file), mark, error)
+
+    @contextmanager
+    def open(self) -> Iterator[io.TextIOWrapper]:
+        """Every kind of line end is read as a line feed."""
+        with _explained(self.path, self.error), self.path.open("rb") as file:
+            file.seek(len(self.byte_order_mark))
+            yield io.TextIOWrapper(file, self.encoding)
+
+
+def _guess_encoding(file: BinaryIO) -> str:
+    """Some lines at a time, since a table may be too large to hold."""
     from ftfy import guess_bytes  # slow to import, and the selector reads no text
 
+    guesses = {"utf-8"}
+    while lines := file.read(GUESSED_BYTES) + file.readline():
+        if not lines.isascii():
+            guesses.add(guess_bytes(lines)[1])
+    return max(guesses, key=["utf-8", "utf-8-variants", "utf-16", "macroman", "sloppy-windows-1252"].index)
+
+
+@contextmanager
+def _explained(path: Path, error: type[BeamvisError]) -> Iterator[None]:
     try:
-        if (size := path.stat().st_size) > MAX_TEXT_BYTES:
-            raise error(f"{path}: expected at most {MAX_TEXT_BYTES >> 20} MB, found {size >> 20} MB")
-        content = path.read_bytes()
+        yield
     except OSError as failure:
         raise error(f"{path}: {failure.strerror}") from None
-    try:
-        text, encoding = guess_bytes(content.removeprefix(codecs.BOM_UTF8))
     except UnicodeDecodeError as failure:
         raise error(f"{path}: its {failure.encoding} text is damaged ({failure.reason})") from None
-    mark = next((mark for mark in (codecs.BOM_UTF8, *BYTE_ORDERS) if content.startswith(mark)), b"")
-    return TextFile(text, BYTE_ORDERS.get(mark, encoding), mark)
 
 
 def read_text(path: Path, error: type[BeamvisError] = BeamvisError) -> str:
-    return read_text_file(path, error).text
+    with TextFile.at(path, error).open() as text:
+        return text.read()
 
 
 def contents(folder: Path) -> list[Path]:

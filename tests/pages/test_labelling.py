@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from beamvis.survey import Survey
-from beamvis.survey.rows import NewCapture, Picture
+from beamvis.survey.new_rows import NewCapture, Picture
 from beamvis.survey.writer import SurveyWriter
 from beamvis_convert.labelling.choice import new_captures, suggest
 from beamvis_convert.training.run_index import Index

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from beamvis.images import as_jpeg
-from beamvis.survey.rows import NewCapture
+from beamvis.survey.new_rows import NewCapture
 from beamvis.survey.writer import SurveyWriter
 from beamvis_edge.daemon.live.status import DOUBTED, STEERING, usual_status
 from disturbances import move

@@ -8,8 +8,9 @@ from beamvis.errors import SurveyError
 from beamvis.files import read_text
 from beamvis.images import Size, read_image
 from beamvis.prediction import Box, End, Pair
-from beamvis.survey.rows import NewCapture
-from beamvis.survey.table import Row, Table
+from beamvis.survey.new_rows import NewCapture
+from beamvis.survey.row import Row
+from beamvis.survey.table import Table
 from beamvis.survey.writer import SurveyWriter, picture_from
 from beamvis_convert.importers.yolo_labels import read_labels
 from beamvis_convert.progress import progress

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -28,20 +29,23 @@ class Replay:
         sweeps = self.survey.sweeps
         if not (sweeps.values and sweeps.has_snr):
             raise SurveyError(f"{folder}: expected sweeps with snr_db to replay")
-        rows = sweeps.values | dict.fromkeys(sweeps.lost, np.full(len(sweeps.pairs), np.nan))
-        captures = sorted((c for c in self.survey.captures if c.name in rows), key=lambda c: c.time_s or 0)
-        self.quality = np.nan_to_num([rows[capture.name] for capture in captures], nan=-np.inf)
+        swept = (c for c in self.survey.captures if c.name in sweeps.values or c.name in sweeps.lost)
+        self._names = [capture.name for capture in sorted(swept, key=lambda c: c.time_s or 0)]
+        self._sweep_of = lru_cache(maxsize=4)(self._read_sweep)
         self._numbers = {pair: number for number, pair in enumerate(sweeps.pairs)}
         self._beams = np.array(sweeps.pairs, float)
 
     @property
     def loop_s(self) -> float:
-        return len(self.quality) / self.fps
+        return len(self._names) / self.fps
 
     def sweep(self, time_s: float) -> NDArray[np.float64]:
         """Every pair's SNR in dB at that moment."""
-        row: NDArray[np.float64] = self.quality[int(time_s * self.fps) % len(self.quality)]
-        return row
+        return self._sweep_of(self._names[int(time_s * self.fps) % len(self._names)])
+
+    def _read_sweep(self, name: str) -> NDArray[np.float64]:
+        snrs_db = self.survey.sweeps.values.get(name, np.full(len(self._numbers), np.nan))
+        return np.where(np.isnan(snrs_db), -np.inf, snrs_db)
 
     def measure(self, pairs: Sequence[Pair], time_s: float) -> dict[Pair, float]:
         """The SNR in dB of those that the survey has; NaN where it was lost."""

@@ -14,8 +14,8 @@ from beamvis.files import SCRATCH_PREFIX
 from beamvis.images import Frame, as_jpeg
 from beamvis.prediction import End
 from beamvis.survey import Survey
+from beamvis.survey.new_rows import Measured, NewCapture, Picture
 from beamvis.survey.reader import codebook_path, open_table
-from beamvis.survey.rows import Measured, NewCapture, Picture
 from beamvis.survey.writer import SurveyWriter
 from beamvis_edge.daemon.policy.readings import Reading, SweepReading
 from beamvis_edge.recording.views import SurveyedView

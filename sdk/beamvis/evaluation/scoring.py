@@ -70,12 +70,23 @@ def score(outcomes: Sequence[Outcome], sweeps: Sweeps) -> Score | None:
     """Figures for the outcomes that have a sweep, if any has."""
     if not (outcomes := [outcome for outcome in outcomes if outcome.capture.name in sweeps.values]):
         return None
-    values = np.stack([sweeps.values[outcome.capture.name] for outcome in outcomes])
-    below = np.nanmax(values, axis=1, keepdims=True) - values
-    hits = (below <= (MARGIN_DB if sweeps.has_snr else 0)).sum(axis=0)
+
+    def shortfalls() -> Iterator[NDArray[np.float64]]:
+        """(pairs,) for each outcome. All of them at once may not fit in a board's memory."""
+        for outcome in outcomes:
+            values = sweeps.values[outcome.capture.name]
+            yield np.nanmax(values) - values
+
+    hits = np.zeros(len(sweeps.pairs), int)
+    winners = []
+    for below in shortfalls():
+        hits += below <= (MARGIN_DB if sweeps.has_snr else 0)
+        winners.append(np.flatnonzero(below == 0))
     fixed = int(hits.argmax())
-    as_one_beam = _figures(below[:, [fixed]].tolist(), sweeps.has_snr)
-    as_a_list = _figures(below[:, _commonest_winners(below == 0, 5)].tolist(), sweeps.has_snr)
+    columns = [fixed, *_commonest_winners(winners, 5)]
+    rows = [below[columns].tolist() for below in shortfalls()]
+    as_one_beam = _figures([row[:1] for row in rows], sweeps.has_snr)
+    as_a_list = _figures([row[1:] for row in rows], sweeps.has_snr)
     top_k = as_a_list.model_dump(include={"top1", "top3", "top5"})
     declined = Counter(str(o.prediction.reason) for o in outcomes if o.prediction.reason)
     return Score(
@@ -89,12 +100,12 @@ def score(outcomes: Sequence[Outcome], sweeps: Sweeps) -> Score | None:
     )
 
 
-def _commonest_winners(wins: NDArray[np.bool_], count: int) -> list[int]:
-    """Columns of `wins` (captures, pairs), by greedy cover: each wins the most captures that are left."""
-    chosen = []
-    for _ in range(count):
-        chosen.append(int(wins.sum(axis=0).argmax()))
-        wins = wins[~wins[:, chosen[-1]]]
+def _commonest_winners(winners: Sequence[NDArray[np.intp]], count: int) -> list[int]:
+    """By greedy cover: each wins the most captures that are left. In a tie a capture has several."""
+    chosen: list[int] = []
+    while winners and len(chosen) < count:
+        chosen.append(int(np.bincount(np.concatenate(winners)).argmax()))
+        winners = [tied for tied in winners if chosen[-1] not in tied]
     return chosen
 
 

@@ -1,6 +1,6 @@
 """The columns of a survey's tables. docs/formats.md says what each means.
 
-`reader.py`, `sweeps.py` and `signals.py` read their values, and `rows.py` writes them.
+`reader.py`, `sweeps.py` and `signals.py` read their values, and `new_rows.py` writes them.
 """
 
 from beamvis.prediction import ENDS

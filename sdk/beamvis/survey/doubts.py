@@ -8,7 +8,8 @@ from beamvis.codebook import beam_entries
 from beamvis.errors import SurveyError
 from beamvis.survey.columns import CAPTURE_COLUMNS, CORNERS
 from beamvis.survey.reader import Survey, codebook_path, open_table, thousands_hint
-from beamvis.survey.table import Row, name_key
+from beamvis.survey.row import Row
+from beamvis.survey.table import name_key
 
 GROUP_WORDS = re.compile(
     r"group|grp|(^|_)(pass|seq|sequence|run|session|take|trial|lap|walk|route|episode|clip)(e?s|id|no)?(_|\d|$)"

@@ -14,8 +14,9 @@ from beamvis.codebook import Codebook
 from beamvis.errors import SurveyError
 from beamvis.prediction import ENDS, Box, End
 from beamvis.survey.columns import CORNERS, REQUIRED_COLUMNS
+from beamvis.survey.row import THOUSANDS, Row
 from beamvis.survey.sweeps import Sweeps, read_sweeps
-from beamvis.survey.table import THOUSANDS, Names, Row, Table
+from beamvis.survey.table import Names, Table
 
 if TYPE_CHECKING:
     from beamvis.images import Frame

@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from beamvis.codebook import MAX_BEAM_NUMBER, Codebook
 from beamvis.errors import SurveyError
 from beamvis.prediction import ENDS, End, Pair
-from beamvis.survey.columns import MISNAMED, REQUIRED_COLUMNS
-from beamvis.survey.table import Names, Row, Table
+from beamvis.survey.columns import BEAM_COLUMNS, MISNAMED, REQUIRED_COLUMNS
+from beamvis.survey.row import Row
+from beamvis.survey.sweep_values import Samples, SweepValues
+from beamvis.survey.table import Names, Table
 
 MAX_PAIRS = 16_384
 MAX_CELLS = 100_000_000  # captures x pairs
@@ -29,7 +31,7 @@ class Sweeps:
     """
 
     pairs: list[Pair]
-    values: dict[str, NDArray[np.float64]]
+    values: Mapping[str, NDArray[np.float64]]
     has_snr: bool
     lost: frozenset[str] = frozenset()
     """The captures in which every sample was lost. They have no `values`, since no pair was the best."""
@@ -43,42 +45,41 @@ def read_sweeps(path: Path, codebooks: Mapping[End, Codebook], names: Names) -> 
             raise SurveyError(f"{path}: expected a column {column}, found {alike[0]}; rename it")
     captures: dict[str, int] = {}
     pairs: dict[Pair, int] = {}
-    spellings: dict[tuple[str, str], int] = {}  # spares reading the same two cells on every row
-    capture_of, pair_of, samples = array("q"), array("q"), array("d")
-    for row in table:
-        spelling = row.text("tx_beam"), row.text("rx_beam")
-        if spelling not in spellings:
-            spellings[spelling] = pairs.setdefault(
-                read_pair(row, codebooks, next(iter(pairs), None)), len(pairs)
-            )
-        capture_of.append(captures.setdefault(names[row.name("capture")], len(captures)))
-        pair_of.append(spellings[spelling])
-        samples.append(row.number("snr_db"))
+
+    def number_capture(row: Row) -> int:
+        return within_limits(row, captures.setdefault(names[row.name("capture")], len(captures)))
+
+    def number_pair(row: Row) -> int:
+        pair = read_pair(row, codebooks, next(iter(pairs), None))
+        return within_limits(row, pairs.setdefault(pair, len(pairs)))
+
+    def within_limits(row: Row, number: int) -> int:
         if len(pairs) > MAX_PAIRS or len(pairs) * len(captures) > MAX_CELLS:
             raise row.error(f"expected at most {MAX_PAIRS:,} beam pairs and {MAX_CELLS:,} captures x pairs")
+        return number
+
+    capture_codes: dict[Hashable, int] = {}
+    pair_codes: dict[Hashable, int] = {}
+    capture_of, pair_of, snrs_db = array("I"), array("H"), array("d")  # each has a value for every row
+    for block in table.blocks():
+        beams = list(map("\n".join, zip(*map(block.cells, BEAM_COLUMNS), strict=True)))  # quicker than tuples
+        pair_of.fromlist(block.coded(beams, pair_codes, number_pair))
+        capture_of.fromlist(block.coded(block.cells("capture"), capture_codes, number_capture))
+        if has_snr:
+            snrs_db.frombytes(block.numbers("snr_db").tobytes())
     if not captures:
         return Sweeps([], {}, has_snr)
 
+    samples = Samples(np.asarray(capture_of), np.asarray(pair_of), np.asarray(snrs_db) if has_snr else None)
     ordered = sorted(pairs)
-    column_of = np.argsort([pairs[pair] for pair in ordered])
-    cells = np.array(capture_of) * len(pairs) + column_of[np.array(pair_of)]
-    values = counts = np.bincount(cells, minlength=len(captures) * len(pairs)).astype(np.float64)
-    heard = np.ones(len(captures), bool)
-    if has_snr:
-        snr = np.array(samples)
-        if (lost := np.isnan(snr)).all():
-            raise SurveyError(f"{path}: every snr_db is empty; leave the column out if rows are winners")
-        heard = np.bincount(capture_of, ~lost) > 0
-        snr[lost] = snr[~lost].min()
-        with np.errstate(invalid="ignore"):
-            values = np.bincount(cells, snr, len(counts)) / counts
-    else:
-        listed = np.median(np.count_nonzero(counts.reshape(len(captures), -1), axis=1))
+    values = SweepValues(samples, list(captures), column_of=np.argsort([pairs[pair] for pair in ordered]))
+    if not values:
+        raise SurveyError(f"{path}: every snr_db is empty; leave the column out if rows are winners")
+    if not has_snr:
+        listed = np.median([np.count_nonzero(counts) for counts in values.values()])
         if listed > MAX_WINNERS or listed == len(pairs) > 2:
             raise SurveyError(f"{path}: expected a column snr_db, since captures list {listed:g} beam pairs")
-    rows = values.reshape(len(captures), -1)
-    by_capture = {name: rows[at] for name, at in captures.items() if heard[at]}
-    return Sweeps(ordered, by_capture, has_snr, lost=frozenset(captures.keys() - by_capture.keys()))
+    return Sweeps(ordered, values, has_snr, lost=frozenset(captures.keys() - values.keys()))
 
 
 def read_pair(row: Row, codebooks: Mapping[End, Codebook], like: Pair | None) -> Pair:

@@ -2,88 +2,23 @@
 
 import csv
 import io
-import math
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
 from beamvis.errors import SurveyError
-from beamvis.files import read_text_file, replacing
+from beamvis.files import TextFile, replacing
 from beamvis.survey.columns import DECIMAL_COLUMNS
+from beamvis.survey.row import FORMULA, Block, Cells, Row
 
 DELIMITERS = ",;\t|"
 MAX_TITLE_LINES, MAX_HEADER = 20, 100_000
-NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
-THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-FORMULA = re.compile(r"[=@]|[-+](?![\d.,]+(e[-+]?\d+)?$|$)", re.IGNORECASE)
+BLOCK_CHARACTERS = 16_000  # few enough for their cells to stay in the processor's cache
 SAMPLED_ROWS = 100  # enough to meet a number that is not whole
-
-Cells = Mapping[str, object]
-"""A row to write: its values by column."""
-
-
-@dataclass(frozen=True, slots=True)
-class Row:
-    """One line of a table. Its errors name the file and the line."""
-
-    table: "Table"
-    line: int
-    cells: list[str]
-
-    def error(self, message: str) -> SurveyError:
-        return SurveyError(f"{self.table.path}, line {self.line}: {message}")
-
-    def text(self, column: str) -> str:
-        """The cell without its outer spaces; empty if the table has no such column."""
-        return self.cell(self.table.columns.get(column))
-
-    def cell(self, at: int | None) -> str:
-        text = "" if at is None or at >= len(self.cells) else self.cells[at].strip()
-        return text[1:] if text[:1] == "'" and FORMULA.match(text, 1) else text
-
-    def changed(self, values: Cells) -> "Row":
-        """This row with new values in some columns."""
-        cells = self.cells + [""] * (len(self.table.header) - len(self.cells))
-        for column, value in values.items():
-            if column in self.table.columns:
-                cells[self.table.columns[column]] = self.table.spell(value)
-        return Row(self.table, self.line, cells)
-
-    def optional(self, column: str) -> str:
-        """The cell's text; empty if it says that it has none."""
-        return "" if (text := self.text(column)).lower() in NO_VALUE else text
-
-    def name(self, column: str) -> str:
-        if name := self.text(column):
-            return name
-        raise self.error(f"{column} is empty")
-
-    def number(self, column: str) -> float:
-        """A finite number, or NaN where the cell says that it has none."""
-        if not (text := self.optional(column)):
-            return math.nan
-        if self.table.delimiter == "," and THOUSANDS.fullmatch(text):
-            raise self.error(f"the comma in {column} {text!r} could mark decimals or thousands; use a point")
-        try:
-            number = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-        except ValueError:
-            raise self.error(f"expected a number for {column}, found {text!r}") from None
-        if number == -math.inf:  # the logarithm of no power
-            return math.nan
-        if abs(number) > 1e15:
-            raise self.error(f"expected a finite number for {column}, found {text!r}")
-        return number
-
-    def integer(self, column: str) -> int:
-        number = self.number(column)
-        if not number.is_integer():
-            raise self.error(f"expected a whole number for {column}, found {self.text(column)!r}")
-        return int(number)
 
 
 class Table:
@@ -94,21 +29,22 @@ class Table:
 
     def __init__(self, path: Path, required: Sequence[str]) -> None:
         self.path = path
-        text, self._encoding, self._byte_order_mark = read_text_file(path, SurveyError)
-        self._line_end = next((end for end in ("\r\n", "\n", "\r") if end in text), "\n")
-        self._lines = io.StringIO(text, newline=None)
-        self._titles, self.delimiter, self.header = self._find_header(required)
+        self._file = TextFile.at(path, SurveyError)
+        self._key = required[0]
+        with self._file.open() as lines:
+            self._titles, self.delimiter, self.header = self._find_header(lines, required)
+            line_ends = lines.newlines if isinstance(lines.newlines, tuple) else (lines.newlines,)
+        self._line_end = next((end for end in ("\r\n", "\n", "\r") if end in line_ends), "\n")
         self._header_line = len(self._titles) + 1
-        self._body = self._lines.tell()
         self._names = names = [_column_name(cell) for cell in self.header]
         self.columns = {name: at for at, name in enumerate(names) if name}
         if twice := next((name for name in self.columns if names.count(name) > 1), None):
             raise SurveyError(f"{path}, line {self._header_line}: two columns are named {twice}")
 
-    def _find_header(self, required: Sequence[str]) -> tuple[list[str], str, list[str]]:
+    def _find_header(self, lines: Iterable[str], required: Sequence[str]) -> tuple[list[str], str, list[str]]:
         """The lines above the header, its delimiter, and its cells."""
         top: list[str] = []
-        for line in islice(iter(self._lines.readline, ""), MAX_TITLE_LINES):
+        for line in islice(lines, MAX_TITLE_LINES):
             for delimiter in DELIMITERS:
                 cells = next(csv.reader([line[:MAX_HEADER]], delimiter=delimiter, skipinitialspace=True))
                 if set(required) <= set(map(_column_name, cells)):
@@ -118,23 +54,57 @@ class Table:
         raise SurveyError(f"{self.path}: expected a header with {', '.join(required)}, found {found!r}")
 
     def __iter__(self) -> Iterator[Row]:
-        self._lines.seek(self._body)
-        reader = csv.reader(self._lines, delimiter=self.delimiter, skipinitialspace=True, strict=False)
+        for block in self.blocks():
+            yield from block
+
+    def blocks(self) -> Iterator[Block]:
+        """All its rows, some at a time. Blank ones and repeated headers are passed over."""
+        with self._file.open() as lines:
+            for _ in range(self._header_line):
+                lines.readline()
+            line = self._header_line + 1
+            while text := lines.read(BLOCK_CHARACTERS) + lines.readline():
+                block = self._split(text, line) or self._parse(text, lines, line)
+                line = block.next_line
+                yield block
+
+    def _split(self, text: str, first_line: int) -> Block | None:
+        """The quick way, for lines that have no quotes, a cell for each column, and no header among them."""
+        count, width = text.count("\n"), len(self._names)
+        cells = text.replace("\n", f"{self.delimiter}\n{self.delimiter}").split(self.delimiter)
+        if cells.pop() or '"' in text or cells[width :: width + 1] != ["\n"] * count:
+            return None
+        columns = [cells[at :: width + 1] for at in range(width)]
+        if any(_column_name(cell) in ("", self._key) for cell in set(columns[self.columns[self._key]])):
+            return None
+        return Block(self, range(first_line, first_line + count), columns, first_line + count)
+
+    def _parse(self, text: str, more: Iterable[str], first_line: int) -> Block:
+        """A quoted cell may run on from the `text` into `more` lines."""
+        own = io.StringIO(text).readlines()
+        reader = csv.reader(chain(own, more), delimiter=self.delimiter, skipinitialspace=True, strict=False)
         width = len(self._names)
-        next_line = self._header_line + 1
-        try:
-            for cells in reader:
-                row = Row(self, next_line, cells)
-                next_line = self._header_line + reader.line_num + 1
-                spans_lines = next_line > row.line + 1
-                if spans_lines and any(self._holds_a_row(cell) for cell in cells):
-                    raise row.error("a cell runs on into the rows below; is a quote left open?")
-                if len(cells) > width and "".join(cells[width:]).strip():
-                    raise row.error(f"expected {width} values, found {len(cells)}; is a comma unquoted?")
-                if "".join(cells).strip() and not self._repeats_header(cells):
-                    yield row
-        except csv.Error as failure:
-            raise SurveyError(f"{self.path}, line {next_line}: {failure}; is a quote left open?") from None
+        lines, rows = [], []
+        while reader.line_num < len(own):
+            line = first_line + reader.line_num
+            try:
+                cells = next(reader)
+            except csv.Error as failure:
+                raise Row(self, line, []).error(f"{failure}; is a quote left open?") from None
+            spans_lines = first_line + reader.line_num > line + 1
+            if spans_lines and any(self._holds_a_row(cell) for cell in cells):
+                raise Row(self, line, cells).error(
+                    "a cell runs on into the rows below; is a quote left open?"
+                )
+            if len(cells) > width and "".join(cells[width:]).strip():
+                raise Row(self, line, cells).error(
+                    f"expected {width} values, found {len(cells)}; is a comma unquoted?"
+                )
+            if "".join(cells).strip() and not self._repeats_header(cells):
+                lines.append(line)
+                rows.append(cells + [""] * (width - len(cells)))
+        columns = [[cells[at] for cells in rows] for at in range(width)]
+        return Block(self, lines, columns, first_line + reader.line_num)
 
     def _holds_a_row(self, cell: str) -> bool:
         _, _, later_lines = cell.partition("\n")
@@ -157,9 +127,7 @@ class Table:
     def _has_decimal_commas(self) -> bool:
         if self.delimiter == ",":
             return False
-        position = self._lines.tell()  # a caller may be half-way through the rows
-        rows = list(islice(self, SAMPLED_ROWS))
-        self._lines.seek(position)
+        rows = islice(self, SAMPLED_ROWS)
         return any("," in row.text(column) for row in rows for column in DECIMAL_COLUMNS)
 
     def appendix(self, rows: Iterable[Cells]) -> bytes:
@@ -178,7 +146,7 @@ class Table:
         body = ((row.cells + [""] * len(header))[: len(header)] for row in rows)
         titles = (title + self._line_end for title in self._titles)
         with replacing(path) as draft, draft.open("wb") as file:
-            file.write(self._byte_order_mark)
+            file.write(self._file.byte_order_mark)
             file.writelines(map(self._encode, chain(titles, self._format(chain([header], body)))))
 
     def _format(self, rows: Iterable[Iterable[object]]) -> Iterator[str]:
@@ -186,7 +154,7 @@ class Table:
 
     def _encode(self, text: str) -> bytes:
         try:
-            return text.encode(self._encoding)
+            return text.encode(self._file.encoding)
         except UnicodeEncodeError as failure:
             letters = text[failure.start : failure.end]
             raise SurveyError(f"{self.path}: its encoding lacks {letters!r}; save it as UTF-8") from None
@@ -225,6 +193,7 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[obje
         file.writelines(format_rows(chain([columns], rows)))
 
 
+@lru_cache(maxsize=256)  # every row's first cell is held against the header
 def _column_name(cell: str) -> str:
     """Makes "SNR (dB)" and "snr_db" the same."""
     return "_".join(re.findall(r"[^\W_]+", cell.lower()))

@@ -18,8 +18,7 @@ from beamvis.files import MAX_TEXT_BYTES, contents, replacing
 from beamvis.prediction import ENDS, End, Pair
 from beamvis.survey.columns import BOX_COLUMNS, REQUIRED_COLUMNS
 from beamvis.survey.journal import append_to_all, undo_unfinished, write_durably
-from beamvis.survey.reader import Capture, Survey, codebook_path, open_table
-from beamvis.survey.rows import (
+from beamvis.survey.new_rows import (
     Labels,
     NewCapture,
     Picture,
@@ -28,8 +27,10 @@ from beamvis.survey.rows import (
     measured_columns,
     relabel,
 )
+from beamvis.survey.reader import Capture, Survey, codebook_path, open_table
+from beamvis.survey.row import Row
 from beamvis.survey.sweeps import MAX_CELLS, MAX_PAIRS, Sweeps, read_sweeps
-from beamvis.survey.table import Names, Row, Table, name_key, write_table
+from beamvis.survey.table import Names, Table, name_key, write_table
 
 LOCK = ".lock"
 

@@ -12,7 +12,7 @@ from beamvis.codebook import Codebook
 from beamvis.images import as_jpeg
 from beamvis.selector import Selector
 from beamvis.survey import Survey
-from beamvis.survey.rows import NewCapture, Picture
+from beamvis.survey.new_rows import NewCapture, Picture
 from beamvis.survey.writer import SurveyWriter
 from beamvis.vision.compact.layout import Region
 from beamvis.vision.view.aligner import SurveyedCamera

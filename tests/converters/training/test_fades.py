@@ -1,7 +1,7 @@
 import numpy as np
 
 from beamvis.survey import Capture, Survey
-from beamvis.survey.rows import NewCapture
+from beamvis.survey.new_rows import NewCapture
 from beamvis.survey.signals import best_levels_db
 from beamvis.survey.writer import SurveyWriter
 from beamvis.vision.compact.layout import Region

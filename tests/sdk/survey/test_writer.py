@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from beamvis.survey import Survey
-from beamvis.survey.rows import NewCapture, Picture
+from beamvis.survey.new_rows import NewCapture, Picture
 from beamvis.survey.writer import SurveyWriter
 
 HEADER = "capture;camera;device;x0;y0;x1;y1;poznámka\r\n"

@@ -171,7 +171,7 @@ def test_a_link_falls_back_says_why_and_returns(caplog):
         await wait(lambda: all(locked(radios)))
         for trust, status in ((Trust.LOST, "NOT_SERVING"), (Trust.TRUSTED, "SERVING")):
             for radio in radios:
-                radio.replay.quality = radio.replay.quality[:, ::-1]
+                radio.replay.sweep = lambda time_s, before=radio.replay.sweep: before(time_s)[::-1]
             await wait(lambda trust=trust: link.controller.monitor.trust is trust)
             await wait(lambda trust=trust: locked(radios) == [trust is Trust.TRUSTED] * 2)
             assert await health() == status

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from beamvis.prediction import ENDS, Box, End, Pair
 from beamvis.survey.columns import BEAM_COLUMNS, CORNERS, SIGNAL_COLUMNS
-from beamvis.survey.table import Cells, Row, Table, name_key
+from beamvis.survey.row import Cells, Row
+from beamvis.survey.table import Table, name_key
 
 Measured = Mapping[Pair, float | None] | Pair
 """A sweep in dB, with `None` for a lost sample; or the one pair that the radios chose."""

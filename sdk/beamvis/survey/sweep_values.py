@@ -1,0 +1,56 @@
+"""A survey's sweeps in memory. Only the samples are kept, since most pairs may have none in most captures."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Samples(NamedTuple):
+    """Each is (samples,). Captures and pairs are numbered as they were first met."""
+
+    captures: NDArray[np.uint32]
+    pairs: NDArray[np.uint16]
+    snrs_db: NDArray[np.float64] | None
+    """NaN where it was lost; `None` if the samples are winners."""
+
+
+class SweepValues(Mapping[str, NDArray[np.float64]]):
+    """`Sweeps.values`, which makes a capture's (pairs,) when they are asked for."""
+
+    def __init__(self, samples: Samples, names: Sequence[str], column_of: NDArray[np.intp]) -> None:
+        """`column_of` is each pair's place in the values. It takes the samples over, and changes them."""
+        captures, self._pairs, self._snrs_db = samples
+        self._column_of = column_of
+        if (captures[1:] < captures[:-1]).any():
+            order = np.argsort(captures, kind="stable")
+            captures.sort()
+            self._pairs = self._pairs[order]
+            self._snrs_db = None if self._snrs_db is None else self._snrs_db[order]
+        starts = np.searchsorted(captures, np.arange(len(names) + 1, dtype=captures.dtype)).tolist()
+        self._spans = {name: slice(*span) for name, span in zip(names, pairwise(starts), strict=True)}
+
+        if self._snrs_db is not None:
+            is_lost = np.isnan(self._snrs_db)
+            self._spans = {name: span for name, span in self._spans.items() if not is_lost[span].all()}
+            self._snrs_db[is_lost] = np.fmin.reduce(self._snrs_db)
+
+    def __getitem__(self, name: str) -> NDArray[np.float64]:
+        span = self._spans[name]
+        columns = self._column_of[self._pairs[span]]
+        counts = np.bincount(columns, minlength=len(self._column_of)).astype(np.float64)
+        if self._snrs_db is None:
+            return counts
+        counts[counts == 0] = np.nan
+        return np.bincount(columns, self._snrs_db[span], len(counts)) / counts
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._spans
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._spans)
+
+    def __len__(self) -> int:
+        return len(self._spans)
