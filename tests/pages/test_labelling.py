@@ -71,7 +71,7 @@ def shows(page, text):
 
 
 def nudged(box):
-    return tuple(side + 3 for side in box)
+    return tuple(side + 12 for side in box)
 
 
 def test_a_box_goes_to_the_radio_that_was_meant_and_can_be_undone(job):
@@ -88,9 +88,11 @@ def test_a_box_goes_to_the_radio_that_was_meant_and_can_be_undone(job):
     shows(page, f"{NAME}, front (to do)")
     page.get_by_text("tx is hidden").dblclick()
     shows(page, "half done")
+    drag(page, ELSEWHERE)
     drag(page, RX)
     job.saves(first | {NAME: {"rx": RX}})
     expect(page.locator("#progress")).to_contain_text("All saved")
+    page.keyboard.press("Control+z")
     page.keyboard.press("Control+z")
     job.saves(first)
 
@@ -154,6 +156,9 @@ def test_two_tabs_and_a_failed_save_lose_nothing_in_silence(job):
 
     drag(page, ELSEWHERE)
     expect(page.locator("#problems")).to_contain_text("rx was changed in another tab")
+    page.keyboard.press("u")
+    expect(page.locator("#problems")).to_contain_text("another tab")
+    drag(page, ELSEWHERE)
     assert job.boxes() == {"c005": {"tx": TX, "rx": RX}}
     assert_fits(page)
     page.get_by_text("Save mine").click()
@@ -202,6 +207,23 @@ def test_zoom_keeps_the_point_under_the_pointer(job):
 
 
 def test_after_a_break_the_same_number_is_left_and_none_of_them_is_new(room):
-    first = [capture.name for capture in suggest(room, 20, set(), [])]
-    assert len(set(first)) == 20 and new_captures(room, set(first[:1])) == []
-    assert [capture.name for capture in suggest(room, 20, set(first[:7]), [])] == first[7:]
+    def suggested(boxed):
+        return [capture.name for capture in suggest(room, [room.captures], 20, set(boxed))]
+
+    first = suggested([])
+    assert len(set(first)) == 20 and new_captures(room, first[:1], []) == []
+    assert suggested(first[:7]) == first[7:]
+
+
+def test_new_captures_stay_new_when_the_last_of_them_is_boxed(room):
+    names = [capture.name for capture in room.captures]
+    assert new_captures(room, names[:130], []) == room.captures[130:]
+    assert new_captures(room, [*names[:130], names[-1]], names[130:]) == room.captures[130:]
+
+
+def test_after_a_break_the_second_camera_is_still_to_do(job):
+    survey = Survey.load(write_survey(job.folder, count=6, boxed=2))
+    for capture in ("c000", "c001"):
+        SurveyWriter(survey.folder).unlabel(capture, "front")
+    job.start("--count", "2")
+    expect(job.page.locator("#frames option", has_text="front (to do")).to_have_count(2)

@@ -98,3 +98,13 @@ def test_an_empty_room_is_reported_with_its_json(tmp_path, room, emptied, answer
         assert page.inner_text("h2") == f"The bundle answered on {answered} of the 4 captures"
         assert f"no radios: 4. The bundle answered on {answered} of them" in page.inner_text("body")
     assert json.loads(printed)["without_sweep"]["NOT_SEEN"] == emptied
+
+
+def test_frames_that_were_never_searched_earn_no_good_verdict(tmp_path, room):
+    survey = some_of(room, tmp_path / "survey", 2)
+    for table in ("sweeps.csv", "boxes.csv"):
+        (survey.folder / table).unlink()
+    for capture in survey.captures:
+        cv2.imwrite(str(capture.images["side"]), np.zeros((750, 1000, 3), np.uint8))
+    with report_on(survey.folder) as (page, _):
+        assert "no radio was even sought" in page.inner_text(".verdict.mixed")

@@ -5,6 +5,8 @@ they also tell a radio that is hidden from one that nobody was asked about.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from beamvis.errors import BeamvisError, SurveyError
 from beamvis.files import read_text, replacing
@@ -15,6 +17,7 @@ from beamvis.survey.writer import SurveyWriter
 
 NOTES = ".labelling.json"
 
+T = TypeVar("T")
 FrameName = tuple[str, str]
 """A capture and a camera."""
 
@@ -31,6 +34,8 @@ class Answers(Schema):
 class Notes(Schema):
     frames: dict[str, dict[str, Answers]]
     """By capture and camera: what the page last saved. Where the table has other boxes, those count."""
+    new: list[str]
+    """The captures that were last found to have been added."""
 
 
 UNANSWERED = Answers(boxes={}, is_labelled=False)
@@ -42,28 +47,29 @@ class ChangedElsewhereError(BeamvisError):
 
 def read_answers(survey: Survey) -> dict[FrameName, Answers]:
     """Of every frame that has any."""
-    notes = {
-        (capture, camera): answers
-        for capture, cameras in _read_notes(survey).frames.items()
-        for camera, answers in cameras.items()
-    }
-    asked = {frame: note.boxes.keys() for frame, note in notes.items() if note.is_labelled}
-    labels = {
-        (capture, camera): boxes
-        for capture, cameras in survey.saved_boxes().items()
-        for camera, boxes in cameras.items()
-    }
-    # Whoever labelled the frames without notes was asked about the radios that they ever boxed.
-    asked_before: dict[str, set[End]] = defaultdict(set)
-    for (capture, camera), boxes in labels.items():
-        if (capture, camera) not in asked:
-            asked_before[camera].update(boxes)
+    noted, labels = _by_frame(read_notes(survey).frames), _by_frame(survey.saved_boxes())
+    asked = {frame: set(note.boxes) for frame, note in noted.items() if note.is_labelled}
+    asked_before = _ever_boxed({frame: boxes for frame, boxes in labels.items() if frame not in asked})
 
-    answers = {frame: note for frame, note in notes.items() if not note.is_labelled}
-    for frame, boxes in labels.items():
-        hidden = dict.fromkeys(asked.get(frame, asked_before[frame[1]]))
-        answers[frame] = Answers(boxes={**hidden, **boxes}, is_labelled=True)
+    answers = {frame: note for frame, note in noted.items() if not note.is_labelled}
+    for (capture, camera), boxes in labels.items():
+        hidden = dict.fromkeys(asked.get((capture, camera), asked_before[camera]))
+        answers[capture, camera] = Answers(boxes={**hidden, **boxes}, is_labelled=True)
     return answers
+
+
+def _ever_boxed(labels: Mapping[FrameName, Iterable[End]]) -> dict[str, set[End]]:
+    """By camera. Whoever labelled frames without leaving notes was asked about these radios, and no other."""
+    devices: dict[str, set[End]] = defaultdict(set)
+    for (_, camera), boxed in labels.items():
+        devices[camera].update(boxed)
+    return devices
+
+
+def _by_frame(nested: Mapping[str, Mapping[str, T]]) -> dict[FrameName, T]:
+    return {
+        (capture, camera): value for capture, cameras in nested.items() for camera, value in cameras.items()
+    }
 
 
 def change_answers(survey: Survey, frame: FrameName, was: Answers, now: Answers) -> None:
@@ -78,13 +84,23 @@ def change_answers(survey: Survey, frame: FrameName, was: Answers, now: Answers)
         elif was.is_labelled:
             writer.unlabel(*frame)
 
-        notes, (capture, camera) = _read_notes(survey), frame
+        notes, (capture, camera) = read_notes(survey), frame
         notes.frames.setdefault(capture, {})[camera] = now
-        with replacing(survey.folder / NOTES) as draft:
-            draft.write_bytes(notes.model_dump_json().encode())
+        _write_notes(survey, notes)
 
 
-def _read_notes(survey: Survey) -> Notes:
+def note_new(survey: Survey, captures: list[str]) -> None:
+    with SurveyWriter(survey.folder).lock:
+        if (notes := read_notes(survey)).new != captures:
+            _write_notes(survey, Notes(frames=notes.frames, new=captures))
+
+
+def read_notes(survey: Survey) -> Notes:
     if not (path := survey.folder / NOTES).exists():
-        return Notes(frames={})
+        return Notes(frames={}, new=[])
     return validate(Notes, read_json(read_text(path, SurveyError), path, SurveyError), path, SurveyError)
+
+
+def _write_notes(survey: Survey, notes: Notes) -> None:
+    with replacing(survey.folder / NOTES) as draft:
+        draft.write_bytes(notes.model_dump_json().encode())

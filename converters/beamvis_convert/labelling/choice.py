@@ -1,6 +1,6 @@
 """Which captures are most worth boxing."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,25 +12,28 @@ from beamvis.survey.table import name_key
 SWEEP_BINS = 64  # neighbouring pairs are added up into so many, which still tell the radios' places apart
 
 
-def new_captures(survey: Survey, boxed: Collection[str]) -> list[Capture]:
-    """Those that `frames.csv` lists after the last boxed one. Recording and importing add to its end."""
+def new_captures(survey: Survey, boxed: Collection[str], new_before: Collection[str]) -> list[Capture]:
+    """The last that were added to a labelled survey. Recording and importing add to the end of `frames.csv`.
+
+    They are those after the last boxed one. Since boxing them would end that, they stay new until more come.
+    """
     by_key = {name_key(capture.name): capture for capture in survey.captures}
     keys = dict.fromkeys(name_key(row.text("capture")) for row in open_table(survey.folder / "frames.csv"))
     listed = [by_key[key] for key in keys if key in by_key]
-    last_boxed = max((at for at, capture in enumerate(listed) if capture.name in boxed), default=len(listed))
-    return listed[last_boxed + 1 :]
+    known = [at for at, capture in enumerate(listed) if capture.name in boxed or capture.name in new_before]
+    added = listed[known[-1] + 1 :] if known else []
+    return added or [capture for capture in listed if capture.name in new_before]
 
 
-def suggest(survey: Survey, count: int, boxed: Collection[str], new: Sequence[Capture]) -> list[Capture]:
-    """Enough to make `count` boxed ones, and up to as many again of the `new`.
-
-    The new are in their own order, so that the rest of them are still new after a break.
-    """
-    new_names = {capture.name for capture in new}
-    old = [capture for capture in survey.captures if capture.images and capture.name not in new_names]
-    chosen_new = {capture.name for capture in well_spread(survey, new, count)}
-    chosen_old = well_spread(survey, old, count - len(boxed) - len(chosen_new), boxed)
-    return [*chosen_old, *(capture for capture in new if capture.name in chosen_new)]
+def suggest(
+    survey: Survey, lots: Iterable[Sequence[Capture]], count: int, boxed: Collection[str]
+) -> list[Capture]:
+    """From each lot, enough to make `count` of it boxed."""
+    chosen: dict[str, Capture] = {}
+    for lot in lots:
+        taken = {capture.name for capture in lot if capture.name in boxed or capture.name in chosen}
+        chosen |= {capture.name: capture for capture in well_spread(survey, lot, count - len(taken), taken)}
+    return list(chosen.values())
 
 
 def well_spread(

@@ -17,9 +17,12 @@ from beamvis_convert.labelling.answers import (
     Answers,
     ChangedElsewhereError,
     change_answers,
+    note_new,
     read_answers,
+    read_notes,
 )
 from beamvis_convert.labelling.choice import new_captures, suggest
+from beamvis_convert.training.run_index import RADIO_NOT_FOUND
 
 MIN_SIDE_PX = 2
 JPEG_QUALITY = 92
@@ -38,11 +41,16 @@ def serve_labelling(
     if not frames:
         raise SurveyError(f"{survey.folder}: expected frames to label, found none")
     numbers = {(capture.name, camera): number for number, (capture, camera) in enumerate(frames)}
-    boxed = {capture for (capture, _), answers in read_answers(survey).items() if answers.is_labelled}
-    new = new_captures(survey, boxed)
+    labelled = [frame for frame, answers in read_answers(survey).items() if answers.is_labelled]
+    new = new_captures(survey, {capture for capture, _ in labelled}, set(read_notes(survey).new))
     new_names = {capture.name for capture in new}
-    chosen = suggest(survey, count, boxed, new)
-    suggested = [numbers[c.name, camera] for camera in survey.cameras for c in chosen if camera in c.images]
+    note_new(survey, sorted(new_names))
+    not_found = [capture for capture in survey.captures if left_out.get(capture.name) == RADIO_NOT_FOUND]
+    suggested = []
+    for camera in survey.cameras:
+        boxed = {capture for capture, its_camera in labelled if its_camera == camera}
+        lots = ([c for c in lot if camera in c.images] for lot in (not_found, new, survey.captures))
+        suggested += [numbers[capture.name, camera] for capture in suggest(survey, lots, count, boxed)]
 
     def listing(_: Request) -> Reply:
         answers = read_answers(survey)  # another tab or command may be labelling too

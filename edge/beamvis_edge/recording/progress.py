@@ -48,7 +48,7 @@ class Progress(LinkView):
         if now_s < self.saved_s + self._period_s + PATIENCE_S:
             advice = "Move the radios slowly over everywhere that they will go."
             return Status("good", f"Recording. Captures: {count}", advice)
-        obstacle = self.obstacle.removeprefix("skipped: ") or "waiting for the radios' measurement"
+        obstacle = self.obstacle or "waiting for the radios' measurement"
         return Status("bad", f"Not recording. Captures: {count}", f"In the way: {obstacle}.")
 
     def details(self, now_s: float) -> dict[str, Any]:

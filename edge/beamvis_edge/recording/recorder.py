@@ -108,7 +108,7 @@ class Recorder:
                 view_lost_s = min(view_lost_s, started_s)
                 if started_s > view_lost_s + patience_s:
                     raise SurveyError(f"{lost}. Put it back, or record into a new folder") from None
-                status, pause_s = f"skipped: {lost}", min(RETRY_S, period_s)
+                status, pause_s = str(lost), min(RETRY_S, period_s)
             self._progress.obstacle = status
             bar.set_postfix_str(status, refresh=status != (bar.postfix or ""))
             await asyncio.sleep(started_s + pause_s - time.monotonic())
@@ -123,13 +123,16 @@ class Recorder:
             await asyncio.wait_for(self._new_frame.wait(), FRAME_TIMEOUT_S)
 
         shots = {name: camera.shot for name, camera in self._link.cameras.items() if camera.shot}
+        for name, shot in shots.items():
+            if time.monotonic() - shot.time_s > max(FRAME_TIMEOUT_S, self._plan.max_gap_ms / 1000):
+                raise ObstacleError(f"camera {name} sends no new frames")
         reading = await measure(agents) if shots and agents == self._ready_agents() else None
         if not reading:
             raise ObstacleError("the radios measure nothing; are they connected?")
         gap_ms = (time.monotonic() - min(shot.time_s for shot in shots.values())) * 1e3
         if gap_ms > self._plan.max_gap_ms:
             raise ObstacleError(
-                f"skipped: {gap_ms:.0f} ms from frame to measurement; if the radios rest, raise --max-gap-ms"
+                f"{gap_ms:.0f} ms from frame to measurement; if the radios rest, raise --max-gap-ms"
             )
         return shots, reading
 

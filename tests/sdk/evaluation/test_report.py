@@ -53,7 +53,7 @@ def ride(within_1db, measurements):
 def test_the_verdict(ours, fixed, groups, probing, stock, seen, tone, words):
     """The radio alone reaches 90% for 3 measurements, and 99% for 8."""
     figures = Figures(top1=0, top3=0, top5=0, within_1db=fixed, mean_loss_db=0, unmeasured=0)
-    score = Score.model_construct(fixed=figures)
+    score = Score.model_construct(fixed=figures, declined={})
     hits = share([n < ours for n in range(100)], [str(n % groups) for n in range(100)])
     over_time = probing and Comparison.model_construct(
         probing=ride(*probing), stock=ride(*stock), following=[ride(0.9, 3)], periodic=[ride(0.99, 8)]

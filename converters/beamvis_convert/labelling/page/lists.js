@@ -31,11 +31,11 @@ export function describeFrame(store, frame) {
   return `${frame.capture}, ${frame.camera} (${remarks.filter(Boolean).join("; ")})`;
 }
 
-export function describeProgress(store, list) {
+export function describeProgress(store, list, suggested) {
   const count = (frames, state) => frames.filter((frame) => stateOf(store, frame) === state).length;
   const counts = [
     [count(store.frames, "not saved"), "not saved"],
-    [count(list, "to do"), "to do"],
+    [count(list, "to do") || count(suggested, "to do"), "to do"],
     [count(store.frames, "half done"), "half done"],
     [count(store.frames, "unreadable"), "unreadable"],
   ];

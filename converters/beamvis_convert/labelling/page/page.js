@@ -5,7 +5,7 @@ import { Picture } from "./picture.js";
 import { answersOf, ask, SilenceError, Store } from "./store.js";
 
 const NAMES = { tx: "transmitter", rx: "receiver" };
-const REDRAWN = 0.5; // of the smaller of two boxes. Two radios seldom overlap by as much
+const LIKE_AREA = 6; // times. Of two boxes that overlap, one so much smaller is the other radio, further off
 const KEYS = { z: "#zoom", u: "#undo", n: "#onward", arrowleft: "#back", arrowright: "#next" };
 
 const $ = (selector) => document.querySelector(selector);
@@ -68,8 +68,10 @@ function nextToDo() {
 
 function find(text) {
   const name = text.trim().toLowerCase();
-  const named = (holds) => store.frames.find((one) => holds(one.capture.toLowerCase()));
-  const found = named((capture) => capture === name) ?? named((capture) => capture.includes(name));
+  const like = store.frames.filter((one) => one.capture.toLowerCase().includes(name));
+  const exact = like.filter((one) => one.capture.toLowerCase() === name);
+  const matches = exact.length ? exact : like;
+  const found = matches[matches.indexOf(frame) + 1] ?? matches[0]; // asking again leads on, as to another camera
   if (found) open(found);
   else tell(`No capture with a frame is named “${text}”.`);
 }
@@ -84,21 +86,21 @@ function choose(name, byUser) {
 
 function deviceFor(box) {
   const { boxes } = answersOf(frame);
-  const shares = store.devices.map((name) => (boxes[name] ? overlap(box, boxes[name]) : 0));
-  const isRedrawn = !isChosen && Math.max(...shares) > REDRAWN && shares[store.devices.indexOf(device)] <= REDRAWN;
-  return isRedrawn ? store.devices[shares.indexOf(Math.max(...shares))] : device;
+  const redrawn = store.devices.filter((name) => boxes[name] && isRedrawing(box, boxes[name]));
+  return isChosen || redrawn.length !== 1 ? device : redrawn[0];
 }
 
-function overlap(a, b) {
-  const area = ([x0, y0, x1, y1]) => Math.max(x1 - x0, 0) * Math.max(y1 - y0, 0);
-  const both = a.map((side, at) => (at < 2 ? Math.max : Math.min)(side, b[at]));
-  return area(both) / Math.min(area(a), area(b));
+function isRedrawing(a, b) {
+  const areas = [a, b].map(([x0, y0, x1, y1]) => (x1 - x0) * (y1 - y0));
+  const doOverlap = a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
+  return doOverlap && Math.max(...areas) < LIKE_AREA * Math.min(...areas);
 }
 
-// The page stays on the frame, so that a box can be drawn again at once.
+// The page stays on the frame, so that a box can be drawn again at once. A hidden radio takes no further turn.
 function answer(name, box) {
   store.answer(frame, name, box);
-  choose(store.devices.find((other) => other !== name) ?? name, false);
+  const { boxes } = answersOf(frame);
+  choose(store.devices.find((other) => other !== name && boxes[other] !== null) ?? name, false);
 }
 
 // A key pressed once too often must not wipe out the other radio's box.
@@ -115,25 +117,27 @@ async function undo() {
 // Showing
 
 function render() {
-  $("#progress").textContent = describeProgress(store, list);
+  const lists = makeLists(store);
+  $("#progress").textContent = describeProgress(store, list, lists.Suggested);
   $("#problems").replaceChildren(...store.unsaved.filter((one) => one.problem).map(problemRow));
   [...$("#frames").options].forEach((option, at) => {
     const text = describeFrame(store, list[at]);
     if (option.textContent !== text) option.textContent = text;
   });
   $("#frames").selectedIndex = list.indexOf(frame);
-  for (const [at, [name, frames]] of Object.entries(makeLists(store)).entries()) {
-    const option = ($("#lists").options[at] ??= new Option("", name));
-    Object.assign(option, { textContent: `${name} (${frames.length})`, disabled: !frames.length });
-  }
+  Object.values(lists).forEach((frames, at) => {
+    const option = $("#lists").options[at];
+    option.textContent = `${option.value} (${frames.length})`;
+    option.disabled = !frames.length;
+  });
   if (frame) renderFrame();
 }
 
 function renderFrame() {
   const { boxes } = answersOf(frame);
   const isDone = !store.unanswered(boxes).length;
-  const task = `Drag a tight box round the ${NAMES[device]}`;
-  $("#prompt").textContent = isDone && !isChosen ? "This frame has its answers. Redraw a box, or go on." : task;
+  const task = isDone ? "Done. Go on, or redraw" : "Drag a tight box round";
+  $("#prompt").textContent = `${task} the ${NAMES[device]}`;
   $("#undo").disabled = !store.canUndo;
   $("#onward").disabled = !nextToDo();
   $("#onward").classList.toggle("is-due", isDone);
@@ -172,7 +176,7 @@ $("#back").onclick = () => open(around(frame, -1)[0], -1);
 $("#next").onclick = () => open(around(frame, 1)[0]);
 $("#frames").onchange = ({ target }) => open(list[target.selectedIndex]);
 $("#lists").onchange = ({ target }) => begin(target.value);
-$("#find").onchange = ({ target }) => target.value.trim() && find(target.value);
+$("#find").onkeydown = ({ key, target }) => void (key === "Enter" && find(target.value));
 $("svg").addEventListener("pointerdown", () => document.activeElement.blur()); // so that the keys are ours
 onfocus = () => store.refresh().catch(console.warn);
 onbeforeunload = (event) => store.unsaved.length && event.preventDefault();
@@ -180,7 +184,7 @@ onkeydown = (event) => {
   const key = event.key.toLowerCase();
   const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
   if (event.repeat || event.target.matches("input, select")) return;
-  if (hasModifier) return key === "z" && $("#undo").click();
+  if (hasModifier) return key === "z" && !event.shiftKey && $("#undo").click();
   if (key === "escape") picture.cancelDrag();
   if (key === "h" && frame) hideChosen();
   if (key in KEYS) $(KEYS[key]).click();
@@ -191,7 +195,6 @@ function begin(name) {
   return open(list.find((one) => needsWork(store, one)) ?? list[0]);
 }
 
-render();
 const lists = makeLists(store);
-const firstWithWork = ["Left out by train", "Suggested"].find((name) => lists[name].some((one) => needsWork(store, one)));
-begin(firstWithWork ?? ["Suggested", "Boxed", "All"].find((name) => lists[name].length));
+$("#lists").append(...Object.keys(lists).map((name) => new Option(name, name)));
+begin(["Suggested", "Boxed", "All"].find((name) => lists[name].length));

@@ -72,7 +72,7 @@ export class Store {
 
   #want(frame, boxes, isLabelled) {
     frame.wanted = this.#answers(boxes, isLabelled);
-    this.retry(frame);
+    this.#saveAll(); // a frame with a problem waits for the user's word, since that may be another tab's box
   }
 
   // A frame is labelled once every radio has an answer, since a missing one would count as hidden.
@@ -84,8 +84,10 @@ export class Store {
     this.onchange();
     if (this.#isSaving) return;
     this.#isSaving = true;
-    for (let frame; (frame = this.unsaved.find((one) => !one.problem)); this.onchange()) {
+    const next = () => this.unsaved.find((frame) => !frame.problem);
+    for (let frame = next(); frame; frame = next()) {
       await this.#save(frame).catch((error) => (frame.problem = error.message));
+      this.onchange();
     }
     this.#isSaving = false;
   }

@@ -53,10 +53,13 @@ class Marker:
     def _tracks(self, tracks: Sequence[Followed], earlier: Sequence[Collection[Followed]]) -> Iterator[Mark]:
         for track in tracks:
             trail = [past.place for moment in earlier for past in moment if past.key == track.key]
-            is_ours = self._is_ours(track)
-            label = f"{track.device}{', hidden' * track.is_hidden}" if is_ours else "look-alike"
-            kind = f"track {track.device if is_ours else 'other'}"
-            yield self._mark(kind, [track.place, *reversed(trail)], label)
+            points = [track.place, *reversed(trail)]
+            has_rival = any(other.device == track.device and self._is_ours(other) for other in tracks)
+            if has_rival and not self._is_ours(track):
+                yield self._mark("track other", points, "look-alike")
+            else:
+                label = f"{track.device}, hidden" if track.is_hidden else track.device
+                yield self._mark(f"track {track.device}", points, label)
 
     def _is_ours(self, track: Followed) -> bool:
         return track.is_fixed or track.key in self._link.decider.own_tracks

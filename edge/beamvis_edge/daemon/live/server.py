@@ -67,7 +67,12 @@ async def serve_view(address: str, views: Sequence[LinkView]) -> AsyncIterator[s
             sample_all()
 
     sample_all()
-    routes = [Route("GET", f"/{answer.__name__}", answer) for answer in (state, history, picture, surveyed)]
+    routes = [
+        Route("GET", "/state", state),
+        Route("GET", "/history", history),
+        Route("GET", "/picture", picture),
+        Route("GET", "/surveyed", surveyed),
+    ]
     with serve_page(Path(__file__).parent / "page", routes, *split_address(address)) as url:
         async with background(keep_sampling()):
             yield url

@@ -7,12 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from beamvis.images import Size
-from beamvis.prediction import Offset, Reason, describe
+from beamvis.prediction import Offset, describe
 from beamvis.tracking.tracks import Followed
 from beamvis.vision.view.aligner import IN_PLACE
 from beamvis_edge.daemon.live.link_view import SAMPLE_S, LinkView, Status
 from beamvis_edge.daemon.live.marks import Mark, Marker, corners, moved
-from beamvis_edge.daemon.live.status import describe_move, present_status, usual_status
+from beamvis_edge.daemon.live.status import (
+    BLIND,
+    describe_move,
+    describe_outage,
+    present_status,
+    usual_status,
+)
 from beamvis_edge.daemon.policy.agent_state import locks_of
 from beamvis_edge.daemon.policy.signal import SILENT_S
 from beamvis_edge.daemon.serving_link import ServingLink
@@ -21,7 +27,6 @@ from beamvis_edge.summaries import describe_blockage, describe_tally
 KEPT_SAMPLES = round(60 / SAMPLE_S)
 SECOND_SAMPLES = round(1 / SAMPLE_S)
 TRAIL_SAMPLES = round(2 / SAMPLE_S)
-BLIND = Reason.NOT_SEEN, Reason.VIEW_CHANGED
 LEAST_SHOWN = 0.005  # a less likely pair would show as 0%
 
 
@@ -84,14 +89,17 @@ class ServingView(LinkView):
         shot, prediction = self.link.cameras[camera].shot, self.link.decider.prediction
         if not shot:
             return {}
+        if outage := describe_outage(self.link, camera, now_s):
+            return {"caption": outage, "is_unused": True}
         size = shot.pixels.shape[1], shot.pixels.shape[0]
         marks = Marker(self.link, camera, size).marks([s.tracks for s in self._latest(TRAIL_SAMPLES)])
         offset = prediction.offsets.get(camera, IN_PLACE) if prediction else IN_PLACE
         if offset and offset.is_in_place:
             return {"marks": marks}
         is_aligned = offset is not None and offset.is_aligned
+        text = describe_move(camera, offset)
         move = {
-            "text": describe_move(camera, offset) + " Its frames are aligned, and still used." * is_aligned,
+            "text": f"{text} Its frames are aligned, and still used." if is_aligned else text,
             "is_aligned": is_aligned,
             "has_picture": self.surveyed_picture(camera) is not None,
             "marks": _mark_move(offset, size) if offset else [],

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from beamvis.prediction import Offset, Prediction, Reason
-from beamvis_edge.cameras.camera import Camera
+from beamvis.prediction import End, Offset, Prediction, Reason
 from beamvis_edge.daemon.live.link_view import Status
 from beamvis_edge.daemon.policy.control import FALLBACK_CAUSE
 from beamvis_edge.daemon.policy.trust import GOOD_TO_RETURN, Trust
@@ -47,6 +46,7 @@ DECLINES = {
         "If it is always in one place, record more densely there.",
     ),
 }
+BLIND = Reason.NOT_SEEN, Reason.VIEW_CHANGED
 FRAME_TROUBLES = {
     pb.REASON_BAD_FRAME: "the frames do not fit the survey",
     pb.REASON_TOO_SLOW: "too slow for a lease",
@@ -84,29 +84,37 @@ def usual_status(recent: Sequence[Status]) -> Status:
 
 def describe_move(camera: str, offset: Offset | None) -> str:
     if not offset:
-        return f"Camera {camera} is covered, or points far from where it did in the survey."
+        return f"Camera {camera} is covered, or has moved by more than this bundle can measure."
     roughly = "" if offset.is_aligned else "roughly "
     return f"Camera {camera} has moved: its picture is {roughly}{offset}, against the survey's."
 
 
+def describe_outage(link: ServingLink, name: str, now_s: float) -> str | None:
+    """Why a camera gives no frames that can be searched, if it gives none."""
+    camera = link.cameras[name]
+    if not camera.shot:
+        return f"Camera {name} is down: {camera.fault}."
+    if (age_s := now_s - camera.shot.time_s) > link.lease.length.lease_s([name]):
+        return f"The last frame from camera {name} is {age_s:.1f} s old."
+    return link.lease.misfits.get(name)
+
+
 def _of_frames(link: ServingLink, now_s: float) -> Status | None:
-    lease = link.lease
-    if lease.frame_s is not None:
-        return None
+    """One camera's outage is the cause only if the others do not show the radios."""
+    lease, prediction = link.lease, link.decider.prediction
     if trouble := FRAME_TROUBLES.get(lease.reason):
         return Status("bad", f"Not steering: {trouble}", f"The link {lease.trouble}.")
+    if prediction and prediction.reason not in BLIND:
+        return None
+    outages = {name: text for name in link.cameras if (text := describe_outage(link, name, now_s))}
+    if prediction and not outages:
+        return None
     return Status(
         "bad",
-        f"Not steering: no frames from {' or '.join(link.cameras)}",
-        " ".join(_describe_silence(name, camera, now_s) for name, camera in link.cameras.items()),
+        f"Not steering: no frames from {' or '.join(outages or link.cameras)}",
+        " ".join(outages.values()),
         "Check its power and cable, and its source and login in the settings. The daemon keeps trying.",
     )
-
-
-def _describe_silence(name: str, camera: Camera, now_s: float) -> str:
-    if camera.shot:
-        return f"The last frame from camera {name} is {now_s - camera.shot.time_s:.1f} s old."
-    return f"Camera {name} is down: {camera.fault}."
 
 
 def _of_sight(prediction: Prediction | None) -> Status | None:
@@ -117,7 +125,7 @@ def _of_sight(prediction: Prediction | None) -> Status | None:
             "bad",
             f"Not steering: camera {' and '.join(lost)} {what}",
             " ".join(describe_move(name, offset) for name, offset in lost.items()),
-            "Uncover it and put it back, until its picture lies on the surveyed one. Or survey again.",
+            "Uncover it and put it back as it was, or survey again.",
         )
     if prediction and prediction.reason is Reason.NOT_SEEN:
         radios = " and ".join(prediction.unseen) or "a radio"
@@ -131,20 +139,22 @@ def _of_sight(prediction: Prediction | None) -> Status | None:
 
 
 def _of_agents(link: ServingLink, now_s: float) -> Status | None:
-    for end, codebook in link.offers.items():
-        agent = link.agents.get(end)
-        if agent and agent.is_ready(codebook.id, link.lease.lease_s, now_s):
-            if agent.fault:
-                remedy = "Its agent keeps trying. Check the radio, and the driver's settings."
-                return Status("bad", f"Not steering: the {end} radio has a fault", agent.fault, remedy)
-        elif refusal := link.refusals.get(end):
-            remedy = "The agent's log says more. A survey must have the radio's own codebook, or none."
-            cause = f"The last one was refused, since {refusal}."
-            return Status("bad", f"Not steering: the agent of {end} is refused", cause, remedy)
-        else:
-            cause = f"Agent {agent.name} is silent." if agent else "None is connected."
-            remedy = "Start it. If it runs, its log says why it does not reach the daemon."
-            return Status("bad", f"Not steering: no agent for {end}", cause, remedy)
+    return next(filter(None, (_of_agent(link, end, now_s) for end in link.offers)), None)
+
+
+def _of_agent(link: ServingLink, end: End, now_s: float) -> Status | None:
+    if refusal := link.refusals.get(end):
+        remedy = "The agent's log says more. A survey must have the radio's own codebook, or none."
+        cause = f"The last one was refused, since {refusal}."
+        return Status("bad", f"Not steering: the agent of {end} is refused", cause, remedy)
+    agent = link.agents.get(end)
+    if not (agent and agent.is_ready(link.offers[end].id, link.lease.lease_s, now_s)):
+        cause = f"Agent {agent.name} is silent." if agent else "None is connected."
+        remedy = "Start it. If it runs, its log says why it does not reach the daemon."
+        return Status("bad", f"Not steering: no agent for {end}", cause, remedy)
+    if agent.fault:
+        remedy = "Its agent keeps trying. Check the radio, and the driver's settings."
+        return Status("bad", f"Not steering: the {end} radio has a fault", agent.fault, remedy)
     return None
 
 

@@ -27,6 +27,8 @@ class FrameLease:
         """Why not."""
         self.trouble = ""
         """The latest, in the log's words, which follow the link's name."""
+        self.misfits: dict[str, str] = {}
+        """By camera: why its frames cannot be used."""
         self.lease_s = self.length.shortest_s
         self.expiry_s = math.inf
         """When to call `expire`, if nothing has come since."""
@@ -88,7 +90,9 @@ class FrameLease:
             check_frame(shot.pixels, name, camera.size)
         except FrameError as error:
             self._log_once((name, shot.pixels.shape), f"cannot use {error}")
+            self.misfits[name] = f"Cannot use {error}."
             return False
+        self.misfits.pop(name, None)
         return True
 
     def _log_once(self, kind: object, trouble: str) -> None:

@@ -73,7 +73,9 @@ def find_misses(
         elif swept and not swept.hit:
             loss_db = swept.losses[0]
             lost = "not measured" if math.isnan(loss_db) else f"{loss_db:.1f} dB lost"
-            chosen = describe(prediction.best.pair) + f" ({lost})" * has_snr
+            chosen = (
+                f"{describe(prediction.best.pair)} ({lost})" if has_snr else describe(prediction.best.pair)
+            )
             remark = f"chose {chosen}; the best is {describe(swept.best)}"
             misses.append(Miss(outcome, WRONG, remark, MARGIN_DB if math.isnan(loss_db) else loss_db))
         elif not judged or has_no_radios(outcome, cameras):

@@ -39,6 +39,8 @@ class PositionMap:
         self._size = surveyed.size if surveyed else None
         framed = [outcome for outcome in outcomes if self._size and camera in outcome.capture.images]
         self._picture = self._background(survey, framed)
+        self._moved = sum(map(self._has_moved, outcomes))
+        """In how many captures, even if another camera gave an answer."""
         self._zoom = 1.0
         """From the pixels of the scored survey's frames."""
         if self._size and framed:
@@ -47,13 +49,13 @@ class PositionMap:
     def lay_out(self, misses: Sequence[Miss]) -> dict[str, Any]:
         marks = []
         unplaced = Counter[End]()
-        counts = Counter[str]()
+        counts = Counter({Reason.VIEW_CHANGED.name: self._moved})
         for miss in misses:
             places = self._places(miss)
             marks += [(*point, miss, end) for end, points in places.items() for point in points]
             if miss.kind == Reason.NOT_SEEN.name:
                 unplaced.update(end for end, points in places.items() if end and not points)
-            if places or (miss.kind == Reason.VIEW_CHANGED.name and self._has_moved(miss.outcome)):
+            if places:
                 counts[miss.kind] += 1
 
         areas = self._site.layout.areas(self._camera, self._size or (1, 1))
@@ -62,7 +64,8 @@ class PositionMap:
         side = max([span.max() / SQUARES, *(r.radio_size[0] / 2 for r in self._regions if self._is_here(r))])
         return {
             "camera": self._camera,
-            "picture": self._picture is not None and (embed(self._picture), *(self._size or ())),
+            "picture": None if self._picture is None else embed(self._picture),
+            "size": self._size,
             "corner": corner.tolist(),
             "span": span.tolist(),
             "ticks": [_ticks(corner[axis], span[axis], most) for axis, most in enumerate(MOST_TICKS)],
@@ -74,7 +77,7 @@ class PositionMap:
         }
 
     def _places(self, miss: Miss) -> Places:
-        """The radios to which a miss is due, each with where it was, if that is known."""
+        """The radios to which a miss is due, each with where it was: nowhere, if that is not known."""
         outcome = miss.outcome
         if miss.kind == Reason.VIEW_CHANGED.name or self._has_moved(outcome):
             return {}

@@ -52,7 +52,8 @@ def confusion(judged: Sequence[Judged]) -> dict[str, Any]:
     counts = Counter(
         tuple(describe(p) if describe(p) in shown else "other" for p in both) for both in answered
     )
-    return {"names": shown + ["other"] * any("other" in both for both in counts), "counts": counts}
+    has_others = any("other" in both for both in counts)
+    return {"names": [*shown, "other"] if has_others else shown, "counts": counts}
 
 
 def breakdowns(

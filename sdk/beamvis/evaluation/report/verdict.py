@@ -5,8 +5,10 @@ from typing import Literal, NamedTuple
 
 from beamvis.bundle.figures import Score
 from beamvis.evaluation.over_time.comparison import Comparison, Ride
+from beamvis.evaluation.report.misses import KINDS
 from beamvis.evaluation.report.statistics import Share
 from beamvis.evaluation.scoring import Outcome
+from beamvis.prediction import Reason
 
 GOOD_SHARE = 0.9  # of captures or moments. Under it, the beam is wrong or missing often enough to be felt
 TIE = 0.005  # of the moments. A smaller lead is a few of them, and chance
@@ -26,7 +28,12 @@ def of_scored(score: Score, hits: Share, over_time: Comparison | None, seen: int
         f"Frame by frame, the beam is {hit} in {hits.value:.1%} of captures, and a fixed one in {fixed:.1%}."
     )
     verdict = _over_time(over_time, fixed) if over_time else _by_frame(hits, fixed)
-    verdict = verdict._replace(reasons=[by_frame, *verdict.reasons])
+    declines = [
+        f"{KINDS[reason]}, in {count} of {score.captures}."
+        for reason, count in score.declined.items()
+        if count > (1 - GOOD_SHARE) * score.captures
+    ]
+    verdict = verdict._replace(reasons=[by_frame, *declines, *verdict.reasons])
     if seen and verdict.tone == "good":
         return Verdict(
             "mixed", f"{verdict.headline}, but on captures that it was trained on", verdict.reasons
@@ -35,12 +42,17 @@ def of_scored(score: Score, hits: Share, over_time: Comparison | None, seen: int
 
 
 def of_unscored(outcomes: Sequence[Outcome]) -> Verdict:
+    """As for an empty room. That tests nothing if its frames were not searched, or do show radios."""
     answered = sum(outcome.prediction.best is not None for outcome in outcomes)
-    if not answered:
-        headline = f"The bundle answered on none of the {len(outcomes)} captures"
-        return Verdict("good", headline, ["They have no sweeps. If they show no radios, that is right."])
-    headline = f"The bundle answered on {answered} of the {len(outcomes)} captures"
-    return Verdict("mixed", headline, ["They have no sweeps. If they show no radios, every answer is wrong."])
+    unsearched = sum(outcome.prediction.reason is Reason.VIEW_CHANGED for outcome in outcomes)
+    boxed = sum(any(outcome.capture.boxes.values()) for outcome in outcomes)
+    headline = f"The bundle answered on {answered or 'none'} of the {len(outcomes)} captures"
+    reasons = ["They have no sweeps to score against. In a room with no radios, every answer is wrong."]
+    if unsearched:
+        reasons.append(f"In {unsearched}, the camera is moved or covered, so no radio was even sought.")
+    if boxed:
+        reasons.append(f"{boxed} have boxes, so they do show radios.")
+    return Verdict("mixed" if answered or unsearched or boxed else "good", headline, reasons)
 
 
 def _by_frame(hits: Share, fixed: float) -> Verdict:

@@ -10,7 +10,7 @@ export function showCamera(element, linkName, camera) {
   const isOld = performance.now() - (element.picturedMs ??= performance.now()) > OLD_MS;
   if (!camera.size) element.picturedMs = null;
   element.dataset.source = camera.size ? camera.source : "";
-  live.classList.toggle("is-down", !camera.size);
+  live.classList.toggle("is-down", !camera.size || Boolean(camera.is_unused));
   live.classList.toggle("is-old", Boolean(camera.size) && isOld);
   setText(live.querySelector("figcaption"), camera.caption + (camera.size && isOld ? ". This picture is old." : ""));
   for (const part of live.querySelectorAll(".picture, .key")) part.hidden = !camera.size;
