@@ -72,7 +72,7 @@ class Table:
         """The quick way, for lines that have no quotes, a cell for each column, and no header among them."""
         count, width = text.count("\n"), len(self._names)
         cells = text.replace("\n", f"{self.delimiter}\n{self.delimiter}").split(self.delimiter)
-        if cells.pop() or '"' in text or cells[width :: width + 1] != ["\n"] * count:
+        if cells.pop() or text[-1] != "\n" or '"' in text or cells[width :: width + 1] != ["\n"] * count:
             return None
         columns = [cells[at :: width + 1] for at in range(width)]
         if any(_column_name(cell) in ("", self._key) for cell in set(columns[self.columns[self._key]])):

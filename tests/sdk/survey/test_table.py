@@ -108,3 +108,30 @@ def test_any_bytes_give_rows_or_a_message(tmp_path_factory, junk):
         assert isinstance(read(tmp_path_factory.getbasetemp(), b"capture,beam\n" + junk), list)
     except BeamvisError as error:
         assert "t.csv" in str(error)
+
+
+@given(st.lists(st.lists(st.sampled_from(["", " ", "a", "capture", "1.5", "x"]), max_size=4)), st.booleans())
+def test_lines_without_quotes_are_read_as_they_would_be_with_them(tmp_path_factory, rows, ends_open):
+    def outcome(quote):
+        lines = ["capture,x,y", *(",".join(quote + cell + quote for cell in row) for row in rows)]
+        (path := folder / "table.csv").write_text("\n".join(lines) + ("" if ends_open else "\n"))
+        try:
+            return [(row.line, *map(row.text, ["capture", "x", "y"])) for row in Table(path, ["capture"])]
+        except BeamvisError as error:
+            return str(error)
+
+    folder = tmp_path_factory.mktemp("table")
+    assert outcome("") == outcome('"')
+
+
+def test_lines_and_encodings_hold_across_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr("beamvis.survey.table.BLOCK_CHARACTERS", 5)
+    monkeypatch.setattr("beamvis.files.GUESSED_BYTES", 5)
+    (path := tmp_path / "table.csv").write_bytes(
+        'capture,x,y\na,1,2\nb,"two\nlines",3\n\nü,4,5\n'.encode("cp1252")
+    )
+    assert [(row.line, row.text("capture")) for row in Table(path, ["capture"])] == [
+        (2, "a"),
+        (3, "b"),
+        (6, "ü"),
+    ]
