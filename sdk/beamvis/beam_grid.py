@@ -35,6 +35,7 @@ class BeamGrid:
             places.append([place_of.get(pair[at], 0) for pair in pairs])
         self.rows, self.columns = np.array(places)
         """Each is (pairs,)."""
+        self._places: list[tuple[int, ...]] = list(zip(*places, strict=True))
         self.shape = int(self.rows.max()) + 1, int(self.columns.max()) + 1
         self.pairs_at = np.full(self.shape, -1)
         """(rows, columns): each pair's number, or -1 where the site has none."""
@@ -54,7 +55,8 @@ class BeamGrid:
         return [other for other in beside if other >= 0]
 
     def beams_apart(self, a: int, b: int) -> int:
-        return max(abs(int(places[a]) - int(places[b])) for places in (self.rows, self.columns))
+        (row, column), (other_row, other_column) = self._places[a], self._places[b]
+        return max(abs(row - other_row), abs(column - other_column))
 
     def picture(self, levels: Levels) -> NDArray[np.float32]:
         """(rows, columns). A pair that the site does not have gets the lowest level."""

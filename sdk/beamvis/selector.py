@@ -33,7 +33,7 @@ class Selector:
         self.cameras = tuple(site.cameras)
         """The names of the cameras that the site was surveyed with."""
         self.pipeline = site.pipeline(networks)
-        self._observer = Observer(site.cameras, self.pipeline, rgb=color == "rgb")
+        self.observer = Observer(site.cameras, self.pipeline, rgb=color == "rgb")
         self._predictor = networks[PREDICTOR]
         self.ranker = Ranker(site.pairs, site.codebooks, top_k)
         self._lock = threading.Lock()  # an interpreter serves one thread at a time
@@ -44,7 +44,7 @@ class Selector:
         Frames may have any resolution with the survey's aspect ratio; a fourth channel is ignored.
         `current`, the candidate in use, stays first through a near tie, so that the beam does not flap.
         """
-        return self.choose(self._observer.observe(frame), current=current)
+        return self.choose(self.observer.observe(frame), current=current)
 
     def predict_from_boxes(
         self, boxes: Mapping[str, Mapping[End, Sequence[float]]], *, current: Candidate | None = None
@@ -61,11 +61,11 @@ class Selector:
         If the bundle warns of blockages, the result has a thumbnail too, for a tracker to find people in.
         """
         warnings = self.site.warnings
-        return self._observer.observe(frame, warnings.view.camera if warnings else None)
+        return self.observer.observe(frame, warnings.view.camera if warnings else None)
 
     def observe_boxes(self, boxes: Mapping[str, Mapping[End, Sequence[float]]]) -> Observation:
         """The first half of `predict_from_boxes`."""
-        return self._observer.observe_boxes(boxes)
+        return self.observer.observe_boxes(boxes)
 
     def choose(self, observation: Observation, *, current: Candidate | None = None) -> Prediction:
         """The second half of `predict`: rank the beams for one of this bundle's observations, or decline."""

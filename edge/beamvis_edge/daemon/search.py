@@ -114,9 +114,8 @@ class Search:
         return outcome, time.monotonic() - started_s
 
     def _look(self, scene: Scene, shots: Shots) -> Seen:
-        observation = scene.selector.observe({name: shot.pixels for name, shot in shots.items()})
         taken_s = min(shot.time_s - self._delay_s(name) for name, shot in shots.items())
-        return Seen(scene.find_people(observation, taken_s), shots, taken_s)
+        return Seen(scene.look({name: shot.pixels for name, shot in shots.items()}, taken_s), shots, taken_s)
 
     def _delay_s(self, camera: str) -> float:
         set_ms = self.settings.cameras[camera].delay_ms

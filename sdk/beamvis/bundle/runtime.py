@@ -1,6 +1,6 @@
 """Running one TFLite network, on LiteRT or on its predecessor, tflite-runtime."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
@@ -46,8 +46,10 @@ class LiteNetwork:
         threads: int = 1,
         delegate: str | None = None,
         delegate_options: Mapping[str, str] | None = None,
+        input_shape: Sequence[int] | None = None,
     ) -> None:
         runtime = load_runtime()
+        self._model, self._is_delegated = model, bool(delegate)
         try:
             delegates = [runtime.load_delegate(delegate, dict(delegate_options or {}))] if delegate else []
         except (AttributeError, OSError, ValueError) as failure:
@@ -62,6 +64,10 @@ class LiteNetwork:
                 experimental_delegates=delegates,
                 experimental_op_resolver_type=resolver,
             )
+            if input_shape:
+                self._interpreter.resize_tensor_input(
+                    self._interpreter.get_input_details()[0]["index"], input_shape
+                )
             self._interpreter.allocate_tensors()
             (given,), (taken,) = self._interpreter.get_input_details(), self._interpreter.get_output_details()
         except (ImportError, SystemError):  # a build for NumPy 1 imports under NumPy 2, and fails only here
@@ -82,6 +88,12 @@ class LiteNetwork:
         scale, zero = taken["quantization"]
         levels = np.arange(256, dtype=np.uint8).view(np.int8).astype(np.float32)  # by their bits
         self._values = (levels - zero) * np.float32(scale) if scale else None
+
+    def resized(self, rows: int, columns: int) -> "LiteNetwork | None":
+        """An accelerator's graphs have fixed shapes, and may have other operators."""
+        if self._is_delegated or not set(self.operators().kinds) <= {"CONV_2D", "DEQUANTIZE"}:
+            return None
+        return LiteNetwork(self._model, input_shape=(1, rows, columns, 3))
 
     def operators(self) -> Operators:
         nodes = self._interpreter._get_ops_details()  # the only way to them, in both runtimes

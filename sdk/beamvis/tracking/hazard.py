@@ -1,19 +1,23 @@
 """The chance that somebody will be in a link's direct path, and when. All of it is on the floor plan."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from beamvis.bundle.blockage import Sightline, Warnings
+from beamvis.bundle.blockage import Warnings
 from beamvis.prediction import ENDS, End
-from beamvis.vision.people.viewpoint import PERSON_HEIGHT_M, PERSON_WIDTH_M, Array
+from beamvis.tracking.floor import LOGISTIC, low_part
+from beamvis.vision.people.viewpoint import PERSON_WIDTH_M, Array
 from beamvis.vision.people.walkers import Walkers
 
 STEP_S = 0.05
 LOOK_BACK_S = 0.15  # a crossing that is just past still shadows the path
 HORIZON_S = 0.6  # any further ahead, too many people turn away
 TIMES_S = np.arange(-LOOK_BACK_S, HORIZON_S + STEP_S / 2, STEP_S)
+AHEAD_S: list[float] = TIMES_S.tolist()
 IMMINENT = int(np.searchsorted(TIMES_S, 0.2))  # a fade that comes within this is the one that was foreseen
 TIMING_QUANTILE = 0.65  # of the times within the horizon. Their median is early, since it cuts off the late
 LIKELY = 0.5  # the probability from which it is warned of
@@ -21,7 +25,7 @@ LIKELY = 0.5  # the probability from which it is warned of
 ASIDE_ERROR_M, ALONG_ERROR_M = 0.05, 0.15  # of the path itself, and of its ends
 OVERHANG_M = 0.15  # a body reaches into the path from just beyond its end
 CARRIER_M = 0.25  # what stands this near to a radio is what holds it up
-LOGISTIC = 1.7  # makes the logistic function follow the normal distribution's
+CLEAR_DEVIATIONS = 2.5  # a walker who stays so far off touches it once in 70 times, and is passed over
 
 
 class Hazard(NamedTuple):
@@ -33,84 +37,130 @@ class Hazard(NamedTuple):
     """The probability that it has come, or is about to."""
 
 
-class Offsets(NamedTuple):
-    """Of places, from a path that leads from tx to rx."""
+class Path(NamedTuple):
+    """A link's. A place on the floor is a complex number, x + iy."""
 
-    aside_m: Array
-    along_m: Array
-    length_m: Array
+    tx_m: list[complex]
+    """At the first and last of `TIMES_S`, as is the next."""
+    rx_m: list[complex]
+    low_from: float
+    """The share of its length from which it is low enough for a person to block, and to which."""
+    low_to: float
 
-
-def offsets(places_m: Array, tx_m: Array, rx_m: Array) -> Offsets:
-    """Each is (..., 2), and they are broadcast."""
-    path, to_place = rx_m - tx_m, places_m - tx_m
-    length_m = np.hypot(path[..., 0], path[..., 1]) + 1e-9
-    aside = path[..., 0] * to_place[..., 1] - path[..., 1] * to_place[..., 0]
-    along = path[..., 0] * to_place[..., 0] + path[..., 1] * to_place[..., 1]
-    return Offsets(aside / length_m, along / length_m, length_m)
-
-
-def low_part(tx_height_m: Array | float, rx_height_m: Array | float) -> tuple[Array, Array]:
-    """From and to which share of its length a path is low enough for a person to block."""
-    rise_m = rx_height_m - tx_height_m + 1e-9
-    head_high = np.clip((PERSON_HEIGHT_M - tx_height_m) / rise_m, 0, 1)
-    return np.where(rise_m < 0, head_high, 0), np.where(rise_m > 0, head_high, 1)
+    def offset(self, place_m: complex, at: int) -> tuple[complex, float]:
+        """At one of the times: how far a place is along it from tx, + i how far aside; and its length."""
+        share = at % len(AHEAD_S) / (len(AHEAD_S) - 1)
+        tx_m = self.tx_m[0] + share * (self.tx_m[1] - self.tx_m[0])
+        span_m = self.rx_m[0] + share * (self.rx_m[1] - self.rx_m[0]) - tx_m
+        length_m = abs(span_m) + 1e-9
+        return (place_m - tx_m) * span_m.conjugate() / length_m, length_m
 
 
-def below(limit: Array, deviation: Array | float) -> Array:
-    """The chance that a normal error is under `limit`."""
-    return np.asarray(0.5 + 0.5 * np.tanh(LOGISTIC / 2 * limit / deviation))
+class Approach(NamedTuple):
+    """A walker at one time."""
+
+    to_go_m: float
+    """To the path's line, and negative beyond it."""
+    error_m: float
+    is_between: float
+    """The chance of being beside the low part of the path."""
 
 
 def foresee(warnings: Warnings, walkers: Walkers, courses_px: Mapping[End, Array], now_s: float) -> Hazard:
-    """A moving end's course is (2, 2): its place in the watched view, at the first and last `TIMES_S`."""
-    view, sightline = warnings.view, warnings.sightline
-    ends_m = []
+    """A moving end's course is (2, 2): its place in the watched view, at the first and last `TIMES_S`.
+
+    There are few people, and fewer near the path, so plain floats are several times quicker than arrays.
+    """
+    if not (path := _path(warnings, courses_px)):
+        return Hazard()
+    touched, blocked = [0.0] * len(TIMES_S), [0.0] * len(TIMES_S)  # by then, by the likeliest walker
+    half_width_m = warnings.sightline.half_width_m
+    touching_m = max(PERSON_WIDTH_M / 2, half_width_m)
+    for state, covariance in zip(walkers.states.tolist(), walkers.covariances.tolist(), strict=True):
+        if course := _course(path, state, covariance, now_s - walkers.time_s, touching_m):
+            touched = list(map(max, touched, _chances(course, touching_m)))
+            blocked = list(map(max, blocked, _chances(course, half_width_m)))
+    if not touched[-1]:
+        return Hazard()
+    in_s = float(np.interp(TIMING_QUANTILE * blocked[-1], blocked, TIMES_S))
+    return Hazard(touched[-1], max(in_s, 0.0), touched[IMMINENT])
+
+
+def _path(warnings: Warnings, courses_px: Mapping[End, Array]) -> Path | None:
+    view, anchors = warnings.view, warnings.sightline.ends
+    courses_m = []
     for end in ENDS:
-        anchor = sightline.ends[end]
-        course_m = np.array([anchor.place_m, anchor.place_m])
+        anchor = anchors[end]
+        course_m = [complex(*anchor.place_m)] * 2
         if anchor.moves:
             if end not in courses_px:
-                return Hazard()
-            course_m += view.viewpoint.under(courses_px[end] * view.zoom, anchor.height_m)
-        ends_m.append(np.linspace(course_m[0], course_m[1], len(TIMES_S)))
-    touched, blocked = _chances(sightline, walkers, ends_m[0], ends_m[1], now_s)
-    in_s = np.interp(TIMING_QUANTILE * blocked[-1], blocked, TIMES_S)
-    return Hazard(float(touched[-1]), max(float(in_s), 0.0), float(touched[IMMINENT]))
+                return None
+            under_m = view.viewpoint.under(courses_px[end] * view.zoom, anchor.height_m).tolist()
+            course_m = [complex(*anchor.place_m) + complex(*place_m) for place_m in under_m]
+        courses_m.append(course_m)
+    tx_m, rx_m = courses_m
+    return Path(tx_m, rx_m, *_low_shares(anchors["tx"].height_m, anchors["rx"].height_m))
 
 
-def _chances(sightline: Sightline, walkers: Walkers, tx_m: Array, rx_m: Array, now_s: float) -> Array:
-    """(2, times): that the likeliest walker has touched the path by then, and that one has blocked it.
+@lru_cache
+def _low_shares(tx_height_m: float, rx_height_m: float) -> tuple[float, float]:
+    start, end = low_part(tx_height_m, rx_height_m)
+    return float(start), float(end)
 
-    The ends' places are (times, 2).
-    """
-    ahead_s = now_s - walkers.time_s + TIMES_S
-    places_m = walkers.states[:, None, :2] + walkers.states[:, None, 2:] * ahead_s[:, None]
-    aside_m, along_m, length_m = offsets(places_m, tx_m, rx_m)  # (people, times)
-    x, y = (rx_m[0] - tx_m[0]) / length_m[0]
-    aside_error_m = np.sqrt(_variances(walkers, (-y, x), ahead_s) + ASIDE_ERROR_M**2)
-    along_error_m = np.sqrt(_variances(walkers, (x, y), ahead_s) + ALONG_ERROR_M**2)
 
-    start, end = low_part(sightline.ends["tx"].height_m, sightline.ends["rx"].height_m)
-    is_between = below(along_m - start * length_m + OVERHANG_M, along_error_m)
-    is_between -= below(along_m - end * length_m - OVERHANG_M, along_error_m)
-    to_go_m = aside_m * np.sign(aside_m[:, :1])
-    half_widths_m = np.reshape(
-        [max(PERSON_WIDTH_M / 2, sightline.half_width_m), sightline.half_width_m], (2, 1, 1)
+def _course(
+    path: Path, state: list[float], covariance: list[list[float]], elapsed_s: float, touching_m: float
+) -> list[Approach]:
+    """One walker's, at each of `TIMES_S`; nothing for one who stays clear of the path, or carries a radio."""
+    place_m, speed = complex(*state[:2]), complex(*state[2:])
+    direction = path.rx_m[0] - path.tx_m[0] + 1e-9
+    direction /= abs(direction)
+    along_error_m = _deviation(covariance, direction, ALONG_ERROR_M)
+    aside_error_m = _deviation(covariance, direction * 1j, ASIDE_ERROR_M)
+
+    (first_m, length_m), (last_m, _) = (
+        path.offset(place_m + speed * (elapsed_s + AHEAD_S[at]), at) for at in (0, -1)
     )
-    has_reached = below(half_widths_m - to_go_m, aside_error_m)  # (2, people, times), as are the rest
-    is_inside = has_reached - below(-half_widths_m - to_go_m, aside_error_m)
+    side = math.copysign(1, first_m.imag)
+    clearance_m = min(first_m.imag * side, last_m.imag * side) - touching_m
+    is_clear = clearance_m > CLEAR_DEVIATIONS * aside_error_m(elapsed_s + HORIZON_S)
+    if is_clear or min(abs(first_m), abs(first_m - length_m)) <= CARRIER_M:
+        return []
 
-    # A walker comes into the path through its side or, less often, round one of its ends.
-    entering = np.diff(np.maximum.accumulate(has_reached, axis=2), axis=2, prepend=0)
-    entering[..., 0] = is_inside[..., 0]
-    through_side = np.cumsum(entering * is_between, axis=2)
-    by_then = np.maximum(through_side, np.maximum.accumulate(is_inside * is_between, axis=2))
-    from_radio_m = np.hypot(aside_m, np.minimum(np.abs(along_m), np.abs(along_m - length_m)))
-    return np.asarray(by_then[:, from_radio_m[:, 0] > CARRIER_M].max(axis=1, initial=0))
+    course = []
+    for at, time_s in enumerate(AHEAD_S):
+        offset_m, length_m = path.offset(place_m + speed * (elapsed_s + time_s), at)
+        error_m = along_error_m(elapsed_s + time_s)
+        is_between = _below(offset_m.real - path.low_from * length_m + OVERHANG_M, error_m)
+        is_between -= _below(offset_m.real - path.low_to * length_m - OVERHANG_M, error_m)
+        course.append(Approach(offset_m.imag * side, aside_error_m(elapsed_s + time_s), is_between))
+    return course
 
 
-def _variances(walkers: Walkers, direction: tuple[float, float], ahead_s: Array) -> Array:
-    """(people, times): of each one's place, in that direction."""
-    weights = np.column_stack([np.tile(direction, (len(ahead_s), 1)), np.outer(ahead_s, direction)])
-    return np.asarray((weights @ walkers.covariances * weights).sum(axis=2))
+def _deviation(covariance: list[list[float]], direction: complex, least_m: float) -> Callable[[float], float]:
+    """Of a walker's place in that direction, so many seconds ahead."""
+    x, y = direction.real, direction.imag
+
+    def projected(row: int, column: int) -> float:
+        (xx, xy), (yx, yy) = covariance[row][column : column + 2], covariance[row + 1][column : column + 2]
+        return x * x * xx + x * y * (xy + yx) + y * y * yy
+
+    place, both, speed = projected(0, 0) + least_m**2, projected(0, 2), projected(2, 2)
+    return lambda ahead_s: math.sqrt(place + 2 * both * ahead_s + speed * ahead_s**2)
+
+
+def _chances(course: Sequence[Approach], half_width_m: float) -> Iterator[float]:
+    """By each time. A walker comes into the path through its side or, less often, round one of its ends."""
+    through_side = most_inside = most_reached = 0.0
+    for at, (to_go_m, error_m, is_between) in enumerate(course):
+        has_reached = _below(half_width_m - to_go_m, error_m)
+        is_inside = has_reached - _below(-half_width_m - to_go_m, error_m)
+        entering = max(has_reached - most_reached, 0) if at else is_inside
+        most_reached = max(most_reached, has_reached)
+        through_side += entering * is_between
+        most_inside = max(most_inside, is_inside * is_between)
+        yield max(through_side, most_inside)
+
+
+def _below(limit: float, deviation: float) -> float:
+    return 0.5 + 0.5 * math.tanh(LOGISTIC / 2 * limit / deviation)

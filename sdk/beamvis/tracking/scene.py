@@ -5,9 +5,10 @@ from collections.abc import Mapping
 
 from beamvis.prediction import Candidate, End, Prediction, Reason
 from beamvis.selector import Selector
+from beamvis.tracking.attention import Attention
 from beamvis.tracking.suspects import Sight, make_suspects
 from beamvis.tracking.tracks import Followed
-from beamvis.vision.observer import Observation
+from beamvis.vision.observer import Frames, Observation
 from beamvis.vision.people.lookout import Lookout
 from beamvis.vision.people.walkers import Walkers
 
@@ -20,6 +21,7 @@ class Scene:
     def forget(self) -> None:
         warnings = self.selector.site.warnings
         self._lookout = Lookout(warnings.view) if warnings else None
+        self._attention = Attention(self.selector)
         self._suspects = make_suspects(self.selector)
         self.walkers = Walkers.nobody(-math.inf)
         """The people who were last seen."""
@@ -40,13 +42,17 @@ class Scene:
         known = _cameras_of(observation) & self._newest.keys()
         return max((self._newest[camera][0] for camera in known), default=-math.inf)
 
-    def find_people(self, observation: Observation, taken_s: float) -> Observation:
-        """The slow part of `see`. It may be done beforehand on another thread, while the rest is in use."""
+    def look(self, frames: Frames, taken_s: float) -> Observation:
+        """The slow work before `see`. It may be done on another thread, while the rest is in use."""
+        wants_people = self._lookout is not None and self._lookout.is_due(taken_s)
+        return self._find_people(self._attention.observe(frames, taken_s, wants_people), taken_s)
+
+    def _find_people(self, observation: Observation, taken_s: float) -> Observation:
         return self._lookout.see(observation, taken_s) if self._lookout else observation
 
     def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None:
         """A slow camera's frame `serves` for longer than usual, unless a newer one comes."""
-        observation = self.find_people(observation, taken_s)
+        observation = self._find_people(observation, taken_s)
         self.walkers = observation.walkers or self.walkers
         self._suspects.see(observation, taken_s, serves_s)
         for camera in _cameras_of(observation):

@@ -18,6 +18,7 @@ from beamvis.vision.people.thumbnail import make_thumbnail, thumbnail_size
 from beamvis.vision.people.walkers import Walkers
 from beamvis.vision.pipeline import Pipeline
 from beamvis.vision.view.aligner import Aligner, SurveyedCamera
+from beamvis.vision.view.homography import Homography
 
 Frames = Frame | Mapping[str, Frame]
 """One frame if there is one camera, or else frames by camera name."""
@@ -35,6 +36,8 @@ class Observation:
     offsets: Mapping[str, Offset | None]
     checks_ms: float
     stage1_ms: float
+    poses: Mapping[str, Homography | None] = field(default_factory=dict, repr=False)
+    """Of the frames that were searched, as in `AlignedFrame`."""
     thumbnail: Frame | None = field(default=None, repr=False)
     """Of the view in which the bundle watches people. These are its only pixels."""
     walkers: Walkers | None = None
@@ -59,22 +62,35 @@ class Observer:
         self._rgb = rgb
         self._lock = threading.Lock()  # an interpreter serves one thread at a time
 
-    def observe(self, given: Frames, watched: str | None = None) -> Observation:
-        """With a thumbnail from the `watched` camera, if its frame can be used."""
+    def observe(
+        self, given: Frames, watched: str | None = None, earlier: Observation | None = None
+    ) -> Observation:
+        """With a thumbnail from the `watched` camera, if its frame can be used.
+
+        Given the same cameras' observation of a moment `earlier`, it looks first for what that showed.
+        """
         started_s = perf_counter()
         frames, offsets = {}, {}
         for name, frame in self._check_frames(given).items():
-            aligned, offsets[name] = self._aligners[name].align(frame)
+            aligned, offsets[name] = self._aligners[name].align(
+                frame, earlier.poses.get(name) if earlier else None
+            )
             if aligned:
                 frames[name] = aligned
+        found_before = (
+            (earlier.detections, earlier.findings) if earlier and earlier.cameras == tuple(frames) else None
+        )
         with self._lock:
             checked_s = perf_counter()
-            detections, findings = self._pipeline.find_in_frames(frames, self._rgb)
+            detections, findings = self._pipeline.find_in_frames(frames, self._rgb, found_before)
         thumbnail = None
         if watched in frames:
             thumbnail = make_thumbnail(frames[watched], thumbnail_size(self._sizes[watched]), self._rgb)
         durations_ms = _durations_ms(started_s, checked_s)
-        return Observation(tuple(detections), findings, tuple(frames), offsets, *durations_ms, thumbnail)
+        poses = {name: frame.homography for name, frame in frames.items()}
+        return Observation(
+            tuple(detections), findings, tuple(frames), offsets, *durations_ms, poses, thumbnail
+        )
 
     def observe_boxes(self, given: Mapping[str, Mapping[End, Sequence[float]]]) -> Observation:
         started_s = perf_counter()

@@ -1,6 +1,6 @@
 """What the selector needs of a pipeline. Its jobs are apart, so that a tracker can stand between them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Protocol, TypeVar
 
 from beamvis.prediction import Box, Detection, End, Reason
@@ -16,9 +16,15 @@ Boxes = Mapping[str, Mapping[End, Box]]
 
 class Pipeline(Protocol[Findings]):
     def find_in_frames(
-        self, frames: Mapping[str, AlignedFrame], rgb: bool
+        self,
+        frames: Mapping[str, AlignedFrame],
+        rgb: bool,
+        earlier: tuple[Sequence[Detection], Findings] | None,
     ) -> tuple[list[Detection], Findings]:
-        """Stage 1, on frames from some of the cameras. Detections are in those frames' pixels."""
+        """Stage 1, on frames from some of the cameras. Detections are in those frames' pixels.
+
+        Given what it found in the same cameras' frames a moment `earlier`, it may look for that alone.
+        """
 
     def find_in_boxes(self, boxes: Boxes) -> tuple[list[Detection], Findings]:
         """The same from a user's own detector."""

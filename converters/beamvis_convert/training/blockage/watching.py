@@ -48,7 +48,7 @@ def watch(
     selector: Selector, survey: Survey, views: Sequence[WatchedView], timed: Sequence[Capture]
 ) -> list[list[Outcome]]:
     """For each view: every capture's outcome, with the walkers that this view shows."""
-    lookouts = [Lookout(view) for view in views]
+    lookouts = [Lookout(view, period_s=0) for view in views]
     outcomes: list[list[Outcome]] = [[] for _ in views]
     for capture in progress(timed, "Following people"):
         assert capture.time_s is not None

@@ -100,7 +100,7 @@ def _find_radios(plan: TrainingPlan, captures: Sequence[Capture], heads: Heads, 
         for capture in progress(wanting, "Locating the radios"):
             frames = plan.survey.frames(capture, [name for name in sizes if name not in capture.boxes])
             aligned = {name: AlignedFrame(frame) for name, frame in frames.items()}
-            _, seen = pipeline.find_in_frames(aligned, rgb=False)
+            _, seen = pipeline.find_in_frames(aligned, rgb=False, earlier=None)
             _, boxed = pipeline.find_in_boxes(capture.boxes)
             found[capture.name] = {**seen, **boxed}
     return found

@@ -1,6 +1,6 @@
 """`compact`: a small detector on each radio's window, and beams from the radios' positions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from beamvis.images import Size
 from beamvis.prediction import ENDS, Detection, End, Reason
@@ -28,24 +28,35 @@ class CompactPipeline:
         ]
 
     def find_in_frames(
-        self, frames: Mapping[str, AlignedFrame], rgb: bool
+        self,
+        frames: Mapping[str, AlignedFrame],
+        rgb: bool,
+        earlier: tuple[Sequence[Detection], Sightings] | None,
     ) -> tuple[list[Detection], Sightings]:
         """Only a radio that is in none of its windows is sought in their surroundings, which takes longer."""
         detections: list[Detection] = []
         sightings: dict[tuple[str, End], list[Point]] = {}
+        detected_before, seen_before = earlier or ((), {})
 
         def add(search: Search, vote: Vote) -> None:
-            camera, device = search.region.camera, search.region.device
-            sightings.setdefault((camera, device), []).append((vote.x, vote.y))
-            detections.append(search.as_detection(vote, frames[camera]))
+            sightings.setdefault(search.key, []).append((vote.x, vote.y))
+            detections.append(search.as_detection(vote, frames[search.region.camera]))
 
         searches = [search for search in self._searches if search.region.camera in frames]
         for search in searches:
-            for vote in search.in_window(frames[search.region.camera], rgb):
+            before = seen_before.get(search.key, ())
+            if before and search.region.shows_fixed_radio(before):  # it has not gone far since
+                sightings[search.key] = list(before)
+                detections += [d for d in detected_before if (d.camera, d.device) == search.key]
+                continue
+            for vote in search.in_window(frames[search.region.camera], rgb, before):
                 add(search, vote)
-        unseen = self.unseen(sightings)
+
+        sought = self.unseen(sightings)
+        if earlier and sought:  # one that was hidden a moment ago too is left to the next whole search
+            sought = tuple(end for end in sought if end not in self.unseen(seen_before))
         for search in searches:
-            if search.region.device in unseen:
+            if search.region.device in sought:
                 camera = search.region.camera
                 others = [point for end in ENDS for point in sightings.get((camera, end), ())]
                 if stray := search.stray(frames[camera], rgb, others):

@@ -10,11 +10,15 @@ from beamvis.prediction import Detection
 from beamvis.vision.compact.layout import Point, Region
 from beamvis.vision.compact.votes import Vote, Voting, count_votes
 from beamvis.vision.compact.window import Window
-from beamvis.vision.network import Network
+from beamvis.vision.network import Network, Resizable
 from beamvis.vision.view.aligner import AlignedFrame
 from beamvis.vision.view.homography import map_box, map_points
 
 SAME_THING = 0.6  # radio sizes. Two things cannot be nearer without overlapping
+TILE_CELLS, TILE_REACH = (
+    7,
+    0.4,
+)  # across and down; they hold all the votes for a radio so many sizes off centre
 
 
 class Search:
@@ -23,21 +27,49 @@ class Search:
     def __init__(self, region: Region, size: Size, voting: Voting, detector: Network) -> None:
         assert region.window
         self.region = region
+        self.key = region.camera, region.device
         self._size = size
         self._voting = voting
         self._detector = detector
         self._window = region.window
+        self._tile_px = voting.field_px + (TILE_CELLS - 1) * voting.stride_px
+        has_room = min(region.window.columns, region.window.rows) >= self._tile_px
+        self._tile_detector = (
+            detector.resized(self._tile_px, self._tile_px)
+            if isinstance(detector, Resizable) and has_room
+            else None
+        )
         step_x, step_y = region.window.step_x, region.window.step_y
         self._further = [
             replace(region.window, left=left, top=top, step_x=step_x * factor, step_y=step_y * factor)
             for left, top, factor in (region.surroundings.places if region.surroundings else ())
         ]
 
-    def in_window(self, frame: AlignedFrame, rgb: bool) -> list[Vote]:
-        return self._look(self._window, frame, rgb)
+    def in_window(self, frame: AlignedFrame, rgb: bool, before: Sequence[Point] = ()) -> list[Vote]:
+        """A radio that is plainly in its place, or where it alone was just `before`, spares the rest."""
+        region = self.region
+        expected = [region.centre] if region.is_fixed else before
+        if len(expected) == 1 and self._tile_detector:
+            votes = self._look(self._tile_round(expected[0]), self._tile_detector, frame, rgb)
+            is_plain = len(votes) == 1 and votes[0].score >= self._voting.sure_score
+            if is_plain and region.is_near((votes[0].x, votes[0].y), expected[0], TILE_REACH):
+                return votes
+        return self._look(self._window, self._detector, frame, rgb)
+
+    def _tile_round(self, point: Point) -> Window:
+        """Its cells are some of the window's own, so they vote as they would there."""
+        window, side_px, stride_px = self._window, self._tile_px, self._voting.stride_px
+
+        def start(wanted: float, first: float, step: float, length_px: int) -> float:
+            strides = round(((wanted - first) / step - side_px / 2) / stride_px)
+            return first + min(max(strides * stride_px, 0), length_px - side_px) * step
+
+        left = start(point[0], window.left, window.step_x, window.columns)
+        top = start(point[1], window.top, window.step_y, window.rows)
+        return Window(left, top, window.step_x, window.step_y, side_px, side_px, window.supersampling)
 
     def in_surroundings(self, frame: AlignedFrame, rgb: bool) -> list[Vote]:
-        return [vote for window in self._further for vote in self._look(window, frame, rgb)]
+        return [vote for window in self._further for vote in self._look(window, self._detector, frame, rgb)]
 
     def stray(self, frame: AlignedFrame, rgb: bool, other_radios: Sequence[Point]) -> Vote | None:
         """The radio, if it is in plain view outside its window."""
@@ -63,12 +95,12 @@ class Search:
             box = map_box(to_frame, vote.box)
         return Detection(self.region.camera, self.region.device, vote.score, x, y, box)
 
-    def _look(self, window: Window, frame: AlignedFrame, rgb: bool) -> list[Vote]:
+    def _look(self, window: Window, detector: Network, frame: AlignedFrame, rgb: bool) -> list[Vote]:
         if frame.homography is None:
             pixels = window.cut(frame.pixels, *self._zoom(frame))
         else:
             pixels = window.cut_through(frame.pixels, frame.from_view(self._size))
-        cells = self._detector(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if rgb else pixels)
+        cells = detector(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if rgb else pixels)
         step_x, step_y = window.step_x, window.step_y
         return [
             Vote(score, window.left + x * step_x, window.top + y * step_y, width * step_x, height * step_y)

@@ -31,7 +31,7 @@ class PaperPipeline:
         self._tests = [(test, np.array(test.cells)) for test in layout.presence_tests]
 
     def find_in_frames(
-        self, frames: Mapping[str, AlignedFrame], rgb: bool
+        self, frames: Mapping[str, AlignedFrame], rgb: bool, earlier: object
     ) -> tuple[list[Detection], BitMaps]:
         layout, grid = self._layout, self._grid
         detections = []

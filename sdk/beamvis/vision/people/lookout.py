@@ -1,5 +1,6 @@
 """Turning the thumbnails of a series of observations into the people that they show."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -8,25 +9,35 @@ import numpy as np
 from beamvis.vision.observer import Observation
 from beamvis.vision.people.layout import WatchedView
 from beamvis.vision.people.people_tracker import PeopleTracker
+from beamvis.vision.people.walkers import Walkers
+
+PERIOD_S = 0.09  # ten looks a second. A walker goes 15 cm between them, and is found again by mean shift
 
 
 class Lookout:
-    def __init__(self, view: WatchedView) -> None:
+    def __init__(self, view: WatchedView, period_s: float = PERIOD_S) -> None:
+        self._period_s = period_s
+        self._walkers = Walkers.nobody(-math.inf)
         self._view = view
         room = view.room_picture()
         self.shape = room.shape
         """Of its thumbnails."""
         self._people = PeopleTracker(room, view.viewpoint)
 
+    def is_due(self, taken_s: float) -> bool:
+        return taken_s >= self._walkers.time_s + self._period_s
+
     def see(self, observation: Observation, taken_s: float) -> Observation:
         """With walkers in place of its thumbnail. Whatever looks like a moving radio is no person."""
         if observation.thumbnail is None:
             return observation
+        if not self.is_due(taken_s):
+            return replace(observation, thumbnail=None, walkers=self._walkers)
         assert isinstance(observation.findings, Mapping)
         stations = [
             self._view.station_at(end, np.array(centre))
             for end in self._view.station_shapes
             for centre in observation.findings.get((self._view.camera, end), ())
         ]
-        walkers = self._people.see(observation.thumbnail, stations, taken_s)
-        return replace(observation, thumbnail=None, walkers=walkers)
+        self._walkers = self._people.see(observation.thumbnail, stations, taken_s)
+        return replace(observation, thumbnail=None, walkers=self._walkers)

@@ -4,6 +4,7 @@ On the floor, the origin is under the camera, x is to its right and y is ahead.
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -44,12 +45,7 @@ class Viewpoint(Schema):
 
     def axes(self) -> Array:
         """(3, 3): its rows are the picture's right, the picture's down, and the line of sight."""
-        pitch, roll = math.radians(self.pitch_deg), math.radians(self.roll_deg)
-        sight = np.array([0, math.cos(pitch), -math.sin(pitch)])
-        down = np.array([0, -math.sin(pitch), -math.cos(pitch)])
-        right = np.array([1.0, 0, 0])
-        cos, sin = math.cos(roll), math.sin(roll)
-        return np.array([cos * right + sin * down, cos * down - sin * right, sight])
+        return _axes(self.pitch_deg, self.roll_deg)
 
     def reaches(self, points_px: Array) -> Array:
         """(..., 2): how far each pixel's ray goes over the floor, for each metre that it falls."""
@@ -85,6 +81,16 @@ class Viewpoint(Schema):
         """(..., 3), each of which goes 1 along the line of sight."""
         axes = self.axes()
         return np.asarray((points_px - self.centre_px) / self.focal_px @ axes[:2] + axes[2])
+
+
+@lru_cache(maxsize=16)
+def _axes(pitch_deg: float, roll_deg: float) -> Array:
+    pitch, roll = math.radians(pitch_deg), math.radians(roll_deg)
+    sight = np.array([0, math.cos(pitch), -math.sin(pitch)])
+    down = np.array([0, -math.sin(pitch), -math.cos(pitch)])
+    right = np.array([1.0, 0, 0])
+    cos, sin = math.cos(roll), math.sin(roll)
+    return np.array([cos * right + sin * down, cos * down - sin * right, sight])
 
 
 def outlines_of(squares: Array) -> Array:

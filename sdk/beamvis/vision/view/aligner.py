@@ -60,12 +60,20 @@ class Aligner:
         self._edges = EdgeCheck(view.across, view.down, view.dark_level)
         self._matcher = Matcher.of(view.landmarks) if view.landmarks else None
 
-    def align(self, frame: Frame) -> tuple[AlignedFrame | None, Offset | None]:
-        """The frame, if it can be used; and how far the camera is off, if that can be told."""
+    def align(
+        self, frame: Frame, pose: Homography | None = None
+    ) -> tuple[AlignedFrame | None, Offset | None]:
+        """The frame, if it can be used; and how far the camera is off, if that can be told.
+
+        `pose` is that of a recent frame. A camera that was knocked stays in it, which spares the landmarks.
+        """
         view, matcher = self._view, self._matcher
         intact_share = self._edges.in_place(frame)
         if intact_share >= view.still_share:
             return AlignedFrame(frame), IN_PLACE
+        if pose is not None and self._edges.moved_by(frame, pose) >= view.still_share:
+            aligned = AlignedFrame(frame, pose)
+            return aligned, measure_offset(aligned, is_aligned=True)
         fit = matcher.fit(shrink(frame, matcher.size)) if matcher else None
         if intact_share >= view.min_intact_share and (not fit or fit.is_still):
             return AlignedFrame(frame), IN_PLACE
