@@ -86,7 +86,8 @@ def tracked_steps(selector: Selector, survey: Survey) -> Calls:
         tracker.see(frames, now_s)
         while probes := tracker.probes(now_s):
             tracker.hear({probe.pair: radio[probe.pair] for probe in probes}, now_s)
-        tracker.predict(now_s)
+        if not tracker.predict(now_s).best:
+            tracker.hear(radio, now_s, swept=True)
         tracker.blockage(now_s)
 
     calls = []
@@ -113,8 +114,10 @@ def main(surveys: Path, compact: Path, paper: Path) -> None:
         return BeamSelector(export(run, Survey.load(run.survey), precision))
 
     hall, in_hall = Survey.load(surveys / "hall/test"), BeamSelector(compact / "hall-0-int8.beamvis")
+    without_warnings = Selector(in_hall.site.model_copy(update={"warnings": None}), in_hall.networks)
+    jpegs = [np.fromfile(c.images[hall.cameras[0]], np.uint8) for c in hall.captures[:HALL_FRAMES]]
     paper_run = Run.load(paper / "side")
-    trials = {
+    trials: dict[str, Calls] = {
         "compact int8": over(side, moments),
         "compact float16": over(exported(compact / "side-0", "float16"), moments),
         "compact float32": over(exported(compact / "side-0", "float32"), moments),
@@ -131,6 +134,8 @@ def main(surveys: Path, compact: Path, paper: Path) -> None:
             in_hall, [hall.frames(c, hall.cameras) for c in hall.captures[:HALL_FRAMES]]
         ),
         "a tracked step, hall": tracked_steps(in_hall, hall),
+        "the same without warnings": tracked_steps(without_warnings, hall),
+        "decoding its JPEG": [partial(cv2.imdecode, jpeg, cv2.IMREAD_COLOR) for jpeg in jpegs],
         "paper Keras": over(float_selector(paper_run.site, paper_run.models), moments[:2]),
         "paper float32": over(exported(paper / "side", "float32"), moments[:3]),
         "paper int8": over(BeamSelector(paper / "side.beamvis"), moments[:3]),
@@ -160,7 +165,9 @@ def main(surveys: Path, compact: Path, paper: Path) -> None:
     unit = np.median(times["compact int8"])
     for name, ms in times.items():
         p50, p99 = np.percentile(ms, [50, 99])
-        click.echo(f"{name:<34} p50 {p50:8.3f} ms  p99 {p99:8.3f} ms  {p50 / unit:6.1f} x")
+        click.echo(
+            f"{name:<34} p50 {p50:7.3f}  p99 {p99:7.3f}  mean {np.mean(ms):7.3f} ms  {p50 / unit:6.1f} x"
+        )
     subprocess.run([sys.executable, "-c", COLD_START, path, room.captures[0].images["side"]], check=True)
 
 

@@ -14,7 +14,7 @@ from playwright.sync_api import ViewportSize, sync_playwright
 from beamvis_edge.demo import FRAMES_PER_S
 
 OUTPUT = Path(__file__).with_name("live.gif")
-WINDOW: ViewportSize = {"width": 1280, "height": 700}
+WINDOW: ViewportSize = {"width": 1280, "height": 820}
 WIDTH_PX = 880
 LOOP_S, FROM_S, SECONDS = 12, 6.5, 5  # the part of the clip in which the link takes a detour
 STEP_S = 3 / FRAMES_PER_S

@@ -239,6 +239,7 @@ def bench(
                 (name, "p50 {p50:.3f} ms, p99 {p99:.3f} ms".format(**ms))
                 for name, ms in figures["ms"].items()
             ),
+            ("tracked", "mean {mean:.3f} ms, p99 {p99:.3f} ms a step".format(**figures["tracked_step_ms"])),
             ("peak memory", f"{figures['peak_memory_mb']:.0f} MB"),
         ]
     )

@@ -18,6 +18,7 @@ MOMENT_S = 0.02  # readings this close together are of one channel. A fade takes
 PROBED_S = 0.25  # for which a slow exchange of probes still says something of the present
 BACKWARD_S = 0.25  # a question about a time this much earlier than the last means that the clock stepped back
 LATEST_S = 2.0  # and so does a frame or reading this late. A less late one is passed over
+NUMBER = float, Real  # the first spares the slow check of an abstract class
 MAX_DB = 1000.0  # either way. No scale of signal reaches it
 
 
@@ -83,7 +84,8 @@ class BeamTracker:
             self._advice = self._adviser.take_in(state)
         assert self._advice
         self._asked_in_round = state.moment.rounds if self._advice.probes else None
-        return self.selector.ranker.candidates(self._advice.outlook, self._advice.probes)
+        outlook, probes = self._advice.outlook, self._advice.probes
+        return self.selector.ranker.candidates(outlook, probes) if probes else ()
 
     def hear(self, readings: Mapping[Pair, float | None], now_s: float, *, swept: bool = False) -> None:
         """SNR in dB on the survey's scale, by (tx beam, rx beam). NaN or `None` is a lost sample.
@@ -207,15 +209,15 @@ class BeamTracker:
 
 
 def _check_time(name: str, time_s: float) -> float:
-    if not (isinstance(time_s, Real) and abs(time_s) < 1e300):
+    if not (isinstance(time_s, NUMBER) and abs(time_s) < 1e300):
         raise BeamvisError(f"expected a number of seconds for {name}, found {time_s!r}")
     return float(time_s)
 
 
 def _check_level(level_db: float | None) -> float:
     """A lost sample becomes minus infinity."""
-    if level_db is None or (isinstance(level_db, Real) and not level_db > -math.inf):
+    if level_db is None or (isinstance(level_db, NUMBER) and not level_db > -math.inf):
         return -math.inf
-    if not (isinstance(level_db, Real) and abs(level_db) < MAX_DB):
+    if not (isinstance(level_db, NUMBER) and abs(level_db) < MAX_DB):
         raise BeamvisError(f"expected a level in dB, or NaN for a lost sample, found {level_db!r}")
     return float(level_db)

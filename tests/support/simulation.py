@@ -167,7 +167,7 @@ class Simulation:
         self._in_thread = False
         self._selector = selector = make_selector(has_snr, **(site or {}))
         selector.site.cameras["top"] = SimpleNamespace(size=PIXELS.shape[1::-1])
-        selector.observe = self._observe
+        selector.observer.observe = self._observe
         self._settings = LinkSettings(cameras={"top": {"source": "0", "delay_ms": delay_ms}}, **settings)
         self._make_radios = lambda link, place: Radios(link, _held(alter, place), measures, release_s)
 
@@ -212,7 +212,7 @@ class Simulation:
             task.cancel()
         await asyncio.gather(*unfinished, return_exceptions=True)
 
-    def _observe(self, frames):
+    def _observe(self, frames, watched, earlier):
         self.on_loop.append(not self._in_thread)
         observation = observe(self._selector, *self.shown(self.clock.now_s - self.late_s))
         self.clock.now_s += self.inference_s

@@ -4,14 +4,15 @@ import multiprocessing
 import platform
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from importlib import import_module
+from itertools import count
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -19,11 +20,15 @@ import numpy as np
 from beamvis.bundle.archive import Bundle
 from beamvis.bundle.runtime import load_runtime
 from beamvis.errors import BundleError
-from beamvis.images import decode_image
+from beamvis.images import Frame, decode_image
 from beamvis.prediction import NEAR_TIE, Prediction, describe
 from beamvis.selector import BeamSelector
+from beamvis.tracker import BeamTracker
 
 MIN_CALLS = 20
+FRAMES_PER_S = 30
+
+T = TypeVar("T")
 
 
 def describe_machine() -> dict[str, str]:
@@ -36,13 +41,37 @@ def describe_machine() -> dict[str, str]:
     }
 
 
+def example_frames(selector: BeamSelector) -> dict[str, Frame]:
+    cameras = selector.bundle.manifest.example.cameras
+    return dict(zip(cameras, map(decode_image, selector.bundle.pictures), strict=True))
+
+
 def example_call(selector: BeamSelector) -> Callable[[], Prediction]:
     """A call that puts the bundle's own example to the selector."""
-    example = selector.bundle.manifest.example
-    frames = dict(zip(example.cameras, map(decode_image, selector.bundle.pictures), strict=True))
-    return (
-        partial(selector.predict, frames) if frames else partial(selector.predict_from_boxes, example.boxes)
-    )
+    if frames := example_frames(selector):
+        return partial(selector.predict, frames)
+    return partial(selector.predict_from_boxes, selector.bundle.manifest.example.boxes)
+
+
+def tracked_steps_ms(selector: BeamSelector) -> Iterator[float]:
+    """The example as a still video, with a radio that reads what is expected. So nothing ever goes wrong."""
+    tracker, frames = BeamTracker(selector), example_frames(selector)
+    for now_s in count(step=1 / FRAMES_PER_S):
+        started_s = perf_counter()
+        tracker.see(frames or selector.observe_boxes(selector.bundle.manifest.example.boxes), now_s)
+        while probes := tracker.probes(now_s):
+            tracker.hear({probe.pair: probe.snr_db or 0.0 for probe in probes}, now_s)
+        tracker.predict(now_s)
+        tracker.blockage(now_s)
+        yield (perf_counter() - started_s) * 1e3
+
+
+def repeat_for(seconds: float, call: Callable[[], T]) -> list[T]:
+    results: list[T] = []
+    end_s = perf_counter() + seconds
+    while len(results) < MIN_CALLS or perf_counter() < end_s:
+        results.append(call())
+    return results
 
 
 def check_apart(path: Path, delegate: str | None, options: dict[str, str]) -> list[tuple[str, str]]:
@@ -91,9 +120,9 @@ def bench(
         Bundle.load(path).facing_ahead(), threads=threads, delegate=delegate, delegate_options=options
     )
     load_ms, call = (perf_counter() - started) * 1e3, example_call(selector)
-    first, times, end = call().timing_ms, list[list[float]](), perf_counter() + seconds
-    while len(times) < MIN_CALLS or perf_counter() < end:
-        times.append(list(call().timing_ms.values()))
+    first = call().timing_ms
+    times = repeat_for(seconds / 2, lambda: list(call().timing_ms.values()))
+    steps_ms = repeat_for(seconds / 2, partial(next, tracked_steps_ms(selector)))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     middles, tails = np.percentile(times, [50, 99], axis=0).tolist()
     return {
@@ -103,5 +132,6 @@ def bench(
         "ms": {
             stage: {"p50": p50, "p99": p99} for stage, p50, p99 in zip(first, middles, tails, strict=True)
         },
+        "tracked_step_ms": {"mean": float(np.mean(steps_ms)), "p99": float(np.percentile(steps_ms, 99))},
         "peak_memory_mb": peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024),
     }

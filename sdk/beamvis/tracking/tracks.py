@@ -58,8 +58,8 @@ class Tracks:
         ]
 
     def place(self, track: Track, time_s: float) -> tuple[float, float]:
-        motion = track.motions[self._misses.index(min(self._misses))].after(time_s - track.seen_s)
-        return motion.x, motion.y
+        motion, elapsed_s = track.motions[self._misses.index(min(self._misses))], time_s - track.seen_s
+        return motion.x + motion.x_speed * elapsed_s, motion.y + motion.y_speed * elapsed_s
 
     def see(self, sightings: Sequence[Sighting], taken_s: float, serves_s: float = 0.0) -> None:
         """Greedy nearest-neighbour association. A frame that is no newer than the last changes nothing."""
@@ -70,7 +70,8 @@ class Tracks:
         matches = []
         for track in tracks:
             gate = GATE + GATE_DEVIATIONS * track.motions[0].after(taken_s - track.seen_s).deviation
-            gaps = (math.dist(self.place(track, taken_s), sighting[:2]) for sighting in sightings)
+            place = self.place(track, taken_s)
+            gaps = (math.dist(place, sighting[:2]) for sighting in sightings)
             matches += [(gap, at, track) for at, gap in enumerate(gaps) if gap < gate]
         unmatched = dict(enumerate(sightings))
         for _, at, track in sorted(matches, key=lambda match: match[0]):

@@ -48,6 +48,7 @@ def test_bench_reports_each_stage():
     figures = json.loads(beamvis("bench", sample.BUNDLE, "--seconds", "0", "--json").stdout)
     assert list(figures["ms"]) == ["checks", "stage1", "stage2", "total"] and figures["calls"] == 20
     assert {"runtime", "processor", "load_ms", "first_call_ms", "peak_memory_mb"} <= set(figures)
+    assert figures["tracked_step_ms"]["mean"] > 0
 
 
 def test_the_graphs_have_only_operators_that_every_accelerator_takes(selector):

@@ -62,43 +62,46 @@ def count_votes(cells: Floats, voting: Voting) -> list[Vote]:
 
     This is non-maximum suppression, except that the suppressed votes are averaged into the position.
     """
-    votes = _read_votes(cells, voting)
+    voters = _read_voters(cells, voting)
     merged: list[Vote] = []
-    while votes and len(merged) < voting.max_sightings:
-        leader = max(votes)
-        limit = voting.merge_distance * max(leader.width, leader.height, voting.radio_px)
-        total = x = y = 0.0
+    while voters and len(merged) < voting.max_sightings:
+        top_score, top_x, top_y, *log_size = max(voters)
+        width, height = (
+            voting.radio_px * math.exp((side - voting.zero_level) * voting.log_size_unit) for side in log_size
+        )
+        limit = voting.merge_distance * max(width, height, voting.radio_px)
+        total = sum_x = sum_y = 0.0
         others = []
-        for vote in votes:
-            if math.hypot(vote.x - leader.x, vote.y - leader.y) < limit:
-                weight = vote.score - voting.vote_score + LEAST_WEIGHT  # a new voter fades in, with no jolt
+        for voter in voters:
+            score, x, y, _, _ = voter
+            if math.hypot(x - top_x, y - top_y) < limit:
+                weight = score - voting.vote_score + LEAST_WEIGHT  # a new voter fades in, with no jolt
                 total += weight
-                x += weight * vote.x
-                y += weight * vote.y
+                sum_x += weight * x
+                sum_y += weight * y
             else:
-                others.append(vote)
-        merged.append(Vote(leader.score, x / total, y / total, leader.width, leader.height))
-        votes = others
+                others.append(voter)
+        merged.append(Vote(top_score, sum_x / total, sum_y / total, width, height))
+        voters = others
     if not merged or merged[0].score < voting.found_score:
         return []
     least_score = voting.rival_score if merged[0].score >= voting.sure_score else 0
     return [vote for vote in merged if vote.score >= least_score]
 
 
-def _read_votes(cells: Floats, voting: Voting) -> list[Vote]:
-    zero, offset_unit, size_unit = voting.zero_level, voting.offset_unit_px, voting.log_size_unit
-    stride, first_centre, radio_px = voting.stride_px, voting.field_px / 2, voting.radio_px
+def _read_voters(cells: Floats, voting: Voting) -> list[tuple[float, float, float, float, float]]:
+    """Of each cell that votes: its score, the x and y that it points at, and its two channels of size."""
+    zero, logit_unit, offset_unit = voting.zero_level, voting.logit_unit, voting.offset_unit_px
+    stride, first_centre = voting.stride_px, voting.field_px / 2
     least_logit = math.log(voting.vote_score / (1 - voting.vote_score))
-    rows, columns = (cells[:, :, 0] > zero + least_logit / voting.logit_unit).nonzero()
-    votes = []
-    for row, column, channels in zip(
-        rows.tolist(), columns.tolist(), cells[rows, columns].tolist(), strict=True
-    ):
+    by_cell = cells.reshape(-1, cells.shape[2])
+    (numbers,) = (by_cell[:, 0] > zero + least_logit / logit_unit).nonzero()
+    voters = []
+    for number, channels in zip(numbers.tolist(), by_cell.take(numbers, axis=0).tolist(), strict=True):
+        row, column = divmod(number, cells.shape[1])
         logit, dx, dy, log_width, log_height = channels
-        score = 1 / (1 + math.exp((zero - logit) * voting.logit_unit))
+        score = 1 / (1 + math.exp((zero - logit) * logit_unit))
         x = column * stride + first_centre + (dx - zero) * offset_unit
         y = row * stride + first_centre + (dy - zero) * offset_unit
-        width = radio_px * math.exp((log_width - zero) * size_unit)
-        height = radio_px * math.exp((log_height - zero) * size_unit)
-        votes.append(Vote(score, x, y, width, height))
-    return votes
+        voters.append((score, x, y, log_width, log_height))
+    return voters
