@@ -67,7 +67,8 @@ def assert_fits(page):
     """On a phone and on a laptop, nothing overflows and no word is tiny."""
     smallest_px = """Math.min(...[...document.querySelectorAll("body *")]
         .filter((one) => one.checkVisibility() && [...one.childNodes].some((node) => node.data?.trim()))
-        .map((one) => parseFloat(getComputedStyle(one).fontSize) * (one.getScreenCTM?.().a ?? 1)))"""
+        .map((one) => [parseFloat(getComputedStyle(one).fontSize), one.getScreenCTM?.() ?? { a: 1, b: 0 }])
+        .map(([size, { a, b }]) => size * Math.hypot(a, b)))"""
     for width in (390, 1280):
         page.set_viewport_size({"width": width, "height": 800})
         page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")

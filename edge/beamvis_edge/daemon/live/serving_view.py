@@ -35,8 +35,8 @@ class Sample(NamedTuple):
     status: Status
     is_steered: bool
     is_warned: bool
-    levels_db: dict[str, float]
-    """Each end's signal; or else the best probe's SNR."""
+    signals_db: dict[str, float]
+    probed_db: float | None
     measurements: int
     """Since the daemon started."""
     tracks: list[Followed]
@@ -58,7 +58,8 @@ class ServingView(LinkView):
             status=present_status(link, now_s),
             is_steered=len(locked) == len(link.offers),
             is_warned=link.decider.blockage is not None,
-            levels_db=self._levels_db(now_s),
+            signals_db=self._signals_db(now_s),
+            probed_db=link.decider.probed_db(now_s),
             measurements=link.tally.measurements,
             tracks=link.search.scene.followed(),
         )
@@ -108,6 +109,7 @@ class ServingView(LinkView):
 
     def history(self, now_s: float) -> list[dict[str, Any]]:
         samples = list(self._samples)
+        has_signals = any(sample.signals_db for sample in samples)  # their scale is not that of probes
         rows = []
         for at, sample in enumerate(samples):
             before = samples[max(at - SECOND_SAMPLES, 0)]
@@ -117,7 +119,7 @@ class ServingView(LinkView):
                     "age_s": round(now_s - sample.time_s, 2),
                     "is_steered": sample.is_steered,
                     "is_warned": sample.is_warned,
-                    "levels_db": sample.levels_db,
+                    "levels_db": sample.signals_db if has_signals else {"probed SNR": sample.probed_db},
                     "measurements_per_s": round(rate),
                 }
             )
@@ -130,14 +132,12 @@ class ServingView(LinkView):
     def _latest(self, count: int) -> list[Sample]:
         return list(islice(reversed(self._samples), count))[::-1]
 
-    def _levels_db(self, now_s: float) -> dict[str, float]:
-        signals_db = {
-            f"{end} signal": round(agent.signal_db, 1)
+    def _signals_db(self, now_s: float) -> dict[str, float]:
+        return {
+            f"{end} signal": agent.signal_db
             for end, agent in sorted(self.link.agents.items(), reverse=True)
             if agent.signal_db is not None and agent.signal_s > now_s - SILENT_S
         }
-        probed_db = self.link.decider.probed_db(now_s)
-        return signals_db or ({} if probed_db is None else {"probed SNR": round(probed_db, 1)})
 
     def _pairs(self) -> list[dict[str, Any]]:
         """The radios' own locks say which is in use. They follow a decision within milliseconds."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from beamvis.evaluation.over_time.comparison import Comparison, Ride
 
-LEFT, RIGHT, TOP, BOTTOM = 60, 620, 15, 285
+LEFT, RIGHT, TOP, BOTTOM = 55, 390, 15, 285
 LEAST_MEASUREMENTS = 0.1  # the axis is logarithmic, and anything less is drawn here
 MEASUREMENT_TICKS = 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000
 QUALITY_TICKS = 0, 0.5, 0.8, 0.9, 0.95, 0.99, 1

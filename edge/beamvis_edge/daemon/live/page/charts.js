@@ -8,7 +8,8 @@ const STEP_DB = 5;
 const STEP_PER_S = 50;
 
 export function showHistory(section, samples) {
-  const names = [...new Set(samples.flatMap((sample) => Object.keys(sample.levels_db)))];
+  const known = samples.flatMap((sample) => Object.entries(sample.levels_db)).filter(([, db]) => db !== null);
+  const names = [...new Set(known.map(([name]) => name))];
   const levels = names.map((name) => samples.map((sample) => sample.levels_db[name]));
   const levelsChart = section.querySelector(".levels");
   plot(levelsChart, samples, levels, rounded(levels.flat(), STEP_DB));
