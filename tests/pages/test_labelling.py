@@ -110,6 +110,7 @@ def test_a_box_goes_to_the_radio_that_was_meant_and_can_be_undone(job):
     expect(page.locator(".tx .hide")).to_have_attribute("aria-pressed", "true")
 
 
+@pytest.mark.slow
 def test_new_boxed_left_out_and_named_captures_can_be_reached(job, selector):
     write_survey(job.folder, count=300, cameras=["front"], boxed=300)
     picture = (job.folder / "front-c000.jpg").read_bytes()
@@ -142,6 +143,7 @@ def test_new_boxed_left_out_and_named_captures_can_be_reached(job, selector):
     assert_fits(page)
 
 
+@pytest.mark.slow
 def test_two_tabs_and_a_failed_save_lose_nothing_in_silence(job):
     job.start("--count", "1")
     page, other = job.page, job.page.context.new_page()
@@ -171,6 +173,7 @@ def test_two_tabs_and_a_failed_save_lose_nothing_in_silence(job):
 
 
 @pytest.mark.parametrize("has_notes", [True, False])
+@pytest.mark.slow
 def test_one_radio_can_be_boxed_after_the_other(job, has_notes):
     page = job.page
     job.start("--count", "2", "--device", "tx")
@@ -194,6 +197,7 @@ def test_one_radio_can_be_boxed_after_the_other(job, has_notes):
     assert job.boxes() == {"c005": {"tx": TX, "rx": RX}, "c000": {"rx": RX}}
 
 
+@pytest.mark.slow
 def test_zoom_keeps_the_point_under_the_pointer(job):
     job.start()
     page = job.page
@@ -221,6 +225,7 @@ def test_new_captures_stay_new_when_the_last_of_them_is_boxed(room):
     assert new_captures(room, [*names[:130], names[-1]], names[130:]) == room.captures[130:]
 
 
+@pytest.mark.slow
 def test_after_a_break_the_second_camera_is_still_to_do(job):
     survey = Survey.load(write_survey(job.folder, count=6, boxed=2))
     for capture in ("c000", "c001"):

@@ -44,6 +44,7 @@ def report_on(folder, *options):
         assert [url for url in requests if not url.startswith("data:")] == [page.url]
 
 
+@pytest.mark.slow
 def test_it_opens_with_a_verdict_and_names_stay_text(tmp_path, room):
     folder = shutil.copytree(room.folder, tmp_path / "<b>lab")
     (folder / "sweeps.csv").write_text((folder / "sweeps.csv").read_text() + "c003,0,0,900\n")
@@ -77,6 +78,7 @@ def test_each_decline_is_shown_where_it_belongs(tmp_path, room):
         assert "Declined: the camera is moved or covered: 2 of 3" in page.locator("h3").all_inner_texts()
 
 
+@pytest.mark.slow
 def test_the_map_counts_the_training_survey_and_has_axes_without_frames(tmp_path, room, selector):
     survey = some_of(room, tmp_path / "survey", 3)
     (survey.folder / "frames.csv").unlink()
@@ -88,6 +90,7 @@ def test_the_map_counts_the_training_survey_and_has_axes_without_frames(tmp_path
 
 
 @pytest.mark.parametrize(("emptied", "answered"), [(4, "none"), (3, "1")])
+@pytest.mark.slow
 def test_an_empty_room_is_reported_with_its_json(tmp_path, room, emptied, answered):
     survey = some_of(room, tmp_path / "survey", 4)
     (survey.folder / "sweeps.csv").unlink()
@@ -100,6 +103,7 @@ def test_an_empty_room_is_reported_with_its_json(tmp_path, room, emptied, answer
     assert json.loads(printed)["without_sweep"]["NOT_SEEN"] == emptied
 
 
+@pytest.mark.slow
 def test_frames_that_were_never_searched_earn_no_good_verdict(tmp_path, room):
     survey = some_of(room, tmp_path / "survey", 2)
     for table in ("sweeps.csv", "boxes.csv"):
