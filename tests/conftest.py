@@ -20,7 +20,7 @@ IN_PARALLEL = "PYTEST_XDIST_WORKER" in os.environ
 
 def worker_for(test):
     """One worker has all that needs the drawn run, so that it is trained once."""
-    if "drawn_run" in test.fixturenames or test.path.match("converters/training/test_blockage.py"):
+    if "drawn_run" in test.fixturenames:
         return "training"
     if test.path.parent.name == "pages":
         return "pages"

@@ -5,7 +5,6 @@ import logging
 import math
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -78,6 +77,16 @@ def _make_link(settings: DaemonSettings, wanted: str | None) -> RecordingLink:
     return RecordingLink(name, link, share_cameras(chosen)[name])
 
 
+async def next_frame(has_come: asyncio.Event) -> None:
+    """Or a time-out. Before Python 3.12, `wait_for` would lose a stop that came together with the frame."""
+    has_come.clear()
+    timer = asyncio.get_running_loop().call_later(FRAME_TIMEOUT_S, has_come.set)
+    try:
+        await has_come.wait()
+    finally:
+        timer.cancel()
+
+
 class Recorder:
     def __init__(self, link: RecordingLink, folder: RecordingFolder, plan: Plan, progress: Progress) -> None:
         self._link = link
@@ -118,9 +127,7 @@ class Recorder:
         agents = self._ready_agents()
         if agents != self._welcomed:
             await self._welcome(agents)
-        self._new_frame.clear()
-        with suppress(asyncio.TimeoutError):
-            await asyncio.wait_for(self._new_frame.wait(), FRAME_TIMEOUT_S)
+        await next_frame(self._new_frame)
 
         shots = {name: camera.shot for name, camera in self._link.cameras.items() if camera.shot}
         for name, shot in shots.items():

@@ -60,6 +60,9 @@ def record(folder, hall):
     return Survey.load(folder)
 
 
+pytestmark = pytest.mark.slow
+
+
 @pytest.fixture(scope="module")
 def survey_of(tmp_path_factory):
     return cache(lambda hall: record(tmp_path_factory.mktemp("hall"), hall))

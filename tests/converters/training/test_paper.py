@@ -174,6 +174,7 @@ def test_a_trained_pipeline_serves_behind_the_same_selector(monkeypatch, survey,
         selector.predict_from_boxes({})
 
 
+@pytest.mark.slow
 def test_models_from_elsewhere_are_exported_with_their_own_conventions(tmp_path, survey, few_inputs):
     """Hand-built: BGR from -1 to 1, antenna as class 0, and classes in reverse."""
     colour = layers.Conv2D(2, 1, activation="relu")

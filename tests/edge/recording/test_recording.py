@@ -1,3 +1,4 @@
+import asyncio
 import errno
 import os
 import re
@@ -18,6 +19,7 @@ from beamvis_convert.labelling.choice import well_spread
 from beamvis_convert.training.train import train
 from beamvis_edge.daemon.policy.readings import ChoiceReading, SweepReading
 from beamvis_edge.recording.folder import RecordingFolder
+from beamvis_edge.recording.recorder import next_frame
 from beamvis_edge.recording.views import ViewError
 from disturbances import carry, move
 from fake_kernel import PEER
@@ -219,3 +221,17 @@ def test_what_would_spoil_a_survey_is_refused(tmp_path):
     with RecordingFolder(tmp_path), pytest.raises(BeamvisError, match="another process"):
         add(tmp_path)
     assert len(Survey.load(tmp_path).captures) == 1
+
+
+def test_a_stop_that_comes_together_with_a_frame_is_not_lost():
+    async def stop_after(passes):
+        waiting = asyncio.create_task(next_frame(has_come := asyncio.Event()))
+        await asyncio.sleep(0.01)
+        has_come.set()
+        for _ in range(passes):
+            await asyncio.sleep(0)
+        was_waiting = waiting.cancel()
+        await asyncio.wait([waiting])
+        return waiting.cancelled() == was_waiting
+
+    assert all(asyncio.run(stop_after(passes)) for passes in range(4))
