@@ -23,6 +23,8 @@ from hall.channel import sweep
 from hall.site import Camera, Hall
 from small_hall import SIZE, SmallHall
 
+pytestmark = pytest.mark.slow
+
 CORNER = SmallHall()
 BESIDE = SmallHall(Hall(camera=Camera(origin=(3.9, 0.35, 2.7), target=(3.4, 4.2, 0.4), field_of_view_deg=95)))
 FPS, SECONDS = 7, 50
@@ -58,9 +60,6 @@ def record(folder, hall):
     with SurveyWriter.creating(folder) as writer:
         writer.add(captures)
     return Survey.load(folder)
-
-
-pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
