@@ -1,7 +1,6 @@
 """The `beamvis` command."""
 
 import json
-from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from beamvis.evaluation import board
 from beamvis.evaluation.blockage.foresight import NEEDED, evaluate_warnings
 from beamvis.evaluation.drawing import draw
 from beamvis.evaluation.over_time.comparison import compare
-from beamvis.evaluation.scoring import predict_captures, score
+from beamvis.evaluation.scoring import fates, predict_captures, score
 from beamvis.files import replacing
 from beamvis.images import read_image, write_image
 from beamvis.prediction import Prediction, describe
@@ -145,9 +144,7 @@ def evaluate(
             page = render(selector, survey, outcomes, figures, seen, over_time, foresight)
             draft.write_text(page, encoding="utf-8")
         click.echo(f"Wrote {report}", err=True)
-    unswept = Counter(
-        str(o.prediction.reason or "answered") for o in outcomes if o.capture.name not in survey.sweeps.values
-    )
+    unswept = fates(o for o in outcomes if o.capture.name not in survey.sweeps.values)
     left_out = len(survey.captures) - len(outcomes)
     if as_json:
         scored = figures.model_dump() if figures else {}
@@ -159,10 +156,10 @@ def evaluate(
     if figures:
         click.echo(figures)
     if unswept:
-        fates = ", ".join(f"{count} {fate}" for fate, count in unswept.most_common())
+        counted = ", ".join(f"{count} {fate}" for fate, count in unswept.most_common())
         lost = sum(outcome.capture.name in survey.sweeps.lost for outcome in outcomes)
         cause = f" (in {lost}, every sample was lost)" if lost else ""
-        click.echo(f"{unswept.total()} captures have no sweep to score against{cause}: {fates}")
+        click.echo(f"{unswept.total()} captures have no sweep to score against{cause}: {counted}")
     if left_out:
         click.echo(f"{left_out} captures are left out: they have no frame or box that the bundle takes.")
     if seen:

@@ -11,7 +11,7 @@ from beamvis.local_page import Reply, Request, Route, json_reply, serve_page
 from beamvis.prediction import End
 from beamvis.schema import Schema, read_json, validate
 from beamvis.survey import Capture, Survey
-from beamvis.survey.reader import BOX_OVERHANG
+from beamvis.survey.reader import is_outside
 from beamvis_convert.labelling.answers import (
     UNANSWERED,
     Answers,
@@ -107,8 +107,7 @@ def _check_boxes(image: Path, change: Change) -> None:
         if box is None or box == change.was.boxes.get(device):
             continue
         x0, y0, x1, y1 = box
-        overhang = max(-x0 / width, -y0 / height, x1 / width - 1, y1 / height - 1)
-        if overhang > BOX_OVERHANG or min(x1 - x0, y1 - y0) < MIN_SIDE_PX:
+        if is_outside(box, width, height) or min(x1 - x0, y1 - y0) < MIN_SIDE_PX:
             raise SurveyError(
                 f"expected the {device} box inside the frame, {MIN_SIDE_PX} pixels or more across"
             )

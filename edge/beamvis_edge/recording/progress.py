@@ -29,19 +29,21 @@ class Progress(LinkView):
         self._folder = folder
         self._wanted = wanted
         self._period_s = period_s
-        self._areas = {camera: CoveredArea() for camera in link.cameras}
+        self._areas: dict[str, CoveredArea] = {}
 
-    def recall(self) -> None:
-        """Begin with the area that the survey had covered before."""
-        for camera, area in self._areas.items():
+    def watch_area(self) -> None:
+        """Only a live view needs it. It begins with what the survey had covered before."""
+        for camera in self.link.cameras:
+            area = self._areas[camera] = CoveredArea()
             for path in evenly_spaced(self._folder.earlier_pictures.get(camera, []), RECALLED):
                 with suppress(FrameError):  # training will name a damaged picture
                     area.add(read_image(path))
 
     def cover(self, frames: Mapping[str, Frame]) -> None:
         """Those of a capture that was saved. It may run on a thread."""
-        for camera, frame in frames.items():
-            self._areas[camera].add(frame)
+        for camera, area in self._areas.items():
+            if camera in frames:
+                area.add(frames[camera])
 
     def status(self, now_s: float) -> Status:
         count = f"{self._folder.count} of {self._wanted}" if self._wanted else str(self._folder.count)

@@ -53,7 +53,7 @@ async def record(settings: DaemonSettings, name: str | None, path: Path, plan: P
     with RecordingFolder(path) as folder, logging_redirect_tqdm():
         progress = Progress(link, folder, plan.captures, period_s=1 / plan.rate)
         if settings.view:
-            progress.recall()
+            progress.watch_area()
         async with Server(settings, [progress]).running():
             with tqdm(total=plan.captures, initial=folder.count, unit=" captures") as bar:
                 try:

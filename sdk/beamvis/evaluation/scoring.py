@@ -52,6 +52,11 @@ def in_time_order(captures: Iterable[Capture]) -> list[Capture]:
     return sorted(captures, key=lambda capture: math.inf if capture.time_s is None else capture.time_s)
 
 
+def fates(outcomes: Iterable[Outcome]) -> Counter[str]:
+    """How many were answered, and how many were declined for each reason."""
+    return Counter(str(outcome.prediction.reason or "answered") for outcome in outcomes)
+
+
 def losses(outcomes: Iterable[Outcome], sweeps: Sweeps) -> list[list[float]]:
     """How far each candidate of each outcome is below the best pair; NaN if it was not measured."""
     columns = {pair: column for column, pair in enumerate(sweeps.pairs)}

@@ -84,7 +84,7 @@ class Survey:
         frame = read_image(capture.images[camera])
         height, width = frame.shape[:2]
         for device, (x0, y0, x1, y1) in capture.boxes.get(camera, {}).items():
-            if max(-x0 / width, -y0 / height, x1 / width - 1, y1 / height - 1) > BOX_OVERHANG:
+            if is_outside((x0, y0, x1, y1), width, height):
                 raise SurveyError(
                     f"{self.folder / 'boxes.csv'}: the {device} box of capture {capture.name}, camera "
                     f"{camera}, is ({x0:g}, {y0:g}, {x1:g}, {y1:g}), outside its {width} x {height} frame"
@@ -94,6 +94,12 @@ class Survey:
     def frames(self, capture: Capture, cameras: Iterable[str]) -> dict[str, "Frame"]:
         """A capture's frames from those of `cameras` that took one."""
         return {camera: self.frame(capture, camera) for camera in cameras if camera in capture.images}
+
+
+def is_outside(box: Box, width: int, height: int) -> bool:
+    """Of a frame, by more than a survey's box may be."""
+    x0, y0, x1, y1 = box
+    return max(-x0 / width, -y0 / height, x1 / width - 1, y1 / height - 1) > BOX_OVERHANG
 
 
 def fingerprint(capture: Capture, cameras: Iterable[str]) -> str:

@@ -23,8 +23,6 @@ class Scene:
         self._lookout = Lookout(warnings.view) if warnings else None
         self._attention = Attention(self.selector)
         self._suspects = make_suspects(self.selector)
-        self.walkers = Walkers.nobody(-math.inf)
-        """The people who were last seen."""
         self._newest: dict[str, tuple[float, Observation]] = {}
         """By camera: when its newest frame was taken, and what that showed."""
 
@@ -53,7 +51,6 @@ class Scene:
     def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None:
         """A slow camera's frame `serves` for longer than usual, unless a newer one comes."""
         observation = self._find_people(observation, taken_s)
-        self.walkers = observation.walkers or self.walkers
         self._suspects.see(observation, taken_s, serves_s)
         for camera in _cameras_of(observation):
             if camera not in self._newest or taken_s > self._newest[camera][0]:
@@ -61,6 +58,10 @@ class Scene:
 
     def at(self, now_s: float) -> Sight:
         return self._suspects.at(now_s)
+
+    @property
+    def walkers(self) -> Walkers:
+        return self._suspects.walkers
 
     def followed(self) -> list[Followed]:
         return self._suspects.followed()

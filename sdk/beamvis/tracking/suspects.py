@@ -54,6 +54,9 @@ class Sight(NamedTuple):
 
 
 class Suspects(Protocol):
+    walkers: Walkers
+    """The people who were last seen."""
+
     def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None: ...
 
     def at(self, now_s: float) -> Sight: ...
@@ -75,6 +78,7 @@ class LatestSuspect:
         self._selector = selector
         self._taken_s = self._until_s = -math.inf
         self._sight = Sight([])
+        self.walkers = Walkers.nobody(-math.inf)
 
     def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None:
         if taken_s <= self._taken_s:
@@ -100,15 +104,15 @@ class TrackedSuspects:
         self._tracks = [Tracks() for _ in regions]
         self._crowds: deque[tuple[int, float]] = deque()
         """The most settled tracks that one region has had since each time; a sliding-window maximum."""
-        self._walkers = Walkers.nobody(-math.inf)
+        self.walkers = Walkers.nobody(-math.inf)
         self._sight: tuple[float, Sight] | None = None
         """The last that was asked for, with its time, until more is seen."""
 
     def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None:
         assert isinstance(observation.findings, Mapping)
         self._sight = None
-        if observation.walkers is not None and observation.walkers.time_s > self._walkers.time_s:
-            self._walkers = observation.walkers
+        if observation.walkers is not None and observation.walkers.time_s > self.walkers.time_s:
+            self.walkers = observation.walkers
         for region, tracks in zip(self._regions, self._tracks, strict=True):
             if region.camera not in observation.cameras:
                 continue
@@ -202,7 +206,7 @@ class TrackedSuspects:
 
     def _hazard(self, choice: Mapping[int, Track], now_s: float) -> Hazard:
         warnings = self._selector.site.warnings
-        if not (warnings and len(self._walkers.states)) or now_s - self._walkers.time_s > WALKERS_S:
+        if not (warnings and len(self.walkers.states)) or now_s - self.walkers.time_s > WALKERS_S:
             return Hazard()
         first_s, last_s = now_s + KEPT_SPEED * TIMES_S[[0, -1]]
         courses_px = {
@@ -210,4 +214,4 @@ class TrackedSuspects:
             for number, track in choice.items()
             if self._regions[number].camera == warnings.view.camera
         }
-        return foresee(warnings, self._walkers, courses_px, now_s)
+        return foresee(warnings, self.walkers, courses_px, now_s)

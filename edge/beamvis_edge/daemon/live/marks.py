@@ -10,16 +10,16 @@ from numpy.typing import ArrayLike
 from beamvis.bundle.blockage import Warnings
 from beamvis.images import Size
 from beamvis.prediction import ENDS, Box, End, Offset
+from beamvis.tracking.hazard import HORIZON_S
 from beamvis.tracking.tracks import Followed
 from beamvis.vision.compact.layout import CompactLayout, Point
 from beamvis.vision.people.viewpoint import Array
 from beamvis.vision.view.aligner import IN_PLACE
+from beamvis.vision.view.homography import Homography, map_points, scaling
 from beamvis_edge.daemon.serving_link import ServingLink
 
 Mark = dict[str, Any]
 """A line through `points`, in the frame's pixels. Its `kind` is its style, and it has a `label`."""
-
-STRIDE_S = 0.6  # a person's arrow ends where they will be by then, which is as far as warnings look
 
 
 class Marker:
@@ -35,8 +35,8 @@ class Marker:
         self._detections = [d for d in prediction.detections if d.camera == camera] if prediction else []
         offset = prediction.offsets.get(camera, IN_PLACE) if prediction else IN_PLACE
         self._is_aligned = prediction is not None and offset is not None and offset.is_aligned
-        self._to_frame = moved(offset or IN_PLACE, size) @ np.diag([*np.divide(size, surveyed.size), 1])
-        """(2, 3), from the survey's pixels."""
+        self._to_frame = moved(offset or IN_PLACE, size) @ scaling(*np.divide(size, surveyed.size))
+        """From the survey's pixels."""
 
     def marks(self, earlier: Sequence[Collection[Followed]]) -> list[Mark]:
         """`earlier` are the tracks of the last few moments, oldest first."""
@@ -85,9 +85,10 @@ class Marker:
         return places
 
     def _people(self) -> Iterator[Mark]:
+        """Each one's steps, as far ahead as warnings look."""
         if warnings := self._warnings():
             for state in self._link.search.scene.walkers.states:
-                course_m = np.array([state[:2], state[:2] + STRIDE_S * state[2:]])
+                course_m = np.array([state[:2], state[:2] + HORIZON_S * state[2:]])
                 yield self._mark("person", _project(warnings, course_m, height_m=0))
 
     def _warnings(self) -> Warnings | None:
@@ -95,14 +96,14 @@ class Marker:
         return warnings if warnings and warnings.view.camera == self._camera else None
 
     def _mark(self, kind: str, surveyed_px: ArrayLike, label: str = "") -> Mark:
-        points = np.asarray(surveyed_px) @ self._to_frame[:, :2].T + self._to_frame[:, 2]
+        points = map_points(self._to_frame, surveyed_px)
         return {"kind": kind, "points": points.round(1).tolist(), "label": label}
 
 
-def moved(offset: Offset, size: Size) -> Array:
-    """(2, 3): the affine transform from where things were in a frame of this size, to where they now are."""
+def moved(offset: Offset, size: Size) -> Homography:
+    """From where things were in a frame of this size, to where they now are."""
     turned = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), -offset.roll_deg, offset.zoom)
-    return np.asarray(turned + np.array([[0, 0, offset.right_px], [0, 0, offset.down_px]]))
+    return np.asarray(scaling(1, 1, offset.right_px, offset.down_px) @ np.vstack([turned, (0, 0, 1)]))
 
 
 def corners(box: Box) -> list[Point]:

@@ -12,7 +12,7 @@ from beamvis.evaluation.report import plot, tables, verdict
 from beamvis.evaluation.report.misses import KINDS, Judged, find_misses, has_no_radios, judge
 from beamvis.evaluation.report.pictures import gallery
 from beamvis.evaluation.report.position_map import PositionMap
-from beamvis.evaluation.scoring import Outcome
+from beamvis.evaluation.scoring import Outcome, fates
 from beamvis.prediction import describe
 from beamvis.selector import BeamSelector
 from beamvis.survey import Survey
@@ -47,8 +47,8 @@ def render(
         verdict=opening,
         doubts=list(find_doubts(survey)),
         left_out=len(survey.captures) - len(outcomes),
-        without_radios=_fates([outcome for outcome in outcomes if has_no_radios(outcome, cameras)]),
-        without_sweep=_fates([o for o in outcomes if o.capture.name not in survey.sweeps.values]),
+        without_radios=fates(outcome for outcome in outcomes if has_no_radios(outcome, cameras)),
+        without_sweep=fates(o for o in outcomes if o.capture.name not in survey.sweeps.values),
         over_time=over_time,
         foresight=foresight,
         plot=over_time and plot.lay_out(over_time),
@@ -70,7 +70,3 @@ def _tables(selector: BeamSelector, survey: Survey, judged: Sequence[Judged], sc
         "by_brightness": by_brightness,
         "by_camera": by_camera,
     }
-
-
-def _fates(outcomes: Sequence[Outcome]) -> Counter[str]:
-    return Counter(str(outcome.prediction.reason or "answered") for outcome in outcomes)

@@ -15,10 +15,8 @@ from beamvis.vision.view.aligner import AlignedFrame
 from beamvis.vision.view.homography import map_box, map_points
 
 SAME_THING = 0.6  # radio sizes. Two things cannot be nearer without overlapping
-TILE_CELLS, TILE_REACH = (
-    7,
-    0.4,
-)  # across and down; they hold all the votes for a radio so many sizes off centre
+TILE_CELLS = 7  # across and down
+TILE_REACH = 0.4  # radio sizes. For a radio this far from where it was expected, the tile holds every vote
 
 
 class Search:
