@@ -63,7 +63,7 @@ top = 0
 for number, region in enumerate(layout.regions):
     assert region.window
     outline(region, region.window)
-    pixels = region.window.cut(frame)
+    pixels = region.window.warp(frame).pixels
     top = title(f"3. the {region.device} window, and its cells: the bright ones vote", top + MARGIN_PX)
     top = enlarged(np.hstack([pixels, votes(pixels, number)]), top)
 

@@ -22,8 +22,9 @@ VOTING = Voting(
     max_sightings=4,
 )
 THERMOMETER_STEPS = 8
-MAX_PLAIN_STEP = 4
-"""Bilinear sampling reads two pixels in each step. Past this it skips too many, so a window samples twice."""
+MAX_PLAIN_STEP = 6.5
+"""Bilinear sampling reads two pixels in each step. Past this, a window reads under a tenth of its pixels and
+could miss a thin line, so it samples twice."""
 
 
 def make_window(left: float, top: float, step_x: float, step_y: float, columns: int, rows: int) -> Window:

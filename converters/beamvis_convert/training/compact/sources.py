@@ -73,7 +73,7 @@ def cut_sources(survey: Survey, labels: Mapping[str, Label], region: Region) -> 
     shown = evenly_spaced(with_radio, max(room - len(without), 2 * room // 3))
     sources = []
     for capture in shown + evenly_spaced(without, room - len(shown)):
-        pixels = wide.cut(survey.frame(capture, region.camera))
+        pixels = wide.warp(survey.frame(capture, region.camera)).pixels
         box, look_alikes, is_exact = labels[capture.name]
         box = box and into(wide, box)
         if box and not is_exact:

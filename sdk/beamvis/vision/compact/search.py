@@ -55,7 +55,7 @@ class Search:
         return self._look(self._window, self._detector, frame, rgb)
 
     def _tile_round(self, point: Point) -> Window:
-        """Its cells are some of the window's own, so they vote as they would there."""
+        """Its cells are some of the window's own, to a pixel, so they vote as they would there."""
         window, side_px, stride_px = self._window, self._tile_px, self._voting.stride_px
 
         def start(wanted: float, first: float, step: float, length_px: int) -> float:
@@ -95,13 +95,13 @@ class Search:
 
     def _look(self, window: Window, detector: Network, frame: AlignedFrame, rgb: bool) -> list[Vote]:
         if frame.homography is None:
-            pixels = window.cut(frame.pixels, *self._zoom(frame))
+            cut = window.cut(frame.pixels, *self._zoom(frame))
         else:
-            pixels = window.cut_through(frame.pixels, frame.from_view(self._size))
+            cut = window.warp(frame.pixels, frame.from_view(self._size))
+        pixels, left, top, step_x, step_y = cut
         cells = detector(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if rgb else pixels)
-        step_x, step_y = window.step_x, window.step_y
         return [
-            Vote(score, window.left + x * step_x, window.top + y * step_y, width * step_x, height * step_y)
+            Vote(score, left + x * step_x, top + y * step_y, width * step_x, height * step_y)
             for score, x, y, width, height in count_votes(cells, self._voting)
         ]
 

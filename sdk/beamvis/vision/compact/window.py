@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -12,6 +12,16 @@ from beamvis.vision.view.homography import Homography, resample, scaling
 
 COPY_BELOW_PX = 16
 """Where each sample stands for fewer pixels, a new frame streams into the cache faster than it is sampled."""
+
+
+class Cut(NamedTuple):
+    """A window's pixels, (rows, columns, 3), and where exactly they lie in the survey's."""
+
+    pixels: Frame
+    left: float
+    top: float
+    step_x: float
+    step_y: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,38 +38,43 @@ class Window:
     supersampling: Literal[1, 2]
     """Each of its pixels is the mean of this many bilinear samples, across and down."""
 
-    def cut(self, frame: Frame, zoom_x: float = 1, zoom_y: float = 1) -> Frame:
-        """The window's pixels, (rows, columns, 3), from a frame that is `zoom` times the survey's size.
+    def cut(self, frame: Frame, zoom_x: float = 1, zoom_y: float = 1) -> Cut:
+        """From a frame that is `zoom` times the survey's size. What lies beyond the frame is black.
 
-        The time depends on the window alone: no pixel outside it is read or converted.
+        Its sides move to the nearest whole pixels of the frame, since a resize is quicker than a warp.
         """
-        left, top = self.left * zoom_x, self.top * zoom_y
-        step_x, step_y = self.step_x * zoom_x, self.step_y * zoom_y
-        x0, y0 = max(int(left) - 1, 0), max(int(top) - 1, 0)  # with a pixel to spare, to interpolate from
-        x1, y1 = math.ceil(left + self.columns * step_x) + 1, math.ceil(top + self.rows * step_y) + 1
-        part = frame[y0 : max(y1, 0), x0 : max(x1, 0)]
-        if not part.size:
-            return np.zeros((self.rows, self.columns, 3), np.uint8)
+        x0, x1, left, right = _span(self.left * zoom_x, self.step_x * zoom_x, self.columns, frame.shape[1])
+        y0, y1, above, below = _span(self.top * zoom_y, self.step_y * zoom_y, self.rows, frame.shape[0])
+        columns, rows = self.columns - left - right, self.rows - above - below
+        if min(columns, rows, x1 - x0, y1 - y0) < 1:
+            return self.warp(frame, scaling(zoom_x, zoom_y))
 
-        fine = self.supersampling
-        step_x, step_y = step_x / fine, step_y / fine
-        if step_x * step_y < COPY_BELOW_PX:
+        part, size = frame[y0:y1, x0:x1], (columns * self.supersampling, rows * self.supersampling)
+        if (x1 - x0) * (y1 - y0) < COPY_BELOW_PX * size[0] * size[1]:
             part = part.copy()
-        to_part = np.array(  # OpenCV counts from the centre of a pixel, and boxes from its corner
-            [[step_x, 0, left - x0 + (step_x - 1) / 2], [0, step_y, top - y0 + (step_y - 1) / 2]]
-        )
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        size = self.columns * fine, self.rows * fine
-        return self._finish(cast(Frame, cv2.warpAffine(part, to_part, size, flags=flags)))
+        pixels = self._finish(cast(Frame, cv2.resize(part, size)))
+        if left or right or above or below:
+            pixels = cast(Frame, cv2.copyMakeBorder(pixels, above, below, left, right, cv2.BORDER_CONSTANT))
+        step_x, step_y = (x1 - x0) / columns / zoom_x, (y1 - y0) / rows / zoom_y
+        return Cut(pixels, x0 / zoom_x - left * step_x, y0 / zoom_y - above * step_y, step_x, step_y)
 
-    def cut_through(self, frame: Frame, to_frame: Homography) -> Frame:
-        """The same from a camera that has moved. `to_frame` leads from the survey's pixels to the frame's."""
+    def warp(self, frame: Frame, to_frame: Homography | None = None) -> Cut:
+        """Exactly in its place. `to_frame` leads from the survey's pixels to those of a camera that moved."""
         fine = self.supersampling
         to_survey = scaling(self.step_x / fine, self.step_y / fine, self.left, self.top)
-        size = self.columns * fine, self.rows * fine
-        return self._finish(resample(frame, to_frame @ to_survey, size, cv2.BORDER_CONSTANT))
+        to_picture = to_survey if to_frame is None else to_frame @ to_survey
+        pixels = resample(frame, to_picture, (self.columns * fine, self.rows * fine), cv2.BORDER_CONSTANT)
+        return Cut(self._finish(pixels), self.left, self.top, self.step_x, self.step_y)
 
     def _finish(self, pixels: Frame) -> Frame:
         if self.supersampling > 1:
-            pixels = cast(Frame, cv2.resize(pixels, (self.columns, self.rows), interpolation=cv2.INTER_AREA))
-        return cast(Frame, pixels if pixels.shape[2] == 3 else cv2.cvtColor(pixels, cv2.COLOR_BGRA2BGR))
+            pixels = cast(Frame, cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+        return pixels if pixels.shape[2] == 3 else cast(Frame, cv2.cvtColor(pixels, cv2.COLOR_BGRA2BGR))
+
+
+def _span(start: float, step: float, count: int, frame_length: int) -> tuple[int, int, int, int]:
+    """In one direction: a window's ends within the frame, and how many of its pixels overhang at each."""
+    before = math.ceil(-start / step) if start < 0 else 0
+    end = start + count * step
+    after = math.ceil((end - frame_length) / step) if end > frame_length else 0
+    return round(start + before * step), round(end - after * step), before, after

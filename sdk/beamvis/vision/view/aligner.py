@@ -8,12 +8,15 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from beamvis.images import Frame, Size
 from beamvis.prediction import Offset
+from beamvis.sampling import evenly_spaced
 from beamvis.schema import Schema
 from beamvis.vision.view.edges import Edge, EdgeCheck
 from beamvis.vision.view.homography import Homography, local_change, map_points, rescale
 from beamvis.vision.view.landmarks import Landmarks, Matcher, shrink
 
 MIN_FOUND_SHARE = 0.5  # of the landmarks, for an offset to be told of a frame that cannot be used
+GLANCE_EDGES, GLANCE_SHARE = 32, 0.9
+"""In each direction, these few are asked first. A shift of a few pixels leaves almost none intact."""
 IN_PLACE = Offset(right_px=0.0, down_px=0.0, roll_deg=0.0, zoom=1.0, is_aligned=True)
 
 
@@ -58,6 +61,8 @@ class Aligner:
     def __init__(self, view: View) -> None:
         self._view = view
         self._edges = EdgeCheck(view.across, view.down, view.dark_level)
+        few = (evenly_spaced(edges, GLANCE_EDGES) for edges in (view.across, view.down))
+        self._few_edges = EdgeCheck(*few, dark_level=view.dark_level)
         self._matcher = Matcher.of(view.landmarks) if view.landmarks else None
 
     def align(
@@ -68,6 +73,8 @@ class Aligner:
         `pose` is that of a recent frame. A camera that was knocked stays in it, which spares the landmarks.
         """
         view, matcher = self._view, self._matcher
+        if self._few_edges.in_place(frame) >= max(GLANCE_SHARE, view.still_share):
+            return AlignedFrame(frame), IN_PLACE
         intact_share = self._edges.in_place(frame)
         if intact_share >= view.still_share:
             return AlignedFrame(frame), IN_PLACE
