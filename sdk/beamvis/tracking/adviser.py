@@ -132,7 +132,7 @@ class Adviser:
                 return Advice(advice.outlook, None)
         if not sight.suspects:
             return Advice(self._blank(), None, Reason.NOT_SEEN)
-        if usual := self._routine_at(sight, now_s):
+        if (usual := self._routine_at(sight, now_s)) and usual.routine.holds(now_s):
             return usual.routine.without_readings(usual.outlook, self.in_use)
         if self._guide:
             return self._guide.without_readings(sight, identity, self.in_use, now_s)

@@ -86,12 +86,16 @@ class Belief:
         clear_db = forecast.tx_db[:, tx, self._grid.rows] + forecast.rx_db[:, rx, self._grid.columns]
         return forecast.suspect, tx, rx, clear_db.max(axis=0) - (clear_db + gains_db[:, None]).max(axis=0)
 
+    @property
+    def is_sure(self) -> bool:
+        """Whether the readings leave no doubt of the suspect."""
+        return max(self.identity.shares.values()) * (1 - self.identity.astray) > SURE
+
     @cached_property
     def confirmed(self) -> Suspect | None:
-        """The suspect, if the readings leave no doubt of it, and show its strongest path clear."""
-        shares = self._joint.sum(axis=(1, 2)) * (1 - self.identity.astray)
-        number = int(shares.argmax())
-        is_confirmed = shares[number] > SURE and self._shows_clear(number, self._joint[number])
+        """That suspect, if they also show its strongest path clear."""
+        number = int(np.argmax(list(self.identity.shares.values())))
+        is_confirmed = self.is_sure and self._shows_clear(number, self._joint[number])
         return self._forecasts[number].suspect if is_confirmed else None
 
     def _shows_clear(self, number: int, slides: Shares) -> bool:

@@ -15,7 +15,7 @@ from beamvis.tracking.hazard import LIKELY
 from beamvis.tracking.identity import Identity
 from beamvis.tracking.moment import Advice, Moment
 from beamvis.tracking.paths import DEPTH_DB
-from beamvis.tracking.routine import Routine
+from beamvis.tracking.routine import ROUTINE_S, STEADY_ROUTINE_S, Routine
 from beamvis.tracking.slides import Shares, Slides
 from beamvis.tracking.suspects import Sight, Suspect, SuspectKey
 from beamvis.vision.compact.layout import CompactLayout
@@ -117,16 +117,26 @@ class MapGuide:
         )
 
     def routine(self, belief: Belief, moment: Moment, advice: Advice) -> Routine | None:
-        """For the next moments, if this one has left no doubt. A station that turns is never routine."""
+        """For the next moments, if this one has left no doubt of the suspect.
+
+        A station that turns needs probes for that, since a signal is too coarse to show it turning.
+        """
         suspect, tx, rx, _ = belief.likeliest
-        if advice.pair is None or advice.probes or advice.is_detour or self._has_turned:
+        if not belief.is_sure or advice.pair is None or (self._has_turned and not moment.is_probed):
             return None
-        if belief.confirmed is not suspect or (leader := moment.leader) not in moment.readings_db:
-            return None
-        assert leader is not None and advice.outlook.snrs_db is not None
-        offset_db = moment.readings_db[leader] - advice.outlook.snrs_db.item(leader)
         slide = self._axes[0].offsets.item(tx), self._axes[1].offsets.item(rx)
-        return Routine(suspect.key, slide, offset_db, moment.started_s) if abs(offset_db) < MISS_DB else None
+        is_steady = moment.is_probed and not self._has_turned and len(belief.identity.shares) == 1
+        until_s = moment.started_s + (STEADY_ROUTINE_S if is_steady else ROUTINE_S)
+        return Routine(suspect.key, slide, self._clear_offset_db(belief, moment, advice), until_s)
+
+    def _clear_offset_db(self, belief: Belief, moment: Moment, advice: Advice) -> float | None:
+        """How far the best reading is above the map, if the strongest path was found clear and as mapped."""
+        leader, clear_db = moment.leader, advice.outlook.snrs_db
+        if advice.probes or advice.is_detour or not belief.confirmed or leader not in moment.readings_db:
+            return None
+        assert leader is not None and clear_db is not None
+        offset_db = moment.readings_db[leader] - clear_db.item(leader)
+        return offset_db if abs(offset_db) < MISS_DB else None
 
     def outlook(self, belief: Belief, moment: Moment) -> Outlook:
         """The likeliest map, slid; its logits also know of the fades and the readings."""

@@ -1,7 +1,8 @@
 """A shortcut for the usual moment, in which nothing has changed but the station's place.
 
 For a short while after the belief has left no doubt, its map is taken to hold, slid and offset as it was.
-The first reading that does not fit ends that, and the moment is weighed in full.
+The first reading that does not fit ends that, and the moment is weighed in full. Even then, the first round
+of probes needs no weighing: it is the map's best pair, and the one in use.
 """
 
 from typing import NamedTuple
@@ -13,7 +14,9 @@ from beamvis.tracking.forecast import SIGNAL_ERROR_DB
 from beamvis.tracking.moment import Advice, Moment
 from beamvis.tracking.suspects import Sight, Suspect, SuspectKey
 
-ROUTINE_S = 0.27  # less than a map's error takes to change
+ROUTINE_S = 0.27  # less than a map's error takes to change, or a station to turn by half a beam
+STEADY_ROUTINE_S = 1.0  # with probes to watch over a lone station that has never turned
+OPENING_S = 0.2  # more, for which it still says what to probe first: a slow camera's next frame
 TIE_DB = 0.3  # a pair this near to the best on the map may well measure higher
 MISFIT_DB = 0.5  # half of the loss that probes are spent to avoid, and over three times a reading's noise
 
@@ -23,13 +26,17 @@ class Routine(NamedTuple):
     """Of the suspect."""
     slide: tuple[float, float]
     """In rows and columns."""
-    offset_db: float
-    """How far the readings were above that map."""
-    since_s: float
+    offset_db: float | None
+    """How far the readings were above that map; `None` if they did not fit it, as in a fade."""
+    until_s: float
+
+    def holds(self, now_s: float) -> bool:
+        """If not, it can only open a moment, which is then weighed."""
+        return self.offset_db is not None and now_s <= self.until_s
 
     def suspect(self, sight: Sight, now_s: float) -> Suspect | None:
         """`None` once it has run out, or its suspect is gone or in doubt."""
-        if not 0 <= now_s - self.since_s <= ROUTINE_S:
+        if now_s > self.until_s + OPENING_S:
             return None
         return next((one for one in sight.suspects if one.key == self.key and not one.reason), None)
 
@@ -58,15 +65,21 @@ class Routine(NamedTuple):
             wanted = [best] if in_use is None else [best, in_use]
             return Advice(outlook, None, probes=tuple(dict.fromkeys(wanted)))
 
-        if leader is not None:
-            misfit_db = moment.readings_db[leader] - clear_db[leader] - self.offset_db
-            if not abs(misfit_db) <= MISFIT_DB + (0 if moment.is_probed else SIGNAL_ERROR_DB):
-                return None
+        if not self.holds(moment.started_s):
+            return None
+        if leader is not None and not self._fits(moment.readings_db[leader] - clear_db.item(leader), moment):
+            return None
         if not moment.is_probed:
             return self.without_readings(outlook, in_use)
         if leader is None or clear_db[leader] < clear_db[best] - TIE_DB:
             return None
         return Advice(outlook, strongest(moment.readings_db, in_use))
+
+    def _fits(self, above_db: float, moment: Moment) -> bool:
+        """A reading may be as far above the map as before, or have come nearer to it."""
+        assert self.offset_db is not None
+        margin_db = MISFIT_DB + (0 if moment.is_probed else SIGNAL_ERROR_DB)
+        return min(self.offset_db, 0) - margin_db <= above_db <= max(self.offset_db, 0) + margin_db
 
 
 class RoutineSight(NamedTuple):
