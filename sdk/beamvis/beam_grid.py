@@ -60,8 +60,9 @@ class BeamGrid:
 
     def picture(self, levels: Levels) -> NDArray[np.float32]:
         """(rows, columns). A pair that the site does not have gets the lowest level."""
-        picture = np.full(self.shape, levels.min(), np.float32)
-        picture[self.rows, self.columns] = levels
+        picture: Levels = levels.astype(np.float32, copy=False)[self.pairs_at]
+        if len(levels) < picture.size:
+            picture[self.pairs_at < 0] = levels.min()
         return picture
 
     def summit(self, levels: Levels) -> NDArray[np.float64]:

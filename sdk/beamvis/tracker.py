@@ -18,7 +18,7 @@ MOMENT_S = 0.02  # readings this close together are of one channel. A fade takes
 PROBED_S = 0.25  # for which a slow exchange of probes still says something of the present
 BACKWARD_S = 0.25  # a question about a time this much earlier than the last means that the clock stepped back
 LATEST_S = 2.0  # and so does a frame or reading this late. A less late one is passed over
-NUMBER = float, Real  # the first spares the slow check of an abstract class
+NUMBER, INTEGER = (float, Real), (int, Integral)  # the first spares the slow check of an abstract class
 MAX_DB = 1000.0  # either way. No scale of signal reaches it
 
 
@@ -38,6 +38,7 @@ class BeamTracker:
         if not (isinstance(audit_s, int | float) and audit_s > 0):
             raise BeamvisError(f"expected a number of seconds above 0 for audit_s, found {audit_s!r}")
         self.selector = selector
+        self._steered = [beam is not None for beam in selector.site.pairs[0]]
         self._audit_s = audit_s
         self._scene = scene or Scene(selector)
         self._start_over()
@@ -199,11 +200,10 @@ class BeamTracker:
             self._adviser.in_use = state.moment.choice
 
     def _check_pair(self, pair: Pair) -> Pair:
-        steered = [beam is not None for beam in self.selector.site.pairs[0]]
-        if isinstance(pair, tuple) and [isinstance(beam, Integral) for beam in pair] == steered:
+        if isinstance(pair, tuple) and [isinstance(beam, INTEGER) for beam in pair] == self._steered:
             return pair
         shape = ", ".join(
-            f"{end} beam" if steers else "None" for end, steers in zip(ENDS, steered, strict=True)
+            f"{end} beam" if steers else "None" for end, steers in zip(ENDS, self._steered, strict=True)
         )
         raise BeamvisError(f"expected a pair as ({shape}), found {pair!r}")
 

@@ -169,8 +169,9 @@ class Adviser:
         return self._identity
 
     def _routine_at(self, sight: Sight, now_s: float) -> RoutineSight | None:
-        if self._routine and (suspect := self._routine.suspect(sight, now_s)):
-            return RoutineSight(self._routine, suspect, self._routine.outlook(suspect, self._grid))
+        routine, snr = self._routine, self._site.snr
+        if routine and snr and (suspect := routine.suspect(sight, now_s)):
+            return RoutineSight(routine, suspect, routine.outlook(suspect, self._grid, snr.logits_per_db))
         return None
 
     def _by_routine(self, state: MomentState) -> Advice | None:

@@ -1,28 +1,47 @@
-"""How much of each frame to search. A radio is near to where it just was, so most need only a glance."""
+"""Which frames to search, and how thoroughly. While the radios move as foreseen, most frames hold no news."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import replace
+from collections import defaultdict
+from dataclasses import dataclass, replace
 
 from beamvis.selector import Selector
 from beamvis.vision.observer import Frames, Observation
 
-SEARCH_S = 0.22  # between whole searches, which alone find a look-alike, or a fixed radio that has been moved
+LONGEST_GAP_S = 0.16  # between searches. Carried forward for so long, a walker's radio is a few cm out
+THOROUGH_S = 0.22  # between those that also seek a hidden radio far and wide, and look at a fixed one
+NO_NEWS = Observation((), {}, (), {}, 0.0, 0.0)
+
+
+@dataclass
+class Feed:
+    """The frames that come together, from one camera or several. Each time is that of the latest."""
+
+    frame_s: float = -math.inf
+    searched_s: float = -math.inf
+    thorough_s: float = -math.inf
+    observation: Observation | None = None
 
 
 class Attention:
     def __init__(self, selector: Selector) -> None:
-        self._selector = selector
-        self._latest: dict[tuple[str, ...], tuple[float, Observation]] = {}
-        """By the cameras whose frames come together: their last whole search, and what they now show."""
+        self._observer = selector.observer
+        self._watched = selector.site.warnings.view.camera if selector.site.warnings else None
+        self._feeds: dict[tuple[str, ...], Feed] = defaultdict(Feed)
 
-    def observe(self, frames: Frames, taken_s: float, with_thumbnail: bool) -> Observation:
-        cameras = tuple(frames) if isinstance(frames, Mapping) else ()
-        searched_s, earlier = self._latest.get(cameras, (-math.inf, None))
-        if not 0 < taken_s - searched_s < SEARCH_S:
-            searched_s, earlier = taken_s, None
-        warnings = self._selector.site.warnings
-        watched = warnings.view.camera if warnings and with_thumbnail else None
-        observation = self._selector.observer.observe(frames, watched, earlier)
-        self._latest[cameras] = searched_s, replace(observation, thumbnail=None) if watched else observation
+    def observe(self, frames: Frames, taken_s: float, is_steady: bool, wants_people: bool) -> Observation:
+        """`is_steady` is whether every radio was where its track had foreseen, when last sought."""
+        checked = self._observer.check_frames(frames)
+        watched = self._watched if wants_people and self._watched in checked else None
+        feed = self._feeds[tuple(checked)]
+        period_s, feed.frame_s = taken_s - feed.frame_s, taken_s
+        next_will_do = period_s > 0 and taken_s + period_s <= feed.searched_s + LONGEST_GAP_S
+        if is_steady and next_will_do and not watched and self._observer.are_in_place(checked):
+            return NO_NEWS
+
+        earlier = feed.observation
+        if not 0 < taken_s - feed.thorough_s < THOROUGH_S:
+            feed.thorough_s, earlier = taken_s, None
+        observation = self._observer.observe(checked, watched, earlier)
+        feed.searched_s = taken_s
+        feed.observation = replace(observation, thumbnail=None) if watched else observation
         return observation

@@ -15,7 +15,7 @@ from beamvis.tracking.hazard import LIKELY
 from beamvis.tracking.identity import Identity
 from beamvis.tracking.moment import Advice, Moment
 from beamvis.tracking.paths import DEPTH_DB
-from beamvis.tracking.routine import ROUTINE_S, STEADY_ROUTINE_S, Routine
+from beamvis.tracking.routine import Routine
 from beamvis.tracking.slides import Shares, Slides
 from beamvis.tracking.suspects import Sight, Suspect, SuspectKey
 from beamvis.vision.compact.layout import CompactLayout
@@ -124,10 +124,14 @@ class MapGuide:
         suspect, tx, rx, _ = belief.likeliest
         if not belief.is_sure or advice.pair is None or (self._has_turned and not moment.is_probed):
             return None
-        slide = self._axes[0].offsets.item(tx), self._axes[1].offsets.item(rx)
-        is_steady = moment.is_probed and not self._has_turned and len(belief.identity.shares) == 1
-        until_s = moment.started_s + (STEADY_ROUTINE_S if is_steady else ROUTINE_S)
-        return Routine(suspect.key, slide, self._clear_offset_db(belief, moment, advice), until_s)
+        return Routine(
+            key=suspect.key,
+            slide=(self._axes[0].offsets.item(tx), self._axes[1].offsets.item(rx)),
+            since_s=moment.started_s,
+            is_steady=moment.is_probed and not self._has_turned and len(belief.identity.shares) == 1,
+            offset_db=self._clear_offset_db(belief, moment, advice),
+            lead_db=belief.lead_db,
+        )
 
     def _clear_offset_db(self, belief: Belief, moment: Moment, advice: Advice) -> float | None:
         """How far the best reading is above the map, if the strongest path was found clear and as mapped."""

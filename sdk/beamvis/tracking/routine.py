@@ -15,10 +15,13 @@ from beamvis.tracking.moment import Advice, Moment
 from beamvis.tracking.suspects import Sight, Suspect, SuspectKey
 
 ROUTINE_S = 0.27  # less than a map's error takes to change, or a station to turn by half a beam
-STEADY_ROUTINE_S = 1.0  # with probes to watch over a lone station that has never turned
+STEADY_S = 1.0  # the same for a steady link
 OPENING_S = 0.2  # more, for which it still says what to probe first: a slow camera's next frame
 TIE_DB = 0.3  # a pair this near to the best on the map may well measure higher
-MISFIT_DB = 0.5  # half of the loss that probes are spent to avoid, and over three times a reading's noise
+SHORT_DB = 0.5  # half of the loss that probes are spent to avoid, and over three times a reading's noise
+OVER_DB = 1.0  # a stronger reading costs nothing, but one beyond this casts doubt on the map
+FADE_DB = 2.5  # no steady station loses this much in `ROUTINE_S` by moving
+RIVAL_DB = 5.0  # a faded path that is still this far above the next is the best, whatever the map's errors
 
 
 class Routine(NamedTuple):
@@ -26,12 +29,19 @@ class Routine(NamedTuple):
     """Of the suspect."""
     slide: tuple[float, float]
     """In rows and columns."""
+    since_s: float
+    is_steady: bool
+    """Whether probes watch over a lone station that has never turned."""
     offset_db: float | None
     """How far the readings were above that map; `None` if they did not fit it, as in a fade."""
-    until_s: float
+    lead_db: float
+    """Of the strongest path over the next, on the map."""
+
+    @property
+    def until_s(self) -> float:
+        return self.since_s + (STEADY_S if self.is_steady else ROUTINE_S)
 
     def holds(self, now_s: float) -> bool:
-        """If not, it can only open a moment, which is then weighed."""
         return self.offset_db is not None and now_s <= self.until_s
 
     def suspect(self, sight: Sight, now_s: float) -> Suspect | None:
@@ -40,12 +50,12 @@ class Routine(NamedTuple):
             return None
         return next((one for one in sight.suspects if one.key == self.key and not one.reason), None)
 
-    def outlook(self, suspect: Suspect, grid: BeamGrid) -> Outlook:
+    def outlook(self, suspect: Suspect, grid: BeamGrid, logits_per_db: float) -> Outlook:
         if not any(self.slide):
             return suspect.outlook
-        logits, clear_db, _ = suspect.outlook
-        assert clear_db is not None
-        return Outlook(grid.slide(logits, *self.slide), grid.slide(clear_db, *self.slide))
+        assert suspect.outlook.snrs_db is not None
+        clear_db = grid.slide(suspect.outlook.snrs_db, *self.slide)
+        return Outlook(clear_db * logits_per_db, clear_db)
 
     def without_readings(self, outlook: Outlook, in_use: int | None) -> Advice:
         clear_db = outlook.snrs_db
@@ -65,21 +75,29 @@ class Routine(NamedTuple):
             wanted = [best] if in_use is None else [best, in_use]
             return Advice(outlook, None, probes=tuple(dict.fromkeys(wanted)))
 
-        if not self.holds(moment.started_s):
-            return None
-        if leader is not None and not self._fits(moment.readings_db[leader] - clear_db.item(leader), moment):
-            return None
+        if leader is None:
+            is_usual = self.holds(moment.started_s) and not moment.is_probed
+            return self.without_readings(outlook, in_use) if is_usual else None
+
+        above_db = moment.readings_db[leader] - clear_db.item(leader)
         if not moment.is_probed:
-            return self.without_readings(outlook, in_use)
-        if leader is None or clear_db[leader] < clear_db[best] - TIE_DB:
-            return None
-        return Advice(outlook, strongest(moment.readings_db, in_use))
+            return self.without_readings(outlook, in_use) if self._fits(above_db, moment) else None
+        is_near_best = clear_db[leader] >= clear_db[best] - TIE_DB
+        if is_near_best and (self._fits(above_db, moment) or self._is_harmless_fade(-above_db, moment)):
+            return Advice(outlook, strongest(moment.readings_db, in_use))
+        return None
 
     def _fits(self, above_db: float, moment: Moment) -> bool:
-        """A reading may be as far above the map as before, or have come nearer to it."""
-        assert self.offset_db is not None
-        margin_db = MISFIT_DB + (0 if moment.is_probed else SIGNAL_ERROR_DB)
-        return min(self.offset_db, 0) - margin_db <= above_db <= max(self.offset_db, 0) + margin_db
+        """A reading may be about as far above the map as before, or have come nearer to it."""
+        if self.offset_db is None or moment.started_s > self.until_s:
+            return False
+        error_db = 0 if moment.is_probed else SIGNAL_ERROR_DB
+        lowest_db, highest_db = min(self.offset_db, 0) - SHORT_DB, max(self.offset_db, 0) + OVER_DB
+        return lowest_db - error_db <= above_db <= highest_db + error_db
+
+    def _is_harmless_fade(self, depth_db: float, moment: Moment) -> bool:
+        is_recent = moment.started_s <= self.since_s + ROUTINE_S
+        return self.is_steady and is_recent and FADE_DB <= depth_db <= self.lead_db - RIVAL_DB
 
 
 class RoutineSight(NamedTuple):

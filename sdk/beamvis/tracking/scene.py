@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from beamvis.prediction import Candidate, End, Prediction, Reason
 from beamvis.selector import Selector
-from beamvis.tracking.attention import Attention
+from beamvis.tracking.attention import NO_NEWS, Attention
 from beamvis.tracking.suspects import Sight, make_suspects
 from beamvis.tracking.tracks import Followed
 from beamvis.vision.observer import Frames, Observation
@@ -43,13 +43,16 @@ class Scene:
     def look(self, frames: Frames, taken_s: float) -> Observation:
         """The slow work before `see`. It may be done on another thread, while the rest is in use."""
         wants_people = self._lookout is not None and self._lookout.is_due(taken_s)
-        return self._find_people(self._attention.observe(frames, taken_s, wants_people), taken_s)
+        observation = self._attention.observe(frames, taken_s, self._suspects.is_steady, wants_people)
+        return self._find_people(observation, taken_s)
 
     def _find_people(self, observation: Observation, taken_s: float) -> Observation:
         return self._lookout.see(observation, taken_s) if self._lookout else observation
 
     def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None:
         """A slow camera's frame `serves` for longer than usual, unless a newer one comes."""
+        if observation is NO_NEWS:
+            return
         observation = self._find_people(observation, taken_s)
         self._suspects.see(observation, taken_s, serves_s)
         for camera in _cameras_of(observation):

@@ -21,7 +21,7 @@ from beamvis.vision.people.walkers import Walkers
 MAX_SUSPECTS = 8  # each costs a run of stage 2
 SETTLED_S = 0.5  # a shirt seldom passes for a marker for so long
 CROWD_S = 10.0  # a look-alike that has gone for this long has left
-LAGGING_S = 0.15  # a camera that last saw a radio this much earlier than another has no say in where it is
+LAGGING_S = 0.2  # a camera that last saw a radio this much earlier than another has no say in where it is
 FIRST_CREDIT = 0.2  # a new track's credit is the square of this, and a settled one's is 1
 MISSED_CREDIT = 0.1  # for a track that the newest frame does not show
 DISAGREEING_CREDIT = 0.02  # for tracks from several cameras that were never surveyed together
@@ -56,6 +56,8 @@ class Sight(NamedTuple):
 class Suspects(Protocol):
     walkers: Walkers
     """The people who were last seen."""
+    is_steady: bool
+    """Whether there are radios in view, and all that was seen of them lately had been foreseen."""
 
     def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None: ...
 
@@ -78,6 +80,7 @@ class LatestSuspect:
         self._selector = selector
         self._taken_s = self._until_s = -math.inf
         self._sight = Sight([])
+        self.is_steady = False
         self.walkers = Walkers.nobody(-math.inf)
 
     def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None:
@@ -105,6 +108,7 @@ class TrackedSuspects:
         self._crowds: deque[tuple[int, float]] = deque()
         """The most settled tracks that one region has had since each time; a sliding-window maximum."""
         self.walkers = Walkers.nobody(-math.inf)
+        self.is_steady = False
         self._sight: tuple[float, Sight] | None = None
         """The last that was asked for, with its time, until more is seen."""
 
@@ -124,6 +128,8 @@ class TrackedSuspects:
             if not region.is_fixed:
                 settled = [t for t in tracks.alive(taken_s) if t.seen_s == taken_s >= t.born_s + SETTLED_S]
                 self._count(len(settled), taken_s)
+        in_view = [tracks for tracks in self._tracks if tracks.alive(taken_s)]
+        self.is_steady = bool(in_view) and all(tracks.is_steady for tracks in in_view)
 
     def at(self, now_s: float) -> Sight:
         if not self._sight or self._sight[0] != now_s:

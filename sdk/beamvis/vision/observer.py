@@ -67,11 +67,11 @@ class Observer:
     ) -> Observation:
         """With a thumbnail from the `watched` camera, if its frame can be used.
 
-        Given the same cameras' observation of a moment `earlier`, it looks first for what that showed.
+        Given the same cameras' observation of a moment `earlier`, it spares what cannot have changed much.
         """
         started_s = perf_counter()
         frames, offsets = {}, {}
-        for name, frame in self._check_frames(given).items():
+        for name, frame in self.check_frames(given).items():
             aligned, offsets[name] = self._aligners[name].align(
                 frame, earlier.poses.get(name) if earlier else None
             )
@@ -92,6 +92,10 @@ class Observer:
             tuple(detections), findings, tuple(frames), offsets, *durations_ms, poses, thumbnail
         )
 
+    def are_in_place(self, frames: Mapping[str, Frame]) -> bool:
+        """Whether these checked frames plainly show the surveyed views."""
+        return all(self._aligners[name].is_plainly_in_place(frame) for name, frame in frames.items())
+
     def observe_boxes(self, given: Mapping[str, Mapping[End, Sequence[float]]]) -> Observation:
         started_s = perf_counter()
         if not isinstance(given, Mapping) or not all(isinstance(seen, Mapping) for seen in given.values()):
@@ -110,7 +114,8 @@ class Observer:
         if name not in self._names:
             raise FrameError(f"expected a camera among {self._names}, found {name!r}")
 
-    def _check_frames(self, given: Frames) -> dict[str, Frame]:
+    def check_frames(self, given: Frames) -> dict[str, Frame]:
+        """By camera, if they can be used."""
         if isinstance(given, np.ndarray) or not isinstance(given, Mapping):
             if len(self._names) > 1:
                 raise FrameError(

@@ -23,7 +23,7 @@ class Pipeline(Protocol[Findings]):
     ) -> tuple[list[Detection], Findings]:
         """Stage 1, on frames from some of the cameras. Detections are in those frames' pixels.
 
-        Given what it found in the same cameras' frames a moment `earlier`, it may look for that alone.
+        Given what it found in the same cameras' frames a moment `earlier`, it may rely on some of that.
         """
 
     def find_in_boxes(self, boxes: Boxes) -> tuple[list[Detection], Findings]:

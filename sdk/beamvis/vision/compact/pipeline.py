@@ -49,11 +49,11 @@ class CompactPipeline:
                 sightings[search.key] = list(before)
                 detections += [d for d in detected_before if (d.camera, d.device) == search.key]
                 continue
-            for vote in search.in_window(frames[search.region.camera], rgb, before):
+            for vote in search.in_window(frames[search.region.camera], rgb):
                 add(search, vote)
 
         sought = self.unseen(sightings)
-        if earlier and sought:  # one that was hidden a moment ago too is left to the next whole search
+        if earlier and sought:  # one that was hidden a moment ago too is left to the next thorough search
             sought = tuple(end for end in sought if end not in self.unseen(seen_before))
         for search in searches:
             if search.region.device in sought:

@@ -16,7 +16,7 @@ from beamvis.vision.view.homography import map_box, map_points
 
 SAME_THING = 0.6  # radio sizes. Two things cannot be nearer without overlapping
 TILE_CELLS = 7  # across and down
-TILE_REACH = 0.4  # radio sizes. For a radio this far from where it was expected, the tile holds every vote
+TILE_REACH = 0.4  # radio sizes. For a radio this far from its place, the tile holds every vote
 
 
 class Search:
@@ -30,41 +30,24 @@ class Search:
         self._voting = voting
         self._detector = detector
         self._window = region.window
-        self._tile_px = voting.field_px + (TILE_CELLS - 1) * voting.stride_px
-        has_room = min(region.window.columns, region.window.rows) >= self._tile_px
-        self._tile_detector = (
-            detector.resized(self._tile_px, self._tile_px)
-            if isinstance(detector, Resizable) and has_room
-            else None
-        )
+        self._tile = _tile_round(region.centre, region.window, voting) if region.is_fixed else None
+        self._tile_detector = None
+        if self._tile and isinstance(detector, Resizable):
+            self._tile_detector = detector.resized(self._tile.rows, self._tile.columns)
         step_x, step_y = region.window.step_x, region.window.step_y
         self._further = [
             replace(region.window, left=left, top=top, step_x=step_x * factor, step_y=step_y * factor)
             for left, top, factor in (region.surroundings.places if region.surroundings else ())
         ]
 
-    def in_window(self, frame: AlignedFrame, rgb: bool, before: Sequence[Point] = ()) -> list[Vote]:
-        """A radio that is plainly in its place, or where it alone was just `before`, spares the rest."""
-        region = self.region
-        expected = [region.centre] if region.is_fixed else before
-        if len(expected) == 1 and self._tile_detector:
-            votes = self._look(self._tile_round(expected[0]), self._tile_detector, frame, rgb)
+    def in_window(self, frame: AlignedFrame, rgb: bool) -> list[Vote]:
+        """A fixed radio that is plainly in its place spares the rest of its window."""
+        if self._tile and self._tile_detector:
+            votes = self._look(self._tile, self._tile_detector, frame, rgb)
             is_plain = len(votes) == 1 and votes[0].score >= self._voting.sure_score
-            if is_plain and region.is_near((votes[0].x, votes[0].y), expected[0], TILE_REACH):
+            if is_plain and self.region.is_near((votes[0].x, votes[0].y), self.region.centre, TILE_REACH):
                 return votes
         return self._look(self._window, self._detector, frame, rgb)
-
-    def _tile_round(self, point: Point) -> Window:
-        """Its cells are some of the window's own, to a pixel, so they vote as they would there."""
-        window, side_px, stride_px = self._window, self._tile_px, self._voting.stride_px
-
-        def start(wanted: float, first: float, step: float, length_px: int) -> float:
-            strides = round(((wanted - first) / step - side_px / 2) / stride_px)
-            return first + min(max(strides * stride_px, 0), length_px - side_px) * step
-
-        left = start(point[0], window.left, window.step_x, window.columns)
-        top = start(point[1], window.top, window.step_y, window.rows)
-        return Window(left, top, window.step_x, window.step_y, side_px, side_px, window.supersampling)
 
     def in_surroundings(self, frame: AlignedFrame, rgb: bool) -> list[Vote]:
         return [vote for window in self._further for vote in self._look(window, self._detector, frame, rgb)]
@@ -108,3 +91,18 @@ class Search:
     def _zoom(self, frame: AlignedFrame) -> tuple[float, float]:
         height, width = frame.pixels.shape[:2]
         return width / self._size[0], height / self._size[1]
+
+
+def _tile_round(point: Point, window: Window, voting: Voting) -> Window | None:
+    """A few of the window's own cells, which vote as they would there; `None` if it has too few."""
+    side_px = voting.field_px + (TILE_CELLS - 1) * voting.stride_px
+    if min(window.columns, window.rows) < side_px:
+        return None
+
+    def start(wanted: float, first: float, step: float, length_px: int) -> float:
+        strides = round(((wanted - first) / step - side_px / 2) / voting.stride_px)
+        return first + min(max(strides * voting.stride_px, 0), length_px - side_px) * step
+
+    left = start(point[0], window.left, window.step_x, window.columns)
+    top = start(point[1], window.top, window.step_y, window.rows)
+    return replace(window, left=left, top=top, columns=side_px, rows=side_px)

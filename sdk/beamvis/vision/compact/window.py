@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, cast
 
 import cv2
-import numpy as np
 
 from beamvis.images import Frame
 from beamvis.vision.view.homography import Homography, resample, scaling

@@ -61,9 +61,12 @@ class Aligner:
     def __init__(self, view: View) -> None:
         self._view = view
         self._edges = EdgeCheck(view.across, view.down, view.dark_level)
-        few = (evenly_spaced(edges, GLANCE_EDGES) for edges in (view.across, view.down))
-        self._few_edges = EdgeCheck(*few, dark_level=view.dark_level)
+        across, down = (evenly_spaced(edges, GLANCE_EDGES) for edges in (view.across, view.down))
+        self._few_edges = EdgeCheck(across, down, view.dark_level)
         self._matcher = Matcher.of(view.landmarks) if view.landmarks else None
+
+    def is_plainly_in_place(self, frame: Frame) -> bool:
+        return self._few_edges.in_place(frame) >= max(GLANCE_SHARE, self._view.still_share)
 
     def align(
         self, frame: Frame, pose: Homography | None = None
@@ -73,7 +76,7 @@ class Aligner:
         `pose` is that of a recent frame. A camera that was knocked stays in it, which spares the landmarks.
         """
         view, matcher = self._view, self._matcher
-        if self._few_edges.in_place(frame) >= max(GLANCE_SHARE, view.still_share):
+        if self.is_plainly_in_place(frame):
             return AlignedFrame(frame), IN_PLACE
         intact_share = self._edges.in_place(frame)
         if intact_share >= view.still_share:
