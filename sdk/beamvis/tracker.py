@@ -60,7 +60,10 @@ class BeamTracker:
     def see(self, frame: Frames | Observation, taken_s: float) -> None:
         """Frames as for `BeamSelector.predict`, or its `observe` of them, and when they were taken."""
         taken_s = _check_time("taken_s", taken_s)
-        observation = frame if isinstance(frame, Observation) else self._scene.look(frame, taken_s)
+        if isinstance(frame, Observation):
+            observation = frame
+        else:
+            observation = self._scene.look(frame, taken_s, self._adviser.is_steady(taken_s))
         if not self._scene.accepts(observation):
             raise BeamvisError("expected an observation from this tracker's bundle, found another's")
         if taken_s < self._scene.last_taken_s(observation) - LATEST_S:

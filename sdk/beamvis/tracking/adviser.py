@@ -18,7 +18,7 @@ from beamvis.tracking.hazard import LIKELY
 from beamvis.tracking.identity import Identity
 from beamvis.tracking.map_guide import MAX_WRONG_CHANCE, MapGuide
 from beamvis.tracking.moment import Advice, Moment
-from beamvis.tracking.routine import Routine, RoutineSight
+from beamvis.tracking.routine import ROUTINE_S, Routine, RoutineSight
 from beamvis.tracking.slides import Shares
 from beamvis.tracking.suspects import Sight, Suspect, SuspectKey
 
@@ -137,6 +137,13 @@ class Adviser:
         if self._guide:
             return self._guide.without_readings(sight, identity, self.in_use, now_s)
         return self._by_logits(sight, identity)
+
+    def is_steady(self, now_s: float) -> bool:
+        """Whether probes go on confirming a lone station that has never turned."""
+        if not (self._routine and self._routine.is_steady and self._last):
+            return False
+        moment, _ = self._last
+        return moment.is_probed and now_s <= moment.started_s + ROUTINE_S
 
     def is_overruled(self, now_s: float) -> bool:
         if not self._last or now_s - self._checked_s > TROUBLE_S:

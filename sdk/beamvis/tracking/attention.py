@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from beamvis.selector import Selector
 from beamvis.vision.observer import Frames, Observation
 
-LONGEST_GAP_S = 0.16  # between searches. Carried forward for so long, a walker's radio is a few cm out
-THOROUGH_S = 0.22  # between those that also seek a hidden radio far and wide, and look at a fixed one
+LONGEST_GAP_S = 0.21  # between searches. Carried forward for so long, a walker's radio is a few cm out
+THOROUGH_S = 0.19  # between those that also seek a hidden radio far and wide, and look at a fixed one
 NO_NEWS = Observation((), {}, (), {}, 0.0, 0.0)
 
 
@@ -29,7 +29,7 @@ class Attention:
         self._feeds: dict[tuple[str, ...], Feed] = defaultdict(Feed)
 
     def observe(self, frames: Frames, taken_s: float, is_steady: bool, wants_people: bool) -> Observation:
-        """`is_steady` is whether every radio was where its track had foreseen, when last sought."""
+        """While the link `is_steady`, a frame is passed over if the next will come soon enough."""
         checked = self._observer.check_frames(frames)
         watched = self._watched if wants_people and self._watched in checked else None
         feed = self._feeds[tuple(checked)]

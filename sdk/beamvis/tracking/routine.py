@@ -18,8 +18,7 @@ ROUTINE_S = 0.27  # less than a map's error takes to change, or a station to tur
 STEADY_S = 1.0  # the same for a steady link
 OPENING_S = 0.2  # more, for which it still says what to probe first: a slow camera's next frame
 TIE_DB = 0.3  # a pair this near to the best on the map may well measure higher
-SHORT_DB = 0.5  # half of the loss that probes are spent to avoid, and over three times a reading's noise
-OVER_DB = 1.0  # a stronger reading costs nothing, but one beyond this casts doubt on the map
+MISFIT_DB = 0.5  # half of the loss that probes are spent to avoid, and over three times a reading's noise
 FADE_DB = 2.5  # no steady station loses this much in `ROUTINE_S` by moving
 RIVAL_DB = 5.0  # a faded path that is still this far above the next is the best, whatever the map's errors
 
@@ -91,9 +90,8 @@ class Routine(NamedTuple):
         """A reading may be about as far above the map as before, or have come nearer to it."""
         if self.offset_db is None or moment.started_s > self.until_s:
             return False
-        error_db = 0 if moment.is_probed else SIGNAL_ERROR_DB
-        lowest_db, highest_db = min(self.offset_db, 0) - SHORT_DB, max(self.offset_db, 0) + OVER_DB
-        return lowest_db - error_db <= above_db <= highest_db + error_db
+        margin_db = MISFIT_DB + (0 if moment.is_probed else SIGNAL_ERROR_DB)
+        return min(self.offset_db, 0) - margin_db <= above_db <= max(self.offset_db, 0) + margin_db
 
     def _is_harmless_fade(self, depth_db: float, moment: Moment) -> bool:
         is_recent = moment.started_s <= self.since_s + ROUTINE_S

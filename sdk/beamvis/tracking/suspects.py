@@ -21,7 +21,7 @@ from beamvis.vision.people.walkers import Walkers
 MAX_SUSPECTS = 8  # each costs a run of stage 2
 SETTLED_S = 0.5  # a shirt seldom passes for a marker for so long
 CROWD_S = 10.0  # a look-alike that has gone for this long has left
-LAGGING_S = 0.2  # a camera that last saw a radio this much earlier than another has no say in where it is
+LAGGING_S = 0.15  # a camera that last saw a radio this much earlier than another has no say in where it is
 FIRST_CREDIT = 0.2  # a new track's credit is the square of this, and a settled one's is 1
 MISSED_CREDIT = 0.1  # for a track that the newest frame does not show
 DISAGREEING_CREDIT = 0.02  # for tracks from several cameras that were never surveyed together
