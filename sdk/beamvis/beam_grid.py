@@ -54,6 +54,14 @@ class BeamGrid:
         beside = (line.item(place) for place in (at - stride, at + stride) if 0 <= place < len(line))
         return [other for other in beside if other >= 0]
 
+    def around(self, pair: int, beams: int) -> list[int]:
+        """The pairs within so many beams of it at both ends, and itself."""
+        row, column = self._places[pair]
+        square = self.pairs_at[
+            max(row - beams, 0) : row + beams + 1, max(column - beams, 0) : column + beams + 1
+        ]
+        return [other for other in square.ravel().tolist() if other >= 0]
+
     def beams_apart(self, a: int, b: int) -> int:
         (row, column), (other_row, other_column) = self._places[a], self._places[b]
         return max(abs(row - other_row), abs(column - other_column))

@@ -23,6 +23,7 @@ ANY_READING_DB = 25.0  # if no map is right, a reading may lie anywhere in a ran
 LEAST_SHARE = 1e-4  # nothing is ruled out for good
 SURE, CLEAR_DB = 0.95, 3.0  # a suspect's chance; and how far under its map a path may be, with nobody in it
 DRAWS = 200  # so the rarest scenario that counts has a chance of half a percent
+QUANTILES = (np.arange(DRAWS) + 0.5) / DRAWS
 
 
 class Scenarios(NamedTuple):
@@ -102,7 +103,7 @@ class Belief:
     @cached_property
     def confirmed(self) -> Suspect | None:
         """That suspect, if they also show its strongest path clear."""
-        number = int(np.argmax(list(self.identity.shares.values())))
+        number = int(self._joint.sum(axis=(1, 2)).argmax())
         is_confirmed = self.is_sure and self._shows_clear(number, self._joint[number])
         return self._forecasts[number].suspect if is_confirmed else None
 
@@ -114,13 +115,13 @@ class Belief:
 
     def scenarios(self) -> Scenarios:
         """By systematic resampling, which needs no random numbers."""
-        drawn = np.searchsorted(self._joint.cumsum(), (np.arange(DRAWS) + 0.5) / DRAWS)
-        places, counts = np.unique(drawn, return_counts=True)
+        counts = np.bincount(self._joint.cumsum().searchsorted(QUANTILES))
+        (places,) = counts.nonzero()
         suspects, tx_slides, rx_slides = np.unravel_index(places, self._joint.shape)
         shape = len(places), max(len(forecast.summits_db) for forecast in self._forecasts)
         rows, columns = self._forecasts[0].tx_db.shape[2], self._forecasts[0].rx_db.shape[2]
         scenarios = Scenarios(
-            weights=counts / DRAWS,
+            weights=counts[places] / DRAWS,
             tx_db=np.full((*shape, rows), -1e6, np.float32),
             rx_db=np.zeros((*shape, columns), np.float32),
             gains_db=np.zeros(shape, np.float32),

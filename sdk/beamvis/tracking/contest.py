@@ -6,7 +6,7 @@ import numpy as np
 
 from beamvis.beam_grid import BeamGrid
 from beamvis.tracking.belief import Scenarios
-from beamvis.tracking.floor import below
+from beamvis.tracking.normal import below
 from beamvis.tracking.slides import Shares
 
 MISS_DB = 1.0  # the loss that probes are spent to avoid

@@ -15,20 +15,16 @@ class Detours:
         self._grid = grid
         self._readings: dict[int, tuple[float, float]] = {}
         """By pair: when it was last measured, and its dB."""
+        self._summits: tuple[Floats, list[int]] | None = None
 
     def hear(self, moment: Moment) -> None:
-        self._readings = self._recent(moment.started_s)
-        self._readings |= {pair: (moment.started_s, db) for pair, db in moment.readings_db.items()}
+        for pair, reading_db in moment.readings_db.items():
+            self._readings[pair] = moment.started_s, reading_db
 
     def best(self, clear_db: Floats, now_s: float) -> int | None:
         """`clear_db` is what is expected of every pair, with nobody in the way."""
-        paths = find_paths(self._grid.picture(clear_db))
-        summits = self._grid.pairs_at[paths.tx_db.argmax(axis=1), paths.rx_db.argmax(axis=1)].tolist()
-
         levels_db = {}
-        for pair in summits[1:]:
-            if pair < 0 or self._grid.beams_apart(pair, int(clear_db.argmax())) <= SAME_PATH_BEAMS:
-                continue  # a bump on the direct path's own hill is no way round
+        for pair in self._other_summits(clear_db):
             reading_db = self._reading_db(pair, now_s)
             if reading_db is None:
                 levels_db[pair] = clear_db.item(pair)
@@ -41,11 +37,15 @@ class Detours:
 
     def _reading_db(self, pair: int, now_s: float) -> float | None:
         """The newest of that pair's path, and the strongest if there are several."""
-        recent = self._recent(now_s).items()
-        near = [
-            reading for other, reading in recent if self._grid.beams_apart(pair, other) <= SAME_PATH_BEAMS
-        ]
-        return max(near)[1] if near else None
+        near = (self._readings.get(other) for other in self._grid.around(pair, SAME_PATH_BEAMS))
+        recent = [reading for reading in near if reading and now_s - reading[0] <= READING_S]
+        return max(recent)[1] if recent else None
 
-    def _recent(self, now_s: float) -> dict[int, tuple[float, float]]:
-        return {pair: reading for pair, reading in self._readings.items() if now_s - reading[0] <= READING_S}
+    def _other_summits(self, clear_db: Floats) -> list[int]:
+        """A bump on the direct path's own hill is no way round. One moment asks of one map several times."""
+        if self._summits is None or self._summits[0] is not clear_db:
+            paths = find_paths(self._grid.picture(clear_db))
+            _, *others = self._grid.pairs_at[paths.tx_db.argmax(axis=1), paths.rx_db.argmax(axis=1)].tolist()
+            direct = self._grid.around(int(clear_db.argmax()), SAME_PATH_BEAMS)
+            self._summits = clear_db, [pair for pair in others if pair >= 0 and pair not in direct]
+        return self._summits[1]

@@ -6,8 +6,6 @@ import numpy as np
 
 from beamvis.vision.people.viewpoint import PERSON_HEIGHT_M, Array
 
-LOGISTIC = 1.7  # makes the logistic function follow the normal distribution's
-
 
 class Offsets(NamedTuple):
     """Of places, from a path that leads from tx to rx."""
@@ -31,8 +29,3 @@ def low_part(tx_height_m: Array | float, rx_height_m: Array | float) -> tuple[Ar
     rise_m = rx_height_m - tx_height_m + 1e-9
     head_high = np.clip((PERSON_HEIGHT_M - tx_height_m) / rise_m, 0, 1)
     return np.where(rise_m < 0, head_high, 0), np.where(rise_m > 0, head_high, 1)
-
-
-def below(limit: Array, deviation: Array | float) -> Array:
-    """The chance that a normal error is under `limit`."""
-    return np.asarray(0.5 + 0.5 * np.tanh(LOGISTIC / 2 * limit / deviation))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from beamvis.beam_grid import BeamGrid
 from beamvis.ranking import SnrOutputs
 from beamvis.tracking.moment import Moment
-from beamvis.tracking.paths import find_paths
+from beamvis.tracking.paths import MAX_PATHS, find_paths
 from beamvis.tracking.slides import Slides
 from beamvis.tracking.suspects import Suspect
 from beamvis.vision.network import Floats
@@ -26,6 +26,8 @@ UNSURVEYED_ERROR_DB = 1.0  # more, outside the survey or at a shadow's edge
 MAX_GAIN_ERROR_DB = 2.0  # a path whose level is known no better, as from a sidelobe, has not been measured
 FLOOR_MARGIN_DB, FLOOR_ERROR_DB = 1.0, 1.2  # more, for a reading this near to the map's floor
 TAIL = 4  # the degrees of freedom of Student's t, so that one odd reading rules nothing out
+TIE_BREAKS_DB = 1e-3 * np.arange(MAX_PATHS, dtype=np.float32)[:, None, None]
+"""For each path. Levels in int8 are often equal, and a reading must belong to one path alone."""
 
 FADED_SHARE = 0.2  # of the time that a path is touched by somebody
 SHALLOW_SHARE, SHALLOW_DB, DEEP_DB = 0.4, 2.5, 15.0  # a fade's depth is a mix of two exponentials
@@ -72,8 +74,8 @@ class Forecast:
     def expected_db(self, pairs: Sequence[int]) -> Floats:
         """(paths, pairs, tx slides, rx slides)."""
         tx_db = self.tx_db[:, :, self._grid.rows[pairs]].transpose(0, 2, 1)
-        rx_db = self.rx_db[:, :, self._grid.columns[pairs]].transpose(0, 2, 1)
-        return tx_db[:, :, :, None] + rx_db[:, :, None, :]
+        rx_db = self.rx_db[:, :, self._grid.columns[pairs]].transpose(0, 2, 1) - TIE_BREAKS_DB[: len(tx_db)]
+        return np.add(tx_db[:, :, :, None], rx_db[:, :, None, :], order="C")
 
     def explain(self, moment: Moment) -> Explanation:
         shape = len(self.summits_db), self.tx_db.shape[1], self.rx_db.shape[1]
@@ -94,16 +96,17 @@ class Forecast:
         floor_db = self._snr.floor_db
         readings_db = np.array([max(moment.readings_db[pair], floor_db) for pair in pairs], np.float32)
         by_path_db = self.expected_db(pairs)
-        path = by_path_db.argmax(axis=0)  # (readings, tx slides, rx slides), as are the next five
-        expected_db = np.maximum(by_path_db.max(axis=0), floor_db)
-        downhill_db = np.maximum(self.summits_db[path] - expected_db, 0)
-        errors_db = self.pair_errors_db[path] + SLOPE_ERROR * downhill_db
-        is_faint = readings_db < floor_db + FLOOR_MARGIN_DB
-        errors_db += (is_faint * FLOOR_ERROR_DB)[:, None, None]
+        strongest_db = by_path_db.max(axis=0)
+        is_own = (by_path_db == strongest_db).astype(np.float32)  # 1 for one path, and 0 for the others
+        # (readings, tx slides, rx slides), as are the next three
+        expected_db = np.maximum(strongest_db, floor_db)
+        downhill_db = np.maximum(_of_own_path(self.summits_db, is_own) - expected_db, 0)
+        errors_db = _of_own_path(self.pair_errors_db, is_own) + SLOPE_ERROR * downhill_db
+        errors_db[readings_db < floor_db + FLOOR_MARGIN_DB] += FLOOR_ERROR_DB
         errors_db += 0 if moment.is_probed else SIGNAL_ERROR_DB
         residuals_db = readings_db[:, None, None] - expected_db
 
-        weights = (path == np.arange(len(by_path_db))[:, None, None, None]) / errors_db**2
+        weights = is_own / errors_db**2
         precisions = weights.sum(axis=1)  # (paths, tx slides, rx slides), as are the next four
         is_read = precisions > 0
         variances = 1 / np.where(is_read, precisions, 1)
@@ -111,7 +114,7 @@ class Forecast:
         spreads_db = np.sqrt(variances + self.level_errors_db[:, None, None] ** 2)
         log_gains = np.log(_gain_density(gains_db, spreads_db)) + 0.5 * np.log(2 * np.pi * variances)
 
-        misfits = (residuals_db - np.take_along_axis(gains_db, path, axis=0)) / errors_db
+        misfits = (residuals_db - (is_own * gains_db[:, None]).sum(axis=0)) / errors_db
         log_shapes = np.log(_student(misfits) / errors_db)
         log_likelihood = log_shapes.sum(axis=0) + (log_gains * is_read).sum(axis=0)
         is_measured = is_read & (variances < MAX_GAIN_ERROR_DB**2)
@@ -128,6 +131,11 @@ class Forecast:
         shares = np.exp(np.maximum(self.summits_db - self.summits_db[0], np.log(OTHER_PATH_SHARE)))
         tx, rx = chances(self.tx_db, self._grid.rows[pair]), chances(self.rx_db, self._grid.columns[pair])
         return np.asarray(np.log((tx.T * (shares / shares.sum())) @ rx + 1e-9))
+
+
+def _of_own_path(values: Floats, is_own: Floats) -> Floats:
+    """From (paths,) to (readings, tx slides, rx slides). A product is much quicker than indexing."""
+    return np.asarray(values @ is_own.reshape(len(values), -1)).reshape(is_own.shape[1:])
 
 
 def _student(deviations: Floats) -> Floats:

@@ -9,7 +9,8 @@ import numpy as np
 
 from beamvis.bundle.blockage import Warnings
 from beamvis.prediction import ENDS, End
-from beamvis.tracking.floor import LOGISTIC, low_part
+from beamvis.tracking.floor import low_part
+from beamvis.tracking.normal import one_below
 from beamvis.vision.people.viewpoint import PERSON_WIDTH_M, Array
 from beamvis.vision.people.walkers import Walkers
 
@@ -18,6 +19,7 @@ LOOK_BACK_S = 0.15  # a crossing that is just past still shadows the path
 HORIZON_S = 0.6  # any further ahead, too many people turn away
 TIMES_S = np.arange(-LOOK_BACK_S, HORIZON_S + STEP_S / 2, STEP_S)
 AHEAD_S: list[float] = TIMES_S.tolist()
+SHARES: list[float] = np.linspace(0, 1, len(TIMES_S)).tolist()
 IMMINENT = int(np.searchsorted(TIMES_S, 0.2))  # a fade that comes within this is the one that was foreseen
 TIMING_QUANTILE = 0.65  # of the times within the horizon. Their median is early, since it cuts off the late
 LIKELY = 0.5  # the probability from which it is warned of
@@ -48,12 +50,10 @@ class Path(NamedTuple):
     low_to: float
 
     def offset(self, place_m: complex, at: int) -> tuple[complex, float]:
-        """At one of the times: how far a place is along it from tx, + i how far aside; and its length."""
-        share = at % len(AHEAD_S) / (len(AHEAD_S) - 1)
-        tx_m = self.tx_m[0] + share * (self.tx_m[1] - self.tx_m[0])
-        span_m = self.rx_m[0] + share * (self.rx_m[1] - self.rx_m[0]) - tx_m
+        """At either time: how far a place is along it from tx, + i how far aside; and its length."""
+        span_m = self.rx_m[at] - self.tx_m[at]
         length_m = abs(span_m) + 1e-9
-        return (place_m - tx_m) * span_m.conjugate() / length_m, length_m
+        return (place_m - self.tx_m[at]) * span_m.conjugate() / length_m, length_m
 
 
 class Approach(NamedTuple):
@@ -118,9 +118,8 @@ def _course(
     along_error_m = _deviation(covariance, direction, ALONG_ERROR_M)
     aside_error_m = _deviation(covariance, direction * 1j, ASIDE_ERROR_M)
 
-    (first_m, length_m), (last_m, _) = (
-        path.offset(place_m + speed * (elapsed_s + AHEAD_S[at]), at) for at in (0, -1)
-    )
+    first_m, length_m = path.offset(place_m + speed * (elapsed_s + AHEAD_S[0]), 0)
+    last_m, last_length_m = path.offset(place_m + speed * (elapsed_s + AHEAD_S[-1]), -1)
     side = math.copysign(1, first_m.imag)
     clearance_m = min(first_m.imag * side, last_m.imag * side) - touching_m
     is_clear = clearance_m > CLEAR_DEVIATIONS * aside_error_m(elapsed_s + HORIZON_S)
@@ -128,11 +127,11 @@ def _course(
         return []
 
     course = []
-    for at, time_s in enumerate(AHEAD_S):
-        offset_m, length_m = path.offset(place_m + speed * (elapsed_s + time_s), at)
+    for share, time_s in zip(SHARES, AHEAD_S, strict=True):  # the path turns too slowly to bend the course
+        offset_m, now_m = first_m + share * (last_m - first_m), length_m + share * (last_length_m - length_m)
         error_m = along_error_m(elapsed_s + time_s)
-        is_between = _below(offset_m.real - path.low_from * length_m + OVERHANG_M, error_m)
-        is_between -= _below(offset_m.real - path.low_to * length_m - OVERHANG_M, error_m)
+        is_between = one_below(offset_m.real - path.low_from * now_m + OVERHANG_M, error_m)
+        is_between -= one_below(offset_m.real - path.low_to * now_m - OVERHANG_M, error_m)
         course.append(Approach(offset_m.imag * side, aside_error_m(elapsed_s + time_s), is_between))
     return course
 
@@ -153,14 +152,10 @@ def _chances(course: Sequence[Approach], half_width_m: float) -> Iterator[float]
     """By each time. A walker comes into the path through its side or, less often, round one of its ends."""
     through_side = most_inside = most_reached = 0.0
     for at, (to_go_m, error_m, is_between) in enumerate(course):
-        has_reached = _below(half_width_m - to_go_m, error_m)
-        is_inside = has_reached - _below(-half_width_m - to_go_m, error_m)
+        has_reached = one_below(half_width_m - to_go_m, error_m)
+        is_inside = has_reached - one_below(-half_width_m - to_go_m, error_m)
         entering = max(has_reached - most_reached, 0) if at else is_inside
         most_reached = max(most_reached, has_reached)
         through_side += entering * is_between
         most_inside = max(most_inside, is_inside * is_between)
         yield max(through_side, most_inside)
-
-
-def _below(limit: float, deviation: float) -> float:
-    return 0.5 + 0.5 * math.tanh(LOGISTIC / 2 * limit / deviation)

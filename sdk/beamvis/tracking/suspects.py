@@ -104,6 +104,8 @@ class TrackedSuspects:
     def __init__(self, selector: Selector, regions: Sequence[Region]) -> None:
         self._selector = selector
         self._regions = regions
+        self._ends = [end for end in ENDS if any(region.device == end for region in regions)]
+        self._moving_ends = {region.device for region in regions if not region.is_fixed}
         self._tracks = [Tracks() for _ in regions]
         self._crowds: deque[tuple[int, float]] = deque()
         """The most settled tracks that one region has had since each time; a sliding-window maximum."""
@@ -152,36 +154,32 @@ class TrackedSuspects:
 
     def _look(self, now_s: float) -> Sight:
         alive = [tracks.alive(now_s) for tracks in self._tracks]
+        latest_s = [max([track.seen_s for track in tracks], default=-math.inf) for tracks in alive]
+        newest_s: dict[End, float] = {}  # for each radio that any camera shows
+        for region, time_s in zip(self._regions, latest_s, strict=True):
+            if time_s > newest_s.get(region.device, -math.inf):
+                newest_s[region.device] = time_s
+        unseen = tuple(end for end in self._ends if end not in newest_s)
+        if not newest_s or not self._moving_ends.isdisjoint(unseen):
+            return Sight([], unseen=unseen)
+
         fixed, moving = {}, {}
         for number, region in enumerate(self._regions):
             if region.is_fixed:
                 points = [self._point(number, track, track.seen_s) for track in alive[number]]
                 fixed[region.camera, region.device] = points
-            elif self._is_abreast(number, alive):
+            elif latest_s[number] >= newest_s[region.device] - LAGGING_S:
                 moving[number] = alive[number]
-
-        seen = {region.device for region, tracks in zip(self._regions, alive, strict=True) if tracks}
-        unseen = tuple(end for end in ENDS if end not in seen and any(r.device == end for r in self._regions))
-        if not seen or any(region.device in unseen and not region.is_fixed for region in self._regions):
-            return Sight([], unseen=unseen)
         choices = [dict(zip(moving, tracks, strict=True)) for tracks in product(*moving.values())]
-        likeliest = sorted(choices, key=self._credit, reverse=True)[:MAX_SUSPECTS]
-        crowd = max((size for size, time_s in self._crowds if now_s - time_s <= CROWD_S), default=1)
-        return Sight([self._suspect(choice, fixed, now_s) for choice in likeliest], max(crowd, 1), unseen)
+        if len(choices) > 1:
+            choices = sorted(choices, key=self._credit, reverse=True)[:MAX_SUSPECTS]
+        crowd = max([1] + [size for size, time_s in self._crowds if now_s - time_s <= CROWD_S])
+        return Sight([self._suspect(choice, fixed, now_s) for choice in choices], crowd, unseen)
 
     def _count(self, size: int, time_s: float) -> None:
         while self._crowds and self._crowds[-1][0] <= size:
             self._crowds.pop()
         self._crowds.append((size, time_s))
-
-    def _is_abreast(self, number: int, alive: Sequence[Sequence[Track]]) -> bool:
-        """Whether a region has seen its radio about as lately as any other region has."""
-        latest_s = [max((track.seen_s for track in tracks), default=-math.inf) for tracks in alive]
-        device = self._regions[number].device
-        newest_s = max(
-            s for s, region in zip(latest_s, self._regions, strict=True) if region.device == device
-        )
-        return bool(alive[number]) and latest_s[number] >= newest_s - LAGGING_S
 
     def _credit(self, choice: Mapping[int, Track]) -> float:
         credit = 1.0
@@ -203,11 +201,12 @@ class TrackedSuspects:
             sightings[region.camera, region.device] = [self._point(number, track, now_s)]
         outlook = self._selector.expect(sightings)
         reason = self._selector.pipeline.reason_to_decline(sightings)
-        several_cameras = len({self._regions[number].camera for number in choice}) > 1
-        credit = self._credit(choice) * (DISAGREEING_CREDIT if reason and several_cameras else 1)
+        credit = self._credit(choice)
+        if reason and len({self._regions[number].camera for number in choice}) > 1:
+            credit *= DISAGREEING_CREDIT
         key = tuple((number, track.number) for number, track in choice.items())
         reason = reason or (Reason.UNCERTAIN if outlook.is_uncertain else None)
-        hazard = Hazard() if displaced(self._regions, fixed) else self._hazard(choice, now_s)
+        hazard = Hazard() if reason and displaced(self._regions, fixed) else self._hazard(choice, now_s)
         return Suspect(key, credit, outlook, reason, hazard)
 
     def _hazard(self, choice: Mapping[int, Track], now_s: float) -> Hazard:

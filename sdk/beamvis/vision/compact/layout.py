@@ -114,8 +114,8 @@ def place(regions: Sequence[Region], sightings: Sightings) -> Centres:
 
 def displaced(regions: Sequence[Region], sightings: Sightings) -> set[End]:
     """The fixed radios that some camera sees elsewhere, and none in their place."""
-    elsewhere, in_place = set[End](), set[End]()
+    is_in_place: dict[End, bool] = {}
     for region in regions:
         if region.is_fixed and (points := sightings.get((region.camera, region.device))):
-            (in_place if region.shows_fixed_radio(points) else elsewhere).add(region.device)
-    return elsewhere - in_place
+            is_in_place[region.device] = is_in_place.get(region.device) or region.shows_fixed_radio(points)
+    return {device for device, is_there in is_in_place.items() if not is_there}

@@ -76,13 +76,13 @@ class CompactPipeline:
 
     def unseen(self, findings: Sightings) -> tuple[End, ...]:
         seen = {device for (_, device), points in findings.items() if points}
-        return tuple(end for end in ENDS if end in self._devices and end not in seen)
+        return tuple(sorted(self._devices - seen, key=ENDS.index))
 
     def reason_to_decline(self, findings: Sightings) -> Reason | None:
         regions = self._layout.regions
         centres = place(regions, findings)
         unplaced = self._devices - {device for _, device in centres}
-        if any(points and device in unplaced for (_, device), points in findings.items()):
+        if unplaced and any(points and device in unplaced for (_, device), points in findings.items()):
             return Reason.AMBIGUOUS
         if displaced(regions, findings):
             return Reason.OUTSIDE_SURVEY

@@ -65,10 +65,9 @@ def count_votes(cells: Floats, voting: Voting) -> list[Vote]:
     voters = _read_voters(cells, voting)
     merged: list[Vote] = []
     while voters and len(merged) < voting.max_sightings:
-        top_score, top_x, top_y, *log_size = max(voters)
-        width, height = (
-            voting.radio_px * math.exp((side - voting.zero_level) * voting.log_size_unit) for side in log_size
-        )
+        top_score, top_x, top_y, log_width, log_height = max(voters)
+        width = voting.radio_px * math.exp((log_width - voting.zero_level) * voting.log_size_unit)
+        height = voting.radio_px * math.exp((log_height - voting.zero_level) * voting.log_size_unit)
         limit = voting.merge_distance * max(width, height, voting.radio_px)
         total = sum_x = sum_y = 0.0
         others = []

@@ -27,8 +27,7 @@ class Background:
         some = np.s_[::LIGHT_STRIDE, ::LIGHT_STRIDE]
         ratios = ((self._room[some] + np.float32(1)) / (picture[some] + np.float32(1))).reshape(-1, 3)
         gains = np.sort(ratios, axis=0)[len(ratios) // 2]
-        table = np.minimum(np.arange(256)[:, None] * gains + 0.5, 255).astype(np.uint8)
-        return cast(Frame, cv2.LUT(picture, table[None]))
+        return cast(Frame, cv2.transform(picture, np.diag(gains)))
 
     def foreground(self, relit: Frame) -> Frame:
         """A mask: 1 where the picture shows something other than the room, in light or shadow.
@@ -71,6 +70,5 @@ def _in_patches(pixels: NDArray[np.intp], shape: tuple[int, ...]) -> NDArray[np.
 
 def _colours(picture: Frame, pixels: NDArray[np.intp]) -> NDArray[np.float32]:
     """(3, pixels)."""
-    return picture.reshape(-1, 3).take(pixels, axis=0).T.astype(np.float32, order="C") + np.float32(
-        DARK_LEVEL
-    )
+    colours = picture.reshape(-1, 3).take(pixels, axis=0).T
+    return colours.astype(np.float32, order="C") + np.float32(DARK_LEVEL)

@@ -3,6 +3,7 @@
 It keeps a picture of the room without them, the last thumbnail in grey, and a few numbers for each person.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,18 +12,18 @@ from typing import cast
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from beamvis.images import Frame
 from beamvis.vision.people.background import Background
 from beamvis.vision.people.foreground import Foreground, fill
 from beamvis.vision.people.newcomers import CLAIMED, Newcomers
 from beamvis.vision.people.silhouettes import Silhouettes, measure
-from beamvis.vision.people.viewpoint import PERSON_WIDTH_M, WAIST_M, Array, Viewpoint
+from beamvis.vision.people.viewpoint import WAIST_M, Array, Viewpoint
 from beamvis.vision.people.walkers import Walkers
 
 MAX_PEOPLE = 24
 MAX_FOREGROUND = 0.4  # of the picture. More is no crowd: a lamp has been switched, and the room must catch up
+ALL = 0.999  # a share, allowing for rounding
 MIN_FILLED, MIN_SHOWN = 0.3, 0.15  # of a body: to be measured, and to count as still there
 HIDDEN_S = 0.5  # for which someone who does not show is carried forward
 CONFIRMED_S = 0.09  # for which a newcomer must have shown. Noise seldom lasts for so long
@@ -57,10 +58,10 @@ class Presence:
         has_stirred = self.changed > STIRRED or self.moved_s > -np.inf
         return has_stirred and self.shown_s - self.first_s >= CONFIRMED_S and now_s < self.furniture_s
 
-    def see(self, seen: Silhouettes, at: int, px_per_m: float, now_s: float) -> None:
+    def see(self, seen: Silhouettes, at: int, now_s: float) -> None:
         self.shown_s = now_s
         self.changed += seen.changed[at]
-        if np.hypot(*(seen.waists_px[at] - self.rest_px)) > MOVED_M * px_per_m:
+        if math.dist(seen.waists_px[at], self.rest_px) > MOVED_M * seen.px_per_m[at]:
             if self.changed > STIRRED:
                 self.moved_s, self.furniture_s = now_s, now_s + STANDING_S
             self.rest_px, self.changed = seen.waists_px[at], 0.0
@@ -95,17 +96,20 @@ class PeopleTracker:
 
     def _people(self) -> Walkers:
         now_s = self._walkers.time_s
-        are_people = [presence.is_person(now_s) for presence in self._presences]
-        return self._walkers.only(np.array(are_people, bool))
+        return self._walkers.only([presence.is_person(now_s) for presence in self._presences])
 
     def _carry_forward(self, taken_s: float) -> None:
-        self._keep(np.array([taken_s - presence.shown_s <= HIDDEN_S for presence in self._presences], bool))
+        self._keep([taken_s - presence.shown_s <= HIDDEN_S for presence in self._presences])
         self._walkers = self._walkers.at(taken_s) if self._presences else Walkers.nobody(taken_s)
-        places_m = self._walkers.places_m
-        is_same = np.linalg.norm(places_m[:, None] - places_m, axis=2) < SAME_PERSON_M
-        self._keep(~np.tril(is_same, -1).any(axis=1))  # the older stays
+        places_m = self._walkers.places_m.tolist()
+        self._keep(
+            [
+                all(math.dist(place_m, older_m) >= SAME_PERSON_M for older_m in places_m[:at])
+                for at, place_m in enumerate(places_m)
+            ]
+        )
 
-    def _keep(self, kept: NDArray[np.bool_]) -> None:
+    def _keep(self, kept: list[bool]) -> None:
         self._walkers, self._presences = self._walkers.only(kept), list(compress(self._presences, kept))
 
     def _follow(self, foreground: Foreground) -> Array:
@@ -114,13 +118,12 @@ class PeopleTracker:
         if not self._presences:
             return expected_px
         seen = measure(foreground, self._viewpoint, expected_px, np.zeros((0, 2)))
-        is_found = (seen.filled > MIN_FILLED) & (seen.body_obscured < 1)
+        is_found = (seen.filled > MIN_FILLED) & (seen.body_obscured < ALL)
         self._walkers = self._walkers.corrected(*self._on_the_floor(seen), is_found)
 
         now_s = self._walkers.time_s
-        px_per_m = self._viewpoint.outlines(seen.waists_px)[:, 0, 0] / (PERSON_WIDTH_M / 2)
         for at in np.flatnonzero(is_found & (seen.shown > MIN_SHOWN)).tolist():
-            self._presences[at].see(seen, at, px_per_m[at], now_s)
+            self._presences[at].see(seen, at, now_s)
         return np.asarray(seen.waists_px[is_found])
 
     def _welcome(self, foreground: Foreground, known_px: Array) -> None:

@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from beamvis.vision.people.foreground import Foreground, pixels_at
-from beamvis.vision.people.viewpoint import Array, Reach, Viewpoint, are_within
+from beamvis.vision.people.viewpoint import PERSON_WIDTH_M, Array, Reach, Viewpoint, are_within
 
 COLUMNS, ROWS = 12, 32
 SAMPLES = Reach(across=1.4, down=1.18).grid(COLUMNS, ROWS)  # a little more than a person, so that edges show
 ACROSS, DOWN = SAMPLES[:COLUMNS, 0], SAMPLES[::COLUMNS, 1]
 BODY = (np.abs(SAMPLES) < (0.8, 1)).all(axis=1)  # is filled from any side
 HEAD_AND_FEET = BODY & (np.abs(SAMPLES[:, 1]) > 0.65)
+PARTS = np.array([BODY / BODY.sum(), HEAD_AND_FEET / HEAD_AND_FEET.sum()])
+"""(2, samples): its product with a flag for each sample is the flagged share of each part."""
 OBSCURING = Reach(across=1.2, down=1.1)
 FULL_ROW = 3  # samples. A wider row counts no more, or each stride would move the middle up and down
 ROW_WEIGHTS = np.where(DOWN > 0.1, 0.4, 1)  # for the place across the picture: legs swing, and so count less
@@ -22,10 +24,12 @@ SHIFTS = 2
 
 
 class Silhouettes(NamedTuple):
-    """Apart from the first, each is a share, (people,)."""
+    """Apart from the first two, each is a share, (people,)."""
 
     waists_px: Array
     """(people, 2)."""
+    px_per_m: Array
+    """(people,), across the line of sight."""
     filled: Array
     """Of the body, by any foreground."""
     shown: Array
@@ -55,15 +59,12 @@ def measure(foreground: Foreground, viewpoint: Viewpoint, waists_px: Array, othe
         is_obscured = foreground.is_obscured[pixels] | is_covered
         shifts = _middles((is_set & (BODY | ~is_obscured)).reshape(count, ROWS, COLUMNS).astype(np.float64))
         waists_px = waists_px + (outlines[:count] @ shifts[:, :, None])[:, :, 0]
-    return Silhouettes(
-        waists_px,
-        filled=is_set[:, BODY].mean(axis=1),
-        shown=(is_set & ~is_obscured)[:, BODY].mean(axis=1),
-        changed=foreground.has_changed[pixels[:, BODY]].mean(axis=1),
-        ends_filled=is_set[:, HEAD_AND_FEET].mean(axis=1),
-        body_obscured=is_obscured[:, BODY].mean(axis=1),
-        ends_obscured=is_obscured[:, HEAD_AND_FEET].mean(axis=1),
-    )
+    filled, ends_filled = PARTS @ is_set.T
+    body_obscured, ends_obscured = PARTS @ is_obscured.T
+    shown, _ = PARTS @ (is_set & ~is_obscured).T
+    changed, _ = PARTS @ foreground.has_changed[pixels].T
+    px_per_m = outlines[:count, 0, 0] / (PERSON_WIDTH_M / 2)
+    return Silhouettes(waists_px, px_per_m, filled, shown, changed, ends_filled, body_obscured, ends_obscured)
 
 
 def _middles(patches: Array) -> Array:

@@ -17,6 +17,7 @@ Array = NDArray[np.float64]
 
 PERSON_HEIGHT_M, PERSON_WIDTH_M = 1.72, 0.44  # the width is between that of the shoulders and of a side view
 WAIST_M = PERSON_HEIGHT_M / 2
+PERSON_RADII_M = np.array([PERSON_WIDTH_M, PERSON_WIDTH_M, PERSON_HEIGHT_M]) / 2
 NEAREST_M = 0.1
 LEAST_DIP = 0.01  # radians below the horizon. A flatter ray is taken to have this, and so ends far away
 
@@ -69,13 +70,13 @@ class Viewpoint(Schema):
 
         A person is an upright ellipsoid, so this holds from the side and from above alike.
         """
-        rays, axes = self.rays(waists_px), self.axes()
-        depths_m = (self.height_m - WAIST_M) / np.maximum(-rays[:, 2], LEAST_DIP)
-        slopes = (waists_px - self.centre_px) / self.focal_px
-        jacobians = (axes[:2] - slopes[:, :, None] * axes[2]) * (self.focal_px / depths_m)[:, None, None]
-        radii = jacobians * (PERSON_WIDTH_M / 2, PERSON_WIDTH_M / 2, PERSON_HEIGHT_M / 2)  # (people, 2, 3)
-        squares = radii @ radii.transpose(0, 2, 1)
-        return outlines_of(squares)
+        axes = self.axes()
+        slopes = (waists_px - self.centre_px) / self.focal_px  # (people, 2)
+        dips = np.maximum(-axes[2, 2] - slopes @ axes[:2, 2], LEAST_DIP)
+        px_per_m = dips * (self.focal_px / (self.height_m - WAIST_M))
+        jacobians = (axes[:2] - slopes[:, :, None] * axes[2]) * px_per_m[:, None, None]
+        radii = jacobians * PERSON_RADII_M  # (people, 2, 3)
+        return outlines_of(radii @ radii.transpose(0, 2, 1))
 
     def rays(self, points_px: Array) -> Array:
         """(..., 3), each of which goes 1 along the line of sight."""
@@ -97,7 +98,7 @@ def outlines_of(squares: Array) -> Array:
     """Cholesky factors, as [[half width, lean], [0, half height]], so that the circle's rows stay level."""
     half_heights = np.sqrt(squares[:, 1, 1])
     leans = squares[:, 0, 1] / half_heights
-    outlines = np.zeros_like(squares)
+    outlines = np.zeros(squares.shape)
     outlines[:, 0, 0] = np.sqrt(squares[:, 0, 0] - leans**2)
     outlines[:, 0, 1], outlines[:, 1, 1] = leans, half_heights
     return outlines

@@ -11,6 +11,9 @@ ACCELERATION = 0.6  # its spectral density, in m2/s3: a walker changes course by
 START_SPEED = 1.0  # the standard deviation of a newcomer's, in m/s
 OUTLIER = 3.0  # a squared Mahalanobis distance. Beyond it a measurement counts less, as in Huber's loss
 
+SAME, FROM_SPEED = np.eye(4), np.eye(4, k=2)  # these are parts of the matrices over (x, y, x speed, y speed)
+PLACES, BOTH, SPEEDS = np.diag([1.0, 1, 0, 0]), FROM_SPEED + FROM_SPEED.T, np.diag([0.0, 0, 1, 1])
+
 
 class Walkers(NamedTuple):
     """It says nothing of who they are, or where they have been."""
@@ -29,21 +32,20 @@ class Walkers(NamedTuple):
     def places_m(self) -> Array:
         return self.states[:, :2]
 
-    def only(self, kept: NDArray[np.bool_]) -> "Walkers":
-        return Walkers(self.time_s, self.states[kept], self.covariances[kept])
+    def only(self, kept: list[bool]) -> "Walkers":
+        return self if all(kept) else Walkers(self.time_s, self.states[kept], self.covariances[kept])
 
     def at(self, time_s: float) -> "Walkers":
         elapsed_s = time_s - self.time_s
-        step = np.eye(4) + elapsed_s * np.eye(4, k=2)
-        cross = elapsed_s / 2 * (np.eye(4, k=2) + np.eye(4, k=-2))
-        noise = ACCELERATION * abs(elapsed_s) * (np.diag([elapsed_s**2 / 3] * 2 + [1] * 2) + cross)
+        step = SAME + elapsed_s * FROM_SPEED
+        noise = ACCELERATION * abs(elapsed_s) * (elapsed_s**2 / 3 * PLACES + elapsed_s / 2 * BOTH + SPEEDS)
         return Walkers(time_s, self.states @ step.T, step @ self.covariances @ step.T + noise)
 
     def corrected(self, places_m: Array, errors: Array, is_measured: NDArray[np.bool_]) -> "Walkers":
         """`errors` are the places' covariances, (people, 2, 2)."""
         innovations_m = (places_m - self.places_m)[:, :, None]
         doubts = self.covariances[:, :2, :2]
-        surprises = innovations_m.transpose(0, 2, 1) @ np.linalg.solve(doubts + errors, innovations_m)
+        surprises = innovations_m.transpose(0, 2, 1) @ np.linalg.inv(doubts + errors) @ innovations_m
         errors = errors * np.maximum(surprises / OUTLIER, 1)
         gains = self.covariances[:, :, :2] @ np.linalg.inv(doubts + errors) * is_measured[:, None, None]
         states = self.states + (gains @ innovations_m)[:, :, 0]
