@@ -6,7 +6,7 @@ It takes the runs and bundles that accuracy.py and paper.py leave.
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -16,14 +16,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from beamvis import BeamSelector, BeamTracker
+from beamvis import BeamSelector
 from beamvis.bundle.manifest import Precision
 from beamvis.bundle.runtime import LiteNetwork
 from beamvis.codebook import Codebook
 from beamvis.console import PATH
 from beamvis.evaluation.scoring import Outcome, score
 from beamvis.images import Frame
-from beamvis.prediction import Pair
 from beamvis.selector import Selector
 from beamvis.survey import Survey
 from beamvis.vision.network import PREDICTOR
@@ -35,8 +34,9 @@ from beamvis_convert.training.paper.networks import network
 from beamvis_convert.training.run import Run
 from beamvis_convert.training.train import float_selector
 from disturbances import move
+from steps import HALL_FRAMES, Calls, tracked_steps, without_warnings
 
-ROUNDS, HALL_FRAMES = 10, 150
+ROUNDS = 10
 COLD_START = """
 import time; started = time.perf_counter()
 import sys, cv2
@@ -46,8 +46,6 @@ peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM
 seconds, megabytes = time.perf_counter() - started, int(peak.split()[1]) * 1.024e-3
 print(f"import, load and first answer: {seconds:.2f} s, {megabytes:.0f} MB")
 """
-
-Calls = Sequence[Callable[[], object]]
 
 
 def untrained(model: keras.Model) -> Calls:
@@ -78,25 +76,6 @@ def over(selector: Selector, moments: Sequence[dict[str, Frame]]) -> Calls:
     return [call for call in calls if call().best]  # declining may be quicker
 
 
-def tracked_steps(selector: Selector, survey: Survey) -> Calls:
-    """Seeing a frame, probing, predicting and warning. Each round of the benchmark steps the clock back."""
-    tracker = BeamTracker(selector)
-
-    def step(frames: dict[str, Frame], radio: dict[Pair, float], now_s: float) -> None:
-        tracker.see(frames, now_s)
-        while probes := tracker.probes(now_s):
-            tracker.hear({probe.pair: radio[probe.pair] for probe in probes}, now_s)
-        if not tracker.predict(now_s).best:
-            tracker.hear(radio, now_s, swept=True)
-        tracker.blockage(now_s)
-
-    calls = []
-    for capture in survey.captures[:HALL_FRAMES]:
-        radio = dict(zip(survey.sweeps.pairs, survey.sweeps.values[capture.name].tolist(), strict=True))
-        calls.append(partial(step, survey.frames(capture, selector.cameras), radio, capture.time_s or 0))
-    return calls
-
-
 @click.command(help=__doc__)
 @click.argument("surveys", type=PATH)
 @click.option("--compact", type=PATH, default="build/accuracy")
@@ -114,7 +93,6 @@ def main(surveys: Path, compact: Path, paper: Path) -> None:
         return BeamSelector(export(run, Survey.load(run.survey), precision))
 
     hall, in_hall = Survey.load(surveys / "hall/test"), BeamSelector(compact / "hall-0-int8.beamvis")
-    without_warnings = Selector(in_hall.site.model_copy(update={"warnings": None}), in_hall.networks)
     jpegs = [np.fromfile(c.images[hall.cameras[0]], np.uint8) for c in hall.captures[:HALL_FRAMES]]
     paper_run = Run.load(paper / "side")
     trials: dict[str, Calls] = {
@@ -134,7 +112,7 @@ def main(surveys: Path, compact: Path, paper: Path) -> None:
             in_hall, [hall.frames(c, hall.cameras) for c in hall.captures[:HALL_FRAMES]]
         ),
         "a tracked step, hall": tracked_steps(in_hall, hall),
-        "the same without warnings": tracked_steps(without_warnings, hall),
+        "the same without warnings": tracked_steps(without_warnings(in_hall), hall),
         "decoding its JPEG": [partial(cv2.imdecode, jpeg, cv2.IMREAD_COLOR) for jpeg in jpegs],
         "paper Keras": over(float_selector(paper_run.site, paper_run.models), moments[:2]),
         "paper float32": over(exported(paper / "side", "float32"), moments[:3]),

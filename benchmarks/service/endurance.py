@@ -7,10 +7,8 @@ import asyncio
 import math
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 import click
-import psutil
 
 from beamvis.console import PATH
 from beamvis.prediction import ENDS
@@ -22,17 +20,10 @@ from beamvis_edge.radios.replay import ReplayRadio
 from beamvis_edge.v1 import beam_service_pb2 as pb
 from service.quality import describe
 from service.radio import NotingRadio
-from service.stage import Stage
+from service.stage import Load, Stage, cpu_s
 
 PARTS = 5  # of a run, after each of which memory is noted
 SETTLING_S = 3
-
-
-class Load(NamedTuple):
-    """In shares of one core."""
-
-    daemon: float
-    camera: float
 
 
 class CountingAgent(Agent):
@@ -48,11 +39,6 @@ class CountingAgent(Agent):
         self.decisions += 1
         lease = decision.lease
         self._expiry_s = (lease.stamp_us + lease.valid_for_us) / 1e6 if lease.valid_for_us else math.inf
-
-
-def cpu_s(process: psutil.Process) -> float:
-    times = process.cpu_times()
-    return times.user + times.system
 
 
 async def measure(stage: Stage, bundle: Path, survey: Survey, count: int, seconds: float) -> Load:

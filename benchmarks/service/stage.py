@@ -10,17 +10,36 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
 
 from beamvis.evaluation.blockage.fades import usual_interval_s
 from beamvis.prediction import End
-from beamvis.survey import Survey
+from beamvis.survey import Capture, Survey
 
 EDGE = [sys.executable, "-m", "beamvis_edge"]
 DELAY_S = 0.1
 START_TIMEOUT_S = 60
+
+
+class Load(NamedTuple):
+    """In shares of one core."""
+
+    daemon: float
+    camera: float
+
+
+def cpu_s(process: psutil.Process) -> float:
+    times = process.cpu_times()
+    return times.user + times.system
+
+
+def in_order(survey: Survey) -> tuple[list[Capture], float]:
+    """A timed survey's captures, and how many it has in a second."""
+    captures = sorted(survey.captures, key=lambda capture: capture.time_s or 0)
+    return captures, round(1 / usual_interval_s(np.array([capture.time_s for capture in captures])), 3)
 
 
 def free_address() -> str:
@@ -51,8 +70,7 @@ class Stage:
 
     def film(self, bundle: Path, survey: Survey) -> tuple[dict[str, object], float]:
         """A link's settings, with a timed survey as motion JPEG that is `DELAY_S` late; and its rate."""
-        captures = sorted(survey.captures, key=lambda capture: capture.time_s or 0)
-        fps = round(1 / usual_interval_s(np.array([capture.time_s for capture in captures])), 3)
+        captures, fps = in_order(survey)
         late = round(DELAY_S * fps)
         pictures = [captures[n - late].images[survey.cameras[0]].read_bytes() for n in range(len(captures))]
         video = self.folder / "camera.avi"

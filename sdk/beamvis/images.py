@@ -19,6 +19,7 @@ Size = tuple[int, int]
 
 GREEN = 1  # the same channel in BGR and RGB, and the least noisy
 MAX_PIXELS = 120_000_000
+REDUCTIONS = {1: cv2.IMREAD_COLOR, 2: cv2.IMREAD_REDUCED_COLOR_2, 4: cv2.IMREAD_REDUCED_COLOR_4}
 ASPECT_TOLERANCE = 0.01  # 854 x 480 passes for 16:9
 
 
@@ -47,8 +48,11 @@ def as_jpeg(frame: Frame, max_width: int, quality: int = 80) -> bytes:
     return cv2.imencode(".jpg", at_most(frame, max_width), [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
-def decode_image(data: bytes, max_pixels: int = MAX_PIXELS) -> Frame:
-    """A picture as BGR, turned upright by its EXIF tag. Its size is checked before it is decoded."""
+def decode_image(data: bytes, max_pixels: int = MAX_PIXELS, reduction: int = 1) -> Frame:
+    """A picture as BGR, turned upright by its EXIF tag. Its size is checked before it is decoded.
+
+    Its sides are divided by `reduction`, one of `REDUCTIONS`. For a JPEG, that spares much of the work.
+    """
     from PIL import Image  # slow to import, and `predict` decodes nothing
 
     try:
@@ -62,7 +66,7 @@ def decode_image(data: bytes, max_pixels: int = MAX_PIXELS) -> Frame:
     if width * height > max_pixels:
         raise FrameError(f"expected at most {max_pixels:,} pixels, found {width} x {height}")
     with suppress(cv2.error):
-        if (frame := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)) is not None:
+        if (frame := cv2.imdecode(np.frombuffer(data, np.uint8), REDUCTIONS[reduction])) is not None:
             return cast(Frame, frame)
     raise FrameError(f"the picture of {width} x {height} is damaged, or too long for OpenCV")
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import math
 import mmap
 import os
 import signal
@@ -17,12 +18,15 @@ from typing import IO
 
 import numpy as np
 
+from beamvis.images import REDUCTIONS, Size
 from beamvis_edge.backoff import Backoff
 from beamvis_edge.cameras.settings import CameraSettings
-from beamvis_edge.cameras.shot import Shot
+from beamvis_edge.cameras.shot import Shot, part_of
 
 OPEN_TIMEOUT_S, STALL_TIMEOUT_S = 15.0, 3.0
 FFMPEG_OPTIONS = "rtsp_transport;tcp|flags;low_delay|analyzeduration;500000"
+KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+"""Or glibc hands each decoded frame's memory back, and faulting it in again can cost more than decoding."""
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +38,10 @@ class Camera:
         """The newest frame; `None` while the camera is down."""
         self.fault = "it has given no frame yet"
         """Why it is down, or last was."""
+        self.size: Size = 0, 0
+        """Of its own frames, when it was last up."""
+        self.least_widths: dict[object, float] = {}
+        """What each reader needs of a frame. If all need fewer pixels, JPEGs are decoded at a fraction."""
         self.listeners: list[Callable[[], None]] = []
         self.frames = self.restarts = 0
 
@@ -89,12 +97,17 @@ class Camera:
                 if slots is None:
                     shared = mmap.mmap(memory, 0, access=mmap.ACCESS_READ)
                     slots = np.frombuffer(shared, np.uint8).reshape(message["shape"])
-                    log.info("camera %s is up: %d x %d", self.name, slots.shape[2], slots.shape[1])
-                previous, self.shot = self.shot, Shot(slots[message["slot"]], message["time_s"])
+                    self.size = slots.shape[2], slots.shape[1]
+                    log.info("camera %s is up: %d x %d", self.name, *self.size)
+                slot, reduction = message["slot"], message["reduction"]
+                previous, self.shot = (
+                    self.shot,
+                    Shot(part_of(slots[slot], reduction), message["time_s"], reduction),
+                )
                 self.frames += 1
                 for listener in self.listeners:
                     listener()
-                weakref.finalize(self.shot, _free, line, message["slot"])
+                weakref.finalize(self.shot, _free, line, slot, self._wanted_reduction())
                 del previous  # only now, so that freeing its slot does not delay the listeners
                 timer.cancel()
                 timer = loop.call_later(STALL_TIMEOUT_S, reader.set_exception, TimeoutError())
@@ -105,6 +118,10 @@ class Camera:
             return "it sends no new frames"
         finally:
             timer.cancel()
+
+    def _wanted_reduction(self) -> int:
+        least_width = max(self.least_widths.values(), default=math.inf)
+        return max((by for by in REDUCTIONS if self.size[0] / by >= least_width), default=1)
 
 
 def _shared_memory() -> IO[bytes]:
@@ -117,7 +134,7 @@ def _shared_memory() -> IO[bytes]:
 def _environment() -> dict[str, str]:
     """Without any proxy, to which FFmpeg would send a camera's login."""
     kept = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-    return {"OPENCV_FFMPEG_CAPTURE_OPTIONS": FFMPEG_OPTIONS, **kept}
+    return {"OPENCV_FFMPEG_CAPTURE_OPTIONS": FFMPEG_OPTIONS, **KEEP_HEAP, **kept}
 
 
 async def _cause_of_end(process: "subprocess.Popen[bytes]") -> str:
@@ -130,6 +147,6 @@ async def _cause_of_end(process: "subprocess.Popen[bytes]") -> str:
     return f"its process ended by a signal ({signal.strsignal(-status)}){likely}"
 
 
-def _free(line: socket.socket, slot: int) -> None:
+def _free(line: socket.socket, slot: int, reduction: int) -> None:
     with suppress(OSError):  # the process has been replaced
-        line.send(bytes([slot]))
+        line.send(bytes([slot, reduction]))

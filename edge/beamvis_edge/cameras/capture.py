@@ -1,8 +1,9 @@
 """The process that reads one camera, and decodes its frames into memory that the daemon shares.
 
 Its arguments are two descriptors: that memory, and a socket. On the socket it receives its settings as a
-line of JSON, then a byte for each slot that is free again. It sends a line of JSON for each frame, or an
-error. Its standard streams go nowhere, because native libraries print passwords.
+line of JSON, then two bytes for each slot that is free again: its number, and the reduction at which JPEGs
+are now wanted. It sends a line of JSON for each frame, or an error. Its standard streams go nowhere, because
+native libraries print passwords.
 """
 
 import json
@@ -19,24 +20,29 @@ import cv2
 import numpy as np
 
 from beamvis.errors import FrameError
-from beamvis.images import Frame
+from beamvis.images import Frame, decode_image
 from beamvis_edge.cameras.settings import CameraError, CameraSettings
-from beamvis_edge.cameras.sources import MAX_PIXELS, open_source
+from beamvis_edge.cameras.shot import part_of
+from beamvis_edge.cameras.sources import open_source
 
 SLOTS = 6
+MAX_PIXELS = 50_000_000
 MAX_DECODING_S = 0.8  # a frame that took longer, as when this process was paused, is too old to use
 MAX_DAMAGED = 10  # pictures in a row. One now and then is passed over
 
 
 def main(memory: int, line: socket.socket) -> None:
     cv2.setNumThreads(1)
+    wanted_reduction = 1  # the first frame is whole, and gives the slots their size
     incoming, free = line.makefile("rb"), deque(range(SLOTS))
     settings = CameraSettings.model_validate_json(incoming.readline())
 
     def collect_slots() -> None:
+        nonlocal wanted_reduction
         try:
-            while slot := incoming.read(1):
-                free.append(slot[0])
+            while message := incoming.read(2):
+                slot, wanted_reduction = message
+                free.append(slot)
         finally:
             os._exit(0)  # the daemon is gone, and the main thread may be stuck in a driver
 
@@ -52,7 +58,8 @@ def main(memory: int, line: socket.socket) -> None:
             grabbed_s, slot = time.monotonic(), free.pop()
             into = None if slots is None else slots[slot]
             try:
-                frame, damaged = grabbed(into), 0
+                frame, reduction = _decode(grabbed(into), wanted_reduction)
+                damaged = 0
             except FrameError as error:
                 free.append(slot)
                 if (damaged := damaged + 1) > MAX_DAMAGED:
@@ -60,19 +67,27 @@ def main(memory: int, line: socket.socket) -> None:
                 continue
             if slots is None:
                 slots = _share(memory, frame, settings)
-            if frame.shape != slots.shape[1:]:
+            place = part_of(slots[slot], reduction)
+            if frame.shape != place.shape:
                 raise CameraError("its resolution changed")
             if frame is not into:
-                slots[slot] = frame
+                place[:] = frame
             if (now_s := time.monotonic()) - grabbed_s > MAX_DECODING_S:
                 free.append(slot)
             else:
-                send(slot=slot, shape=slots.shape, time_s=now_s)
+                send(slot=slot, shape=slots.shape, reduction=reduction, time_s=now_s)
         send(error="its stream ended")
     except CameraError as error:
         send(error=str(error))
     except Exception as error:  # its text may quote the source
         send(error=f"its driver raised {type(error).__name__}")
+
+
+def _decode(picture: Frame | bytes, reduction: int) -> tuple[Frame, int]:
+    """The frame, and the reduction that it really has."""
+    if isinstance(picture, bytes):
+        return decode_image(picture, MAX_PIXELS, reduction), reduction
+    return picture, 1
 
 
 def _share(memory: int, first: Frame, settings: CameraSettings) -> Frame:

@@ -1,5 +1,6 @@
 """One frame from a camera."""
 
+import math
 from dataclasses import dataclass
 
 from beamvis.images import Frame
@@ -11,3 +12,11 @@ class Shot:
 
     pixels: Frame
     time_s: float
+    reduction: int = 1
+    """The camera's own frame is so many times as wide and high as `pixels`."""
+
+
+def part_of(slot: Frame, reduction: int) -> Frame:
+    """Where a frame lies in the shared memory for a whole one. A JPEG's reduced sides are rounded up."""
+    height, width = (math.ceil(side / reduction) for side in slot.shape[:2])
+    return slot.reshape(-1)[: height * width * 3].reshape(height, width, 3)

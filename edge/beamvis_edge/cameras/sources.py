@@ -8,15 +8,16 @@ from typing import cast
 
 import cv2
 
-from beamvis.images import Frame, decode_image
+from beamvis.images import Frame
 from beamvis_edge.cameras import motion_jpeg, picamera, rtsp, v4l2
 from beamvis_edge.cameras.freshness import Freshness
 from beamvis_edge.cameras.settings import CameraError, CameraSettings
 
-Grabbed = Callable[[Frame | None], Frame]
-"""Gives the frame as BGR, in the array that it is passed if it can."""
+Grabbed = Callable[[Frame | None], Frame | bytes]
+"""Gives the frame as BGR, in the array that it is passed if it can; or else as a JPEG, not yet decoded."""
 
-MAX_PIXELS = 50_000_000
+MOTION_JPEG = cv2.VideoWriter.fourcc(*"MJPG")
+UNDECODED = -1  # the format in which FFmpeg gives a file's packets as they are
 ONE_THREAD = [cv2.CAP_PROP_N_THREADS, 1]  # each further decoding thread holds a frame back
 
 
@@ -36,16 +37,14 @@ def _rtsp(settings: CameraSettings) -> Iterator[Grabbed]:
 
 def _http(settings: CameraSettings) -> Iterator[Grabbed]:
     for picture in motion_jpeg.pictures(settings):
-        yield partial(_decode, picture)
-
-
-def _decode(picture: bytes, _: Frame | None) -> Frame:
-    return decode_image(picture, MAX_PIXELS)
+        yield partial(lambda picture, _: cast(bytes, picture), picture)
 
 
 def _device(settings: CameraSettings) -> Iterator[Grabbed]:
     capture = _opened(cv2.VideoCapture(settings.key, cv2.CAP_V4L2))
     v4l2.configure(capture, settings)
+    if capture.get(cv2.CAP_PROP_FOURCC) == MOTION_JPEG:
+        capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
     return _live(capture)
 
 
@@ -64,6 +63,8 @@ def _file(settings: CameraSettings) -> Iterator[Grabbed]:
     fps = settings.fps or capture.get(cv2.CAP_PROP_FPS)
     if count < 1 or not fps > 0:
         raise CameraError("the file states no length or frame rate")
+    if capture.get(cv2.CAP_PROP_FOURCC) == MOTION_JPEG:
+        capture.set(cv2.CAP_PROP_FORMAT, UNDECODED)
     position = 0  # the frame that the next grab gives
     while True:
         tick = math.floor(time.monotonic() * fps) + 1
@@ -97,8 +98,8 @@ def _opened(capture: cv2.VideoCapture) -> cv2.VideoCapture:
     return capture
 
 
-def _retrieve(capture: cv2.VideoCapture, into: Frame | None) -> Frame:
+def _retrieve(capture: cv2.VideoCapture, into: Frame | None) -> Frame | bytes:
     decoded, frame = capture.retrieve(into)
     if not decoded:
         raise CameraError("a frame could not be decoded")
-    return cast(Frame, frame)
+    return cast(Frame, frame) if frame.ndim == 3 else frame.tobytes()

@@ -196,7 +196,7 @@ async def _speak_to_agent(link: Link, agent: AgentSession, context: Context) -> 
 def _describe(link: Link) -> pb.LinkInfo:
     info = link.info()
     for name, camera in link.cameras.items():
-        height, width = camera.shot.pixels.shape[:2] if camera.shot else (0, 0)
+        width, height = camera.size if camera.shot else (0, 0)
         info.cameras.add(name=name, live=camera.shot is not None, width=width, height=height)
     for end, codebook in link.offers.items():
         agent = link.agents.get(end)

@@ -48,11 +48,20 @@ class Search:
         self._expiry: asyncio.TimerHandle | None = None
         for camera in cameras.values():
             camera.listeners.append(self._on_frame)
+        self._ask_for_pixels()
 
     def change_model(self, model: Model) -> None:
         self.model = model
         self.scene = Scene(model.selector)
         self.lease.change_bundle(model.selector.site)
+        self._ask_for_pixels()
+
+    def _ask_for_pixels(self) -> None:
+        site = self.model.selector.site
+        for name, camera in self.cameras.items():
+            surveyed = site.cameras[name]
+            assert surveyed, "a link's cameras are among those with frames"
+            camera.least_widths[self] = site.layout.least_width(name, surveyed.size)
 
     def fail(self, failure: Exception) -> None:
         """The model raised an error, as an accelerator may. It is these links' trouble, and no other's."""
@@ -115,7 +124,11 @@ class Search:
 
     def _look(self, scene: Scene, shots: Shots) -> Seen:
         taken_s = min(shot.time_s - self._delay_s(name) for name, shot in shots.items())
-        return Seen(scene.look({name: shot.pixels for name, shot in shots.items()}, taken_s), shots, taken_s)
+        observation = scene.look({name: shot.pixels for name, shot in shots.items()}, taken_s)
+        for name, shot in shots.items():
+            if shot.reduction > 1:
+                observation = observation.enlarged(name, shot.reduction)
+        return Seen(observation, shots, taken_s)
 
     def _delay_s(self, camera: str) -> float:
         set_ms = self.settings.cameras[camera].delay_ms

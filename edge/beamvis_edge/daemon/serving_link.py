@@ -1,6 +1,7 @@
 """A link with a bundle. It gives its policy frames, readings and the time, and publishes the outcome."""
 
 import asyncio
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -48,6 +49,9 @@ class ServingLink(Link):
         self._may_measure = asyncio.Event()
         self._patience: asyncio.TimerHandle | None = None
         search.listeners.append(self._on_frames)
+        if settings.learn:  # a survey keeps whole frames
+            for camera in self.cameras.values():
+                camera.least_widths[self] = math.inf
         self._update()
 
     @property

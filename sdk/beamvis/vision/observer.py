@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
@@ -47,6 +47,16 @@ class Observation:
     def moved_cameras(self) -> list[str]:
         """Those whose frames were not searched, since they cannot be aligned with the surveyed view."""
         return [camera for camera, offset in self.offsets.items() if not (offset and offset.is_aligned)]
+
+    def enlarged(self, camera: str, factor: int) -> "Observation":
+        """With what it says of that camera's pixels as for a frame so many times as wide."""
+        detections = tuple(_enlarged(d, factor) if d.camera == camera else d for d in self.detections)
+        offsets = dict(self.offsets)
+        if offset := offsets.get(camera):
+            offsets[camera] = replace(
+                offset, right_px=offset.right_px * factor, down_px=offset.down_px * factor
+            )
+        return replace(self, detections=detections, offsets=offsets)
 
 
 class Observer:
@@ -130,6 +140,11 @@ class Observer:
             if name not in self._sizes:
                 raise FrameError(f"camera {name!r} was surveyed without frames; use predict_from_boxes")
         return {name: check_frame(frame, name, self._sizes[name]) for name, frame in given.items()}
+
+
+def _enlarged(detection: Detection, factor: int) -> Detection:
+    x, y, x0, y0, x1, y1 = (factor * place for place in (detection.x, detection.y, *detection.box))
+    return replace(detection, x=x, y=y, box=(x0, y0, x1, y1))
 
 
 def _durations_ms(started_s: float, checked_s: float) -> tuple[float, float]:

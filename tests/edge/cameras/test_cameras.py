@@ -163,6 +163,7 @@ def test_a_usb_camera_gets_its_controls_in_v4l2_units(monkeypatch):
     opener.assert_called_once_with("/dev/video7", cv2.CAP_V4L2)
     values = opener().values
     assert int(values[cv2.CAP_PROP_FOURCC]).to_bytes(4, "little") == b"MJPG"
+    assert values[cv2.CAP_PROP_CONVERT_RGB] == 0  # so that its JPEGs can be decoded at a fraction
     assert (values[cv2.CAP_PROP_EXPOSURE], values[cv2.CAP_PROP_FOCUS]) == (50, 0)
 
 

@@ -1,12 +1,14 @@
-"""A tracker searches most frames only where the radios just were, and must find what a whole search would."""
+"""A tracker passes over frames that can hold no news, and must miss nothing by it."""
 
 import cv2
 import numpy as np
 import pytest
 
-from beamvis import BeamSelector, sample
-from beamvis.tracking.attention import SEARCH_S, Attention
-from beamvis.vision.compact.window import Window
+from beamvis import BeamTracker
+from beamvis.errors import FrameError
+from beamvis.tracking.attention import NO_NEWS
+from beamvis.tracking.scene import Scene
+from beamvis.vision.observer import Observer
 from beamvis.vision.view.landmarks import Matcher
 from disturbances import add_marker, move
 from room_clip import VIDEO
@@ -26,30 +28,57 @@ def counting(monkeypatch, owner, method):
     return calls
 
 
-def follow(selector, frames):
-    attention = Attention(selector)
-    return [attention.observe(frame, n / FPS, with_thumbnail=False) for n, frame in enumerate(frames)]
+def follow(selector, frames, is_confirmed=False, fps=FPS):
+    scene, observations = Scene(selector), []
+    for number, frame in enumerate(frames):
+        observations.append(scene.look(frame, number / fps, is_confirmed))
+        scene.see(observations[-1], number / fps)
+    return observations
 
 
-@pytest.mark.parametrize("stride", [1, 9])
-def test_slow_or_fast_the_radios_are_found_where_a_whole_search_finds_them(selector, clip, stride):
-    frames = clip[::stride]
-    for frame, observation in zip(frames, follow(selector, frames), strict=True):
-        whole = selector.observe(frame).findings
-        assert observation.findings.keys() == whole.keys()
-        assert all(np.allclose(observation.findings[key], whole[key], atol=0.5) for key in whole)
+def searched(observations):
+    return [number for number, observation in enumerate(observations) if observation is not NO_NEWS]
 
 
-def test_most_frames_are_searched_in_tiles(selector, clip, monkeypatch):
-    windows = counting(monkeypatch, Window, "cut")
-    follow(selector, clip)
-    assert np.mean([window.columns == window.rows == 47 for window in windows]) > 0.7
+def test_without_probes_every_frame_is_searched(selector, clip):
+    assert [seen.findings for seen in follow(selector, clip)] == [selector.observe(f).findings for f in clip]
 
 
-def test_a_look_alike_is_found_by_the_next_whole_search(selector, clip):
+@pytest.mark.parametrize(("fps", "expected"), [(30, [0, 1, 7, 13]), (20, [0, 1, 5, 9, 13]), (7, range(14))])
+def test_a_steady_link_is_searched_five_times_a_second_at_any_rate(selector, frame, fps, expected):
+    assert searched(follow(selector, [frame] * 14, is_confirmed=True, fps=fps)) == list(expected)
+
+
+def test_radios_that_are_not_where_they_were_foreseen_are_sought_in_every_frame(selector, clip):
+    assert searched(follow(selector, [clip[0], clip[39]] * 5, is_confirmed=True)) == list(range(10))
+
+
+def test_a_covered_camera_or_a_bad_frame_is_never_passed_over(selector, frame):
+    *_, last = follow(selector, [frame] * 3 + [np.zeros_like(frame)], is_confirmed=True)
+    assert last.moved_cameras == ["side"]
+    with pytest.raises(FrameError, match="aspect ratio"):
+        follow(selector, [frame] * 3 + [frame[:300]], is_confirmed=True)
+
+
+def test_a_look_alike_is_found_by_the_next_search(selector, clip):
     twinned = add_marker(clip[0], clip[30], selector.predict(clip[30]).detections[1].box)
-    counts = [len(seen.findings["side", "rx"]) for seen in follow(selector, [clip[0], *[twinned] * 12])]
-    assert counts[0] == 1 and set(counts[round(SEARCH_S * FPS) + 1 :]) == {2}
+    observations = follow(selector, [clip[0]] * 2 + [twinned] * 7, is_confirmed=True)
+    assert [len(observations[at].findings["side", "rx"]) for at in searched(observations)] == [1, 1, 2, 2]
+
+
+@pytest.mark.parametrize(("probes", "least", "most"), [(True, 4, 12), (False, 40, 40)])
+def test_a_tracker_searches_fewer_frames_only_while_probes_confirm_it(
+    selector, frame, monkeypatch, probes, least, most
+):
+    outlook = selector.expect(selector.observe(frame).findings)
+    radio = dict(zip(selector.site.pairs, outlook.snrs_db.tolist(), strict=True))
+    tracker, searches = BeamTracker(selector), counting(monkeypatch, Observer, "observe")
+    for now_s in np.arange(40) / FPS:
+        tracker.see(frame, now_s)
+        while probes and (wanted := tracker.probes(now_s)):
+            tracker.hear({probe.pair: radio[probe.pair] for probe in wanted}, now_s)
+        assert radio[tracker.predict(now_s).best.pair] > max(radio.values()) - 0.5
+    assert least <= len(searches) <= most
 
 
 def test_a_knocked_camera_is_aligned_anew_only_now_and_then_or_when_it_moves_again(
@@ -59,11 +88,3 @@ def test_a_knocked_camera_is_aligned_anew_only_now_and_then_or_when_it_moves_aga
     observations = follow(selector, [move(frame, right=0.02)] * 10 + [move(frame, right=0.03)])
     assert [round(seen.offsets["side"].right_px) for seen in observations] == [20] * 10 + [30]
     assert len(fits) == 3
-
-
-def test_a_detector_that_cannot_be_resized_searches_its_whole_window(clip, monkeypatch):
-    monkeypatch.setattr("beamvis.bundle.runtime.LiteNetwork.resized", lambda *_: None)
-    selector = BeamSelector(sample.BUNDLE)
-    assert [seen.findings for seen in follow(selector, clip[:5])] == [
-        selector.observe(f).findings for f in clip[:5]
-    ]

@@ -66,7 +66,7 @@ class LinkView(ABC):
         camera = self.link.cameras[name]
         if not camera.shot:
             return {"name": name, "source": camera.name, "size": None, "caption": f"{name}: {camera.fault}"}
-        height, width = camera.shot.pixels.shape[:2]
+        width, height = camera.size
         (then_s, before), (now_s, frames) = self._frames[name][0], self._frames[name][-1]
         rate = (frames - before) / max(now_s - then_s, SAMPLE_S)
         caption = f"{name}: {width} x {height}, {rate:.0f} frames a second"

@@ -93,7 +93,7 @@ class ServingView(LinkView):
             return {}
         if outage := describe_outage(self.link, camera, now_s):
             return {"caption": outage, "is_unused": True}
-        size = shot.pixels.shape[1], shot.pixels.shape[0]
+        size = self.link.cameras[camera].size
         marks = Marker(self.link, camera, size).marks([s.tracks for s in self._latest(TRAIL_SAMPLES)])
         offset = prediction.offsets.get(camera, IN_PLACE) if prediction else IN_PLACE
         if offset and offset.is_in_place:

@@ -20,6 +20,9 @@ Sightings = Mapping[tuple[str, End], Sequence[Point]]
 Centres = Mapping[tuple[str, End], Point]
 """The same, where it is known which of them is the radio."""
 
+LEAST_DETAIL = 1.5  # a frame's pixels for each of a window's. From 1 on, the answers hardly change
+LEAST_WIDTH_PX = 640  # twice a thumbnail's, and enough to keep an edge's two pixels apart
+
 
 class Surroundings(Schema):
     """Where to look for a radio that is not in its window, to tell whether it has left or is hidden."""
@@ -83,6 +86,12 @@ class CompactLayout(Schema):
         """(positions, 2): those of the surveyed positions at which that region's radio was seen."""
         points = np.array(self.surveyed, float).reshape(-1, len(self.regions), 2)[:, region_number]
         return np.asarray(points[~np.isnan(points[:, 0])])
+
+    def least_width(self, camera: str, size: Size) -> float:
+        """Of a camera's frames, for all that it shows to be found as well as in those surveyed at `size`."""
+        sides_px = [min(region.radio_size) for region in self.regions if region.camera == camera]
+        for_radios = size[0] * LEAST_DETAIL * self.voting.radio_px / min(sides_px, default=size[0])
+        return min(max(for_radios, LEAST_WIDTH_PX), size[0])
 
     def areas(self, camera: str, size: Size) -> list[tuple[End | None, Box]]:
         """Where each radio was surveyed, in the pixels of a camera's surveyed frames, which have `size`."""

@@ -1,5 +1,6 @@
 """How `paper` cuts a frame into crops, and where in it a radio must show."""
 
+import math
 from typing import Literal, cast
 
 import cv2
@@ -66,6 +67,10 @@ class PaperLayout(Schema):
     presence_tests: list[PresenceTest] = Field(min_length=1)
     evidence_cells: PositiveInt
     """A radio's evidence is the mean of its best few cells, so that one stray crop is not enough."""
+
+    def least_width(self, camera: str, size: Size) -> float:
+        """Its detector has seen the frames at one size only."""
+        return math.inf
 
     def areas(self, camera: str, size: Size) -> list[tuple[End | None, Box]]:
         """Where each radio was surveyed, in the pixels of a camera's surveyed frames, which have `size`."""
