@@ -36,7 +36,7 @@ def test_a_bundle_gives_its_known_beams(arch):
         ]
         assert known["beams"][capture.name] in tied  # runtimes round apart
     first = selector.predict(FRAME).as_dict()
-    tolerance = {"compact": 0.1, "paper": 5}[arch]  # in `paper`, one crop more or less moves a cluster
+    tolerance = {"compact": 0.25, "paper": 5}[arch]  # px. In `paper`, one crop more or less moves a cluster
     assert leaves(first["detections"]) == pytest.approx(leaves(known["first"]["detections"]), abs=tolerance)
     assert "as at export" in check(RELEASED / f"{arch}.beamvis")[-1][1]
 

@@ -18,6 +18,8 @@ class Detours:
         self._summits: tuple[Floats, list[int]] | None = None
 
     def hear(self, moment: Moment) -> None:
+        recent_s = moment.started_s - READING_S
+        self._readings = {pair: reading for pair, reading in self._readings.items() if reading[0] >= recent_s}
         for pair, reading_db in moment.readings_db.items():
             self._readings[pair] = moment.started_s, reading_db
 

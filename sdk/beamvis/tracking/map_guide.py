@@ -54,8 +54,11 @@ class MapGuide:
 
     def fade_chance(self, suspect: Suspect, now_s: float) -> float:
         """A person excuses a shortfall only on a path that was clear, and surely the link's, just before."""
+        return suspect.hazard.imminent if self._was_lately_clear(suspect, now_s) else 0.0
+
+    def _was_lately_clear(self, suspect: Suspect, now_s: float) -> bool:
         key, clear_s = self._confirmed
-        return suspect.hazard.imminent if suspect.key == key and now_s - clear_s <= PASSING_S else 0.0
+        return suspect.key == key and now_s - clear_s <= PASSING_S
 
     def slides_at(self, now_s: float) -> Shares:
         """What is believed of them before any reading at this time."""
@@ -117,12 +120,15 @@ class MapGuide:
         )
 
     def routine(self, belief: Belief, moment: Moment, advice: Advice) -> Routine | None:
-        """For the next moments, if this one has left no doubt of the suspect.
+        """For the next moments, if this one has left no doubt of the suspect, and any fade is a passing one.
 
         A station that turns needs probes for that, since a signal is too coarse to show it turning.
         """
         suspect, tx, rx, _ = belief.likeliest
-        if not belief.is_sure or advice.pair is None or (self._has_turned and not moment.is_probed):
+        was_clear = self._was_lately_clear(suspect, moment.started_s)
+        if not (belief.is_sure and was_clear) or advice.pair is None:
+            return None
+        if self._has_turned and not moment.is_probed:
             return None
         return Routine(
             key=suspect.key,
