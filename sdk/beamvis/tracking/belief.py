@@ -13,7 +13,6 @@ from beamvis.beam_grid import BeamGrid
 from beamvis.tracking.forecast import MAX_READINGS, Explanation, Forecast
 from beamvis.tracking.identity import Identity
 from beamvis.tracking.moment import Moment
-from beamvis.tracking.paths import DEPTH_DB
 from beamvis.tracking.slides import Shares
 from beamvis.tracking.suspects import Suspect
 from beamvis.vision.network import Floats
@@ -75,7 +74,6 @@ class Belief:
             astray = 1
         self._joint = joint / joint.sum()
         """(suspects, tx slides, rx slides), given that one of them is right."""
-        self._peak = [int(place) for place in np.unravel_index(joint.argmax(), joint.shape)]
         keys = [suspect.key for suspect in suspects]
         by_suspect = dict(zip(keys, self._joint.sum(axis=(1, 2)).tolist(), strict=True))
         self.identity = Identity(by_suspect, min(max(astray, LEAST_SHARE), 1 - LEAST_SHARE))
@@ -84,16 +82,10 @@ class Belief:
     @cached_property
     def likeliest(self) -> tuple[Suspect, int, int, Floats]:
         """The suspect; the numbers of its tx and rx slides; and what fades take from each pair, (pairs,)."""
-        suspect, tx, rx = self._peak
+        suspect, tx, rx = map(int, np.unravel_index(self._joint.argmax(), self._joint.shape))
         forecast, gains_db = self._forecasts[suspect], self._explanations[suspect].gains_db[:, tx, rx]
         clear_db = forecast.tx_db[:, tx, self._grid.rows] + forecast.rx_db[:, rx, self._grid.columns]
         return forecast.suspect, tx, rx, clear_db.max(axis=0) - (clear_db + gains_db[:, None]).max(axis=0)
-
-    @property
-    def lead_db(self) -> float:
-        """Of the likeliest suspect's strongest path over its next, with nobody in the way."""
-        first_db, *others_db = self._forecasts[self._peak[0]].summits_db.tolist()
-        return float(first_db - max(others_db, default=first_db - DEPTH_DB))
 
     @property
     def is_sure(self) -> bool:

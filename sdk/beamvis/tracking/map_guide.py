@@ -136,7 +136,6 @@ class MapGuide:
             since_s=moment.started_s,
             is_steady=moment.is_probed and not self._has_turned and len(belief.identity.shares) == 1,
             offset_db=self._clear_offset_db(belief, moment, advice),
-            lead_db=belief.lead_db,
         )
 
     def _clear_offset_db(self, belief: Belief, moment: Moment, advice: Advice) -> float | None:

@@ -19,8 +19,6 @@ STEADY_S = 1.0  # the same for a steady link
 OPENING_S = 0.2  # more, for which it still says what to probe first: a slow camera's next frame
 TIE_DB = 0.3  # a pair this near to the best on the map may well measure higher
 MISFIT_DB = 0.5  # half of the loss that probes are spent to avoid, and over three times a reading's noise
-FADE_DB = 2.5  # no steady station loses this much in `ROUTINE_S` by moving
-RIVAL_DB = 5.0  # a faded path that is still this far above the next is the best, whatever the map's errors
 
 
 class Routine(NamedTuple):
@@ -33,8 +31,6 @@ class Routine(NamedTuple):
     """Whether probes watch over a lone station that has never turned."""
     offset_db: float | None
     """How far the readings were above that map; `None` if they did not fit it, as in a fade."""
-    lead_db: float
-    """Of the strongest path over the next, on the map."""
 
     @property
     def until_s(self) -> float:
@@ -74,28 +70,21 @@ class Routine(NamedTuple):
             wanted = [best] if in_use is None else [best, in_use]
             return Advice(outlook, None, probes=tuple(dict.fromkeys(wanted)))
 
-        if leader is None:
-            is_usual = self.holds(moment.started_s) and not moment.is_probed
-            return self.without_readings(outlook, in_use) if is_usual else None
-
-        above_db = moment.readings_db[leader] - clear_db.item(leader)
+        if not self.holds(moment.started_s):
+            return None
+        if leader is not None and not self._fits(moment.readings_db[leader] - clear_db.item(leader), moment):
+            return None
         if not moment.is_probed:
-            return self.without_readings(outlook, in_use) if self._fits(above_db, moment) else None
-        is_near_best = clear_db[leader] >= clear_db[best] - TIE_DB
-        if is_near_best and (self._fits(above_db, moment) or self._is_harmless_fade(-above_db, moment)):
-            return Advice(outlook, strongest(moment.readings_db, in_use))
-        return None
+            return self.without_readings(outlook, in_use)
+        if leader is None or clear_db[leader] < clear_db[best] - TIE_DB:
+            return None
+        return Advice(outlook, strongest(moment.readings_db, in_use))
 
     def _fits(self, above_db: float, moment: Moment) -> bool:
         """A reading may be about as far above the map as before, or have come nearer to it."""
-        if self.offset_db is None or moment.started_s > self.until_s:
-            return False
+        assert self.offset_db is not None
         margin_db = MISFIT_DB + (0 if moment.is_probed else SIGNAL_ERROR_DB)
         return min(self.offset_db, 0) - margin_db <= above_db <= max(self.offset_db, 0) + margin_db
-
-    def _is_harmless_fade(self, depth_db: float, moment: Moment) -> bool:
-        is_recent = moment.started_s <= self.since_s + ROUTINE_S
-        return self.is_steady and is_recent and FADE_DB <= depth_db <= self.lead_db - RIVAL_DB
 
 
 class RoutineSight(NamedTuple):

@@ -155,7 +155,7 @@ def test_on_a_changed_channel_it_is_never_far_behind_the_radio_alone(name, selec
     grid = BeamGrid(PAIRS, selector.site.codebooks)
     alone = Judge([run], sectors=41).ride(lambda run: left_alone(Habit(1, fall_db=3, look_db=0.5), run, grid))
     probed, stock = ride(run, selector=selector), ride(run, with_signal, selector)
-    assert probed.within_1db >= alone.within_1db - 0.05 and probed.measurements < 2 * alone.measurements + 1
+    assert probed.within_1db >= alone.within_1db - 0.05 and probed.measurements < 2 * alone.measurements + 1.5
     assert stock.within_1db >= alone.within_1db - 0.1
 
 
@@ -175,3 +175,9 @@ def test_it_trusts_the_map_again_once_the_channel_is_back():
     )
     steps = list(with_probes(BeamTracker(SELECTOR), run, PAIRS))
     assert any(step.swept for step in steps[:60]) and not any(step.swept for step in steps[90:])
+
+
+def test_a_sudden_fall_with_nobody_in_sight_is_not_sat_out_as_a_fade():
+    nudged = CHANGES["access point nudged"]
+    run = make_run(SELECTOR, ROUTE, lambda n, at: nudged(at) if n >= 20 else snrs_db(at))
+    assert ride(run).within_1db >= 1 - 3.5 / len(run)
