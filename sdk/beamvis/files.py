@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from beamvis.errors import BeamvisError
+from beamvis.memory import within_memory
 
-MAX_TEXT_BYTES = 512 * 2**20
+MAX_TEXT_BYTES = within_memory(512 * 2**20, bytes_each=5)  # short rows of sweeps take over 3 while sorted
+MAX_WHOLE_BYTES = within_memory(MAX_TEXT_BYTES, bytes_each=40)  # for JSON and TOML, which are parsed whole
 GUESSED_BYTES = 2**20
 SCRATCH_PREFIX = ".beamvis-"
 BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -30,10 +32,10 @@ class TextFile:
     error: type[BeamvisError]
 
     @classmethod
-    def at(cls, path: Path, error: type[BeamvisError]) -> "TextFile":
+    def at(cls, path: Path, error: type[BeamvisError], max_bytes: int) -> "TextFile":
         with _explained(path, error), path.open("rb") as file:
-            if (size := path.stat().st_size) > MAX_TEXT_BYTES:
-                raise error(f"{path}: expected at most {MAX_TEXT_BYTES >> 20} MB, found {size >> 20} MB")
+            if (size := path.stat().st_size) > max_bytes:
+                raise error(f"{path}: expected at most {max_bytes >> 20} MB, found {size >> 20} MB")
             start = file.read(len(codecs.BOM_UTF8))
             mark = next((mark for mark in (codecs.BOM_UTF8, *BYTE_ORDERS) if start.startswith(mark)), b"")
             file.seek(len(mark))
@@ -69,7 +71,7 @@ def _explained(path: Path, error: type[BeamvisError]) -> Iterator[None]:
 
 
 def read_text(path: Path, error: type[BeamvisError] = BeamvisError) -> str:
-    with TextFile.at(path, error).open() as text:
+    with TextFile.at(path, error, MAX_WHOLE_BYTES).open() as text:
         return text.read()
 
 

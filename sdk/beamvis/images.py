@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from beamvis.errors import FrameError
 from beamvis.files import replacing
+from beamvis.memory import within_memory
 
 Frame = NDArray[np.uint8]
 Size = tuple[int, int]
 """Width and height in pixels."""
 
 GREEN = 1  # the same channel in BGR and RGB, and the least noisy
-MAX_PIXELS = 120_000_000
+MAX_PIXELS = within_memory(120_000_000, bytes_each=16)  # decoding takes up to 9, beside the frame before
 REDUCTIONS = {1: cv2.IMREAD_COLOR, 2: cv2.IMREAD_REDUCED_COLOR_2, 4: cv2.IMREAD_REDUCED_COLOR_4}
 ASPECT_TOLERANCE = 0.01  # 854 x 480 passes for 16:9
 
@@ -65,10 +66,10 @@ def decode_image(data: bytes, max_pixels: int = MAX_PIXELS, reduction: int = 1) 
         raise FrameError("expected a JPEG, PNG, BMP, TIFF or WebP picture") from None
     if width * height > max_pixels:
         raise FrameError(f"expected at most {max_pixels:,} pixels, found {width} x {height}")
-    with suppress(cv2.error):
+    with suppress(cv2.error, MemoryError):
         if (frame := cv2.imdecode(np.frombuffer(data, np.uint8), REDUCTIONS[reduction])) is not None:
             return cast(Frame, frame)
-    raise FrameError(f"the picture of {width} x {height} is damaged, or too long for OpenCV")
+    raise FrameError(f"the picture of {width} x {height} is damaged, or too large for OpenCV to decode")
 
 
 def check_frame(frame: object, camera: str, size: Size) -> Frame:

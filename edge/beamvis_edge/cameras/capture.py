@@ -21,12 +21,13 @@ import numpy as np
 
 from beamvis.errors import FrameError
 from beamvis.images import Frame, decode_image
+from beamvis.memory import within_memory
 from beamvis_edge.cameras.settings import CameraError, CameraSettings
 from beamvis_edge.cameras.shot import part_of
 from beamvis_edge.cameras.sources import open_source
 
 SLOTS = 6
-MAX_PIXELS = 50_000_000
+MAX_PIXELS = within_memory(50_000_000, bytes_each=48)  # the slots and decoding take up to 27
 MAX_DECODING_S = 0.8  # a frame that took longer, as when this process was paused, is too old to use
 MAX_DAMAGED = 10  # pictures in a row. One now and then is passed over
 

@@ -18,10 +18,11 @@ from beamvis.bundle.formats import FORMAT, check_format, migrate
 from beamvis.bundle.manifest import Manifest
 from beamvis.errors import BundleError
 from beamvis.files import replacing
+from beamvis.memory import within_memory
 from beamvis.schema import read_json, validate
 from beamvis.vision.network import Floats, Network
 
-MAX_BYTES = 256 * 2**20
+MAX_BYTES = within_memory(256 * 2**20, bytes_each=8)  # each of a daemon's interpreters repacks its weights
 MAX_MEMBERS = 1024
 MANIFEST, CHECKSUMS = "manifest.json", "checksums.json"
 SAMPLE_TOLERANCE = 0.05

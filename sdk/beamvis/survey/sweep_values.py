@@ -27,8 +27,9 @@ class SweepValues(Mapping[str, NDArray[np.float64]]):
         if (captures[1:] < captures[:-1]).any():
             order = np.argsort(captures, kind="stable")
             captures.sort()
-            self._pairs = self._pairs[order]
-            self._snrs_db = None if self._snrs_db is None else self._snrs_db[order]
+            self._pairs[:] = self._pairs[order]
+            if self._snrs_db is not None:
+                self._snrs_db[:] = self._snrs_db[order]
         starts = np.searchsorted(captures, np.arange(len(names) + 1, dtype=captures.dtype)).tolist()
         self._spans = {name: slice(*span) for name, span in zip(names, pairwise(starts), strict=True)}
 

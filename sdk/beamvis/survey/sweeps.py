@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from beamvis.codebook import MAX_BEAM_NUMBER, Codebook
 from beamvis.errors import SurveyError
+from beamvis.memory import within_memory
 from beamvis.prediction import ENDS, End, Pair
 from beamvis.survey.columns import BEAM_COLUMNS, MISNAMED, REQUIRED_COLUMNS
 from beamvis.survey.row import Row
@@ -18,7 +19,7 @@ from beamvis.survey.sweep_values import Samples, SweepValues
 from beamvis.survey.table import Names, Table
 
 MAX_PAIRS = 16_384
-MAX_CELLS = 100_000_000  # captures x pairs
+MAX_CELLS = within_memory(100_000_000, bytes_each=16)  # captures x pairs. `evaluate` keeps 4 bytes of each
 MAX_WINNERS = 4  # different pairs that radios at rest choose, in a typical capture
 
 

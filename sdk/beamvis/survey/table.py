@@ -11,10 +11,12 @@ from itertools import chain, islice
 from pathlib import Path
 
 from beamvis.errors import SurveyError
-from beamvis.files import TextFile, replacing
+from beamvis.files import MAX_TEXT_BYTES, TextFile, replacing
+from beamvis.memory import within_memory
 from beamvis.survey.columns import DECIMAL_COLUMNS
 from beamvis.survey.row import FORMULA, Block, Cells, Row
 
+MAX_NAMES = within_memory(5_000_000, bytes_each=10_000)  # `evaluate` keeps about 5 KB of each capture
 DELIMITERS = ",;\t|"
 MAX_TITLE_LINES, MAX_HEADER = 20, 100_000
 BLOCK_CHARACTERS = 16_000  # few enough for their cells to stay in the processor's cache
@@ -29,7 +31,7 @@ class Table:
 
     def __init__(self, path: Path, required: Sequence[str]) -> None:
         self.path = path
-        self._file = TextFile.at(path, SurveyError)
+        self._file = TextFile.at(path, SurveyError, MAX_TEXT_BYTES)
         self._key = required[0]
         with self._file.open() as lines:
             self._titles, self.delimiter, self.header = self._find_header(lines, required)
@@ -173,6 +175,8 @@ class Names(dict[str, str]):
         self._by_key = {name_key(name): name for name in known}
 
     def __missing__(self, text: str) -> str:
+        if len(self._by_key) >= MAX_NAMES and name_key(text) not in self._by_key:
+            raise SurveyError(f"expected at most {MAX_NAMES:,} captures, groups or cameras in a survey")
         return self.setdefault(text, self._by_key.setdefault(name_key(text), text))
 
 

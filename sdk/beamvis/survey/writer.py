@@ -30,7 +30,7 @@ from beamvis.survey.new_rows import (
 from beamvis.survey.reader import Capture, Survey, codebook_path, open_table
 from beamvis.survey.row import Row
 from beamvis.survey.sweeps import MAX_CELLS, MAX_PAIRS, Sweeps, read_sweeps
-from beamvis.survey.table import Names, Table, name_key, write_table
+from beamvis.survey.table import MAX_NAMES, Names, Table, name_key, write_table
 
 LOCK = ".lock"
 
@@ -82,7 +82,7 @@ class SurveyWriter:
             too_long = any(
                 (self.folder / f).stat().st_size + len(additions[f]) > MAX_TEXT_BYTES for f in rows
             )
-            if too_long or len(pairs) * swept > MAX_CELLS:
+            if too_long or swept > MAX_NAMES or len(pairs) * swept > MAX_CELLS:
                 raise SurveyError(f"{self.folder} holds all the sweeps that one survey may; use a new folder")
             self._take_room([*additions.values(), *(picture.content for picture in pictures.values())])
             for picture in pictures.values():
