@@ -63,7 +63,8 @@ def _file(settings: CameraSettings) -> Iterator[Grabbed]:
     fps = settings.fps or capture.get(cv2.CAP_PROP_FPS)
     if count < 1 or not fps > 0:
         raise CameraError("the file states no length or frame rate")
-    if capture.get(cv2.CAP_PROP_FOURCC) == MOTION_JPEG:
+    is_upright = not capture.get(cv2.CAP_PROP_ORIENTATION_META)  # or else OpenCV must decode it, to turn it
+    if is_upright and capture.get(cv2.CAP_PROP_FOURCC) == MOTION_JPEG:
         capture.set(cv2.CAP_PROP_FORMAT, UNDECODED)
     position = 0  # the frame that the next grab gives
     while True:

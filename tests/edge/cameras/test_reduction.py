@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import struct
 import time
 
 import cv2
@@ -27,12 +28,16 @@ async def soon(condition):
         await asyncio.sleep(0.02)
 
 
+def write_motion_jpeg(path, frame):
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 30, frame.shape[1::-1])
+    for _ in range(5):
+        writer.write(frame)
+    writer.release()
+
+
 def test_the_reduction_follows_the_reader_that_needs_most(tmp_path, frame):
     large = cv2.resize(frame, (1600, 1200))
-    writer = cv2.VideoWriter(str(tmp_path / "a.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 30, (1600, 1200))
-    for _ in range(5):
-        writer.write(large)
-    writer.release()
+    write_motion_jpeg(tmp_path / "a.avi", large)
     camera = Camera("side", CameraSettings(source=str(tmp_path / "a.avi")))
 
     async def watch():
@@ -45,6 +50,21 @@ def test_the_reduction_follows_the_reader_that_needs_most(tmp_path, frame):
 
     asyncio.run(watch())
     assert (camera.size, camera.restarts) == ((1600, 1200), 0)
+
+
+def test_a_file_that_was_filmed_upside_down_is_turned_upright(tmp_path, frame):
+    write_motion_jpeg(path := tmp_path / "a.mov", cv2.rotate(frame, cv2.ROTATE_180))
+    upright, turned = (struct.pack(">5i", one, 0, 0, 0, one) for one in (1 << 16, -1 << 16))
+    before, _, after = path.read_bytes().rpartition(upright)  # the track's display matrix
+    path.write_bytes(before + turned + after)
+    camera = Camera("side", CameraSettings(source=str(path)))
+
+    async def watch():
+        async with background(camera.run()):
+            await soon(lambda: camera.shot)
+            assert cv2.absdiff(camera.shot.pixels, frame).mean() < 3
+
+    asyncio.run(watch())
 
 
 @pytest.mark.parametrize(("learns", "reduction"), [(False, 2), (True, 1)])
