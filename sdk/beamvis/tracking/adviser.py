@@ -182,10 +182,12 @@ class Adviser:
         return None
 
     def _by_routine(self, state: MomentState) -> Advice | None:
-        if state.routine:
-            routine, suspect, outlook = state.routine
-            if advice := routine.advise(outlook, state.moment, self.in_use):
-                return self._with_scout(state, self._with_detour(state.moment, suspect, advice))
+        if state.routine and self._guide:
+            (routine, suspect, outlook), moment = state.routine, state.moment
+            if advice := routine.advise(outlook, moment, self.in_use):
+                if moment.is_probed and advice.pair is not None:
+                    self._guide.confirm(suspect, moment.started_s)
+                return self._with_scout(state, self._with_detour(moment, suspect, advice))
         state.routine = None
         return None
 

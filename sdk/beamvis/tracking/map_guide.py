@@ -65,10 +65,14 @@ class MapGuide:
         tx, rx = (axis.transition(max(now_s - self._heard_s, 0), self._has_turned) for axis in self._axes)
         return np.asarray(tx @ self._slides @ rx.T)
 
+    def confirm(self, suspect: Suspect, now_s: float) -> None:
+        """The readings show that it is the link, and that its strongest path is clear."""
+        self._confirmed = suspect.key, now_s
+
     def remember(self, belief: Belief, now_s: float) -> None:
         self._slides, self._heard_s = belief.slides, now_s
         if suspect := belief.confirmed:
-            self._confirmed = suspect.key, now_s
+            self.confirm(suspect, now_s)
         marginals = self._slides.sum(axis=1), self._slides.sum(axis=0)
         for axis, shares, step_deg in zip(self._axes, marginals, self._grid.steps_deg, strict=True):
             is_turned = np.abs(axis.offsets) * step_deg > TURNED_DEG

@@ -165,6 +165,21 @@ def test_a_long_fade_costs_sweeps_only_if_nobody_was_seen_to_cause_it():
     assert sweeps(SELECTOR, 4) >= 1  # by then they may be standing beside what blocks it
 
 
+@pytest.mark.parametrize("start", [24, 31, 38])
+def test_a_sudden_fade_is_excused_from_the_last_probe_and_not_the_last_weighing(start):
+    def people(n):
+        return [(3.2, 3, 0, 0)] * (n >= start)
+
+    places = np.tile(STATION, (start + 70, 1))
+    run = make_run(SELECTOR, places, lambda n, at: snrs_db(at, people=[one[:2] for one in people(n)]))
+    run = [
+        t._replace(arrivals=[(with_people(o, s, *people(n)), s) for o, s in t.arrivals])
+        for n, t in enumerate(run)
+    ]
+    swept = [step.swept for step in with_probes(BeamTracker(SELECTOR), run, PAIRS)]
+    assert (swept.index(True, start) - start) / 20 == pytest.approx(3, abs=0.15)
+
+
 def test_a_foreseen_fade_does_not_hand_the_link_to_a_look_alike():
     twin = np.array([2.5, 4])  # from which that pair would give about as much as it does in the fade
 
