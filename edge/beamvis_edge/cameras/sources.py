@@ -37,7 +37,11 @@ def _rtsp(settings: CameraSettings) -> Iterator[Grabbed]:
 
 def _http(settings: CameraSettings) -> Iterator[Grabbed]:
     for picture in motion_jpeg.pictures(settings):
-        yield partial(lambda picture, _: cast(bytes, picture), picture)
+        yield partial(_undecoded, picture)
+
+
+def _undecoded(picture: bytes, _: Frame | None) -> bytes:
+    return picture
 
 
 def _device(settings: CameraSettings) -> Iterator[Grabbed]:

@@ -40,14 +40,14 @@ class Scene:
         known = _cameras_of(observation) & self._newest.keys()
         return max((self._newest[camera][0] for camera in known), default=-math.inf)
 
-    def look(self, frames: Frames, taken_s: float, is_confirmed: bool = False) -> Observation:
+    def look(self, frames: Frames, taken_s: float, is_steady: bool = False) -> Observation:
         """The slow work before `see`. It may be done on another thread, while the rest is in use.
 
-        If the one link's beam `is_confirmed` by probes at each moment, fewer frames need be searched.
+        If the one link `is_steady`, so that probes confirm each moment, fewer frames are searched.
         """
-        is_steady = is_confirmed and self._suspects.is_steady
+        may_pass_over = is_steady and self._suspects.is_foreseen
         wants_people = self._lookout is not None and self._lookout.is_due(taken_s)
-        observation = self._attention.observe(frames, taken_s, is_steady, wants_people)
+        observation = self._attention.observe(frames, taken_s, may_pass_over, wants_people)
         return self._find_people(observation, taken_s)
 
     def _find_people(self, observation: Observation, taken_s: float) -> Observation:

@@ -56,7 +56,7 @@ class Sight(NamedTuple):
 class Suspects(Protocol):
     walkers: Walkers
     """The people who were last seen."""
-    is_steady: bool
+    is_foreseen: bool
     """Whether there are radios in view, and all that was seen of them lately had been foreseen."""
 
     def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None: ...
@@ -80,7 +80,7 @@ class LatestSuspect:
         self._selector = selector
         self._taken_s = self._until_s = -math.inf
         self._sight = Sight([])
-        self.is_steady = False
+        self.is_foreseen = False
         self.walkers = Walkers.nobody(-math.inf)
 
     def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None:
@@ -110,7 +110,7 @@ class TrackedSuspects:
         self._crowds: deque[tuple[int, float]] = deque()
         """The most settled tracks that one region has had since each time; a sliding-window maximum."""
         self.walkers = Walkers.nobody(-math.inf)
-        self.is_steady = False
+        self.is_foreseen = False
         self._sight: tuple[float, Sight] | None = None
         """The last that was asked for, with its time, until more is seen."""
 
@@ -131,7 +131,7 @@ class TrackedSuspects:
                 settled = [t for t in tracks.alive(taken_s) if t.seen_s == taken_s >= t.born_s + SETTLED_S]
                 self._count(len(settled), taken_s)
         in_view = [tracks for tracks in self._tracks if tracks.alive(taken_s)]
-        self.is_steady = bool(in_view) and all(tracks.is_steady for tracks in in_view)
+        self.is_foreseen = bool(in_view) and all(tracks.is_foreseen for tracks in in_view)
 
     def at(self, now_s: float) -> Sight:
         if not self._sight or self._sight[0] != now_s:

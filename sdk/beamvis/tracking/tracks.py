@@ -12,7 +12,7 @@ from beamvis.tracking.motion import GAITS, Motion, Sighting
 HIDDEN_S = 0.7  # a person passes before a radio in half a second. Later, a straight line is a guess
 MAX_TRACKS = 8
 GATE, GATE_DEVIATIONS = 0.6, 3.0  # a sighting continues a track within this, and so many of its deviations
-STEADY_MISS = 0.3  # a few cm of a marker, and well within a beam from any usual distance
+FORESEEN_MISS = 0.3  # a few cm of a marker, and well within a beam from any usual distance
 MISS_MEMORY = 0.97  # for each sighting, so that about the last 30 decide between the gaits
 
 
@@ -44,7 +44,7 @@ class Tracks:
     def __init__(self) -> None:
         self.frame_s = -math.inf
         """When the newest frame was taken."""
-        self.is_steady = False
+        self.is_foreseen = False
         """Whether that frame showed every track where it was foreseen, and nothing else."""
         self._serves_s = 0.0
         self._tracks: list[Track] = []
@@ -81,8 +81,8 @@ class Tracks:
         for gap, at, track in sorted(matches, key=lambda match: match[0]):
             if at in unmatched and track.seen_s < taken_s:
                 self._continue(track, unmatched.pop(at), taken_s)
-                foreseen += gap < STEADY_MISS
-        self.is_steady = foreseen == len(tracks) == len(sightings)
+                foreseen += gap < FORESEEN_MISS
+        self.is_foreseen = foreseen == len(tracks) == len(sightings)
         for sighting in unmatched.values():
             motions = [Motion.starting(gait, sighting) for gait in GAITS]
             tracks.append(Track(next(self._numbers), taken_s, taken_s, motions))

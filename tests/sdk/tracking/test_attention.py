@@ -4,12 +4,13 @@ import cv2
 import numpy as np
 import pytest
 
-from beamvis import BeamTracker
+from beamvis import BeamSelector, BeamTracker
 from beamvis.errors import FrameError
 from beamvis.tracking.attention import NO_NEWS
 from beamvis.tracking.scene import Scene
 from beamvis.vision.observer import Observer
 from beamvis.vision.view.landmarks import Matcher
+from beamvis_edge import demo
 from disturbances import add_marker, move
 from room_clip import VIDEO
 
@@ -28,10 +29,10 @@ def counting(monkeypatch, owner, method):
     return calls
 
 
-def follow(selector, frames, is_confirmed=False, fps=FPS):
+def follow(selector, frames, is_steady=False, fps=FPS):
     scene, observations = Scene(selector), []
     for number, frame in enumerate(frames):
-        observations.append(scene.look(frame, number / fps, is_confirmed))
+        observations.append(scene.look(frame, number / fps, is_steady))
         scene.see(observations[-1], number / fps)
     return observations
 
@@ -46,23 +47,23 @@ def test_without_probes_every_frame_is_searched(selector, clip):
 
 @pytest.mark.parametrize(("fps", "expected"), [(30, [0, 1, 7, 13]), (20, [0, 1, 5, 9, 13]), (7, range(14))])
 def test_a_steady_link_is_searched_five_times_a_second_at_any_rate(selector, frame, fps, expected):
-    assert searched(follow(selector, [frame] * 14, is_confirmed=True, fps=fps)) == list(expected)
+    assert searched(follow(selector, [frame] * 14, is_steady=True, fps=fps)) == list(expected)
 
 
 def test_radios_that_are_not_where_they_were_foreseen_are_sought_in_every_frame(selector, clip):
-    assert searched(follow(selector, [clip[0], clip[39]] * 5, is_confirmed=True)) == list(range(10))
+    assert searched(follow(selector, [clip[0], clip[39]] * 5, is_steady=True)) == list(range(10))
 
 
 def test_a_covered_camera_or_a_bad_frame_is_never_passed_over(selector, frame):
-    *_, last = follow(selector, [frame] * 3 + [np.zeros_like(frame)], is_confirmed=True)
+    *_, last = follow(selector, [frame] * 3 + [np.zeros_like(frame)], is_steady=True)
     assert last.moved_cameras == ["side"]
     with pytest.raises(FrameError, match="aspect ratio"):
-        follow(selector, [frame] * 3 + [frame[:300]], is_confirmed=True)
+        follow(selector, [frame] * 3 + [frame[:300]], is_steady=True)
 
 
 def test_a_look_alike_is_found_by_the_next_search(selector, clip):
     twinned = add_marker(clip[0], clip[30], selector.predict(clip[30]).detections[1].box)
-    observations = follow(selector, [clip[0]] * 2 + [twinned] * 7, is_confirmed=True)
+    observations = follow(selector, [clip[0]] * 2 + [twinned] * 7, is_steady=True)
     assert [len(observations[at].findings["side", "rx"]) for at in searched(observations)] == [1, 1, 2, 2]
 
 
@@ -88,3 +89,12 @@ def test_a_knocked_camera_is_aligned_anew_only_now_and_then_or_when_it_moves_aga
     observations = follow(selector, [move(frame, right=0.02)] * 10 + [move(frame, right=0.03)])
     assert [round(seen.offsets["side"].right_px) for seen in observations] == [20] * 10 + [30]
     assert len(fits) == 3
+
+
+def test_a_fixed_radio_is_told_in_each_frames_own_pixels_when_their_size_changes():
+    selector, frame = BeamSelector(demo.BUNDLE), cv2.VideoCapture(str(demo.VIDEO)).read()[1]
+    large, small = (
+        seen.detections[0] for seen in follow(selector, [cv2.resize(frame, None, fx=2, fy=2), frame])
+    )
+    assert small.device == "tx"
+    assert (small.x, small.y) == pytest.approx((large.x / 2, large.y / 2), abs=1)
