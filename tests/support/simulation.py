@@ -167,6 +167,7 @@ class Simulation:
         self._in_thread = False
         self._selector = selector = make_selector(has_snr, **(site or {}))
         selector.site.cameras["top"] = SimpleNamespace(size=PIXELS.shape[1::-1])
+        selector.observer.check_frames = dict
         selector.observer.observe = self._observe
         self._settings = LinkSettings(cameras={"top": {"source": "0", "delay_ms": delay_ms}}, **settings)
         self._make_radios = lambda link, place: Radios(link, _held(alter, place), measures, release_s)
