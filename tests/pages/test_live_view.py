@@ -144,7 +144,7 @@ def test_the_demo_shows_tracks_the_path_a_warning_and_the_last_minute(rig):
         page.wait_for_function("() => document.querySelector('polyline.track.rx')?.points.length > 5")
         page.wait_for_function("() => document.querySelector('polyline.path:is(.warned, .blocked)')")
         page.wait_for_function("() => document.querySelector('.levels rect.warned')")
-        assert page.evaluate("document.querySelector('.measurements polyline').points.length") > 5
+        page.wait_for_function("() => document.querySelector('.measurements polyline')?.points.length > 5")
         assert page.locator(".levels polyline").count()
         assert_fits(page)
 
