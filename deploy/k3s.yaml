@@ -21,7 +21,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: daemon
-          image: localhost/beamvis:0.1.0 # as podman names it; or your own registry's
+          image: localhost/beamvis:0.2.0 # as podman names it; or your own registry's
           imagePullPolicy: IfNotPresent
           # They ask after the server, not a link: agents must reach a daemon whose camera is down.
           startupProbe:
@@ -72,7 +72,7 @@ spec:
       terminationGracePeriodSeconds: 45 # for a call to the radio that hangs, and the release after it
       containers:
         - name: agent
-          image: localhost/beamvis:0.1.0 # as podman names it; or your own registry's
+          image: localhost/beamvis:0.2.0 # as podman names it; or your own registry's
           imagePullPolicy: IfNotPresent
           args: [beamvis-agent]
           resources:
