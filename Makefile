@@ -22,6 +22,7 @@ lint: .venv/ready .venv-proto/ready
 	.venv/bin/lint-imports --no-cache
 	.venv-proto/bin/buf lint proto
 	.venv-proto/bin/buf breaking proto --against tests/released/0.1.0/proto
+	.venv-proto/bin/buf breaking proto --against tests/released/0.2.0/proto
 	rm -rf build/proto && $(MAKE) --no-print-directory proto GENERATED=build/proto
 	diff -r -x __init__.py -x __pycache__ build/proto/beamvis_edge/v1 edge/beamvis_edge/v1
 

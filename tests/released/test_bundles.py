@@ -1,20 +1,17 @@
+import csv
 import json
 import zipfile
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
-from beamvis import BeamSelector, BeamvisError, Reason
+from beamvis import BeamSelector, BeamTracker, BeamvisError, Reason
 from beamvis.bundle.archive import Bundle, _checksums
 from beamvis.bundle.formats import FORMAT
 from beamvis.evaluation.board import check
-from beamvis.survey import Survey
+from releases import COMPACT, STORED, WARNING
 
-RELEASED = Path(__file__).with_name("0.1.0")
-ANSWERS = json.loads((RELEASED / "answers.json").read_text())
-DRAWN = Survey.load(RELEASED / "drawn")
-FRAME = DRAWN.frame(DRAWN.captures[0], "front")
+FRAME = COMPACT.frames()["c000"]
 
 
 def leaves(value):
@@ -26,37 +23,58 @@ def leaves(value):
     return [value]
 
 
-@pytest.mark.parametrize("arch", ANSWERS)
-def test_a_bundle_gives_its_known_beams(arch):
-    selector, known = BeamSelector(RELEASED / f"{arch}.beamvis"), ANSWERS[arch]
-    for capture in DRAWN.captures:
-        prediction = selector.predict(DRAWN.frame(capture, "front"))
+@pytest.mark.parametrize("stored", STORED, ids=str)
+def test_a_bundle_gives_its_known_beams(stored):
+    selector, known = BeamSelector(stored.bundle), stored.answers()
+    predictions = {name: selector.predict(frame) for name, frame in stored.frames().items()}
+    for name, prediction in predictions.items():
         tied = [
             list(c.pair) for c in prediction.candidates if c.probability > 0.8 * prediction.best.probability
         ]
-        assert known["beams"][capture.name] in tied  # runtimes round apart
-    first = selector.predict(FRAME).as_dict()
-    tolerance = {"compact": 0.25, "paper": 5}[arch]  # px. In `paper`, one crop more or less moves a cluster
-    assert leaves(first["detections"]) == pytest.approx(leaves(known["first"]["detections"]), abs=tolerance)
-    assert "as at export" in check(RELEASED / f"{arch}.beamvis")[-1][1]
+        assert known["beams"][name] in tied  # runtimes round apart
+    first = next(iter(predictions.values())).as_dict()
+    tolerance_px = {"compact": 0.25, "paper": 5}[stored.arch]  # in `paper`, one more crop moves a cluster
+    assert leaves(first["detections"]) == pytest.approx(
+        leaves(known["first"]["detections"]), abs=tolerance_px
+    )
+    assert "as at export" in check(stored.bundle)[-1][1]
 
 
-@pytest.mark.parametrize("arch", ANSWERS)
-def test_a_bundle_opens_whole_and_keeps_its_identity_in_the_present_format(tmp_path, arch):
-    old = Bundle.load(RELEASED / f"{arch}.beamvis")
+def test_a_bundle_expects_its_known_snr():
+    selector = BeamSelector(WARNING.bundle)
+    snr_db = {name: selector.predict(frame).best.snr_db for name, frame in WARNING.frames().items()}
+    assert snr_db == pytest.approx(WARNING.answers()["snr_db"], abs=0.5)  # two steps of the int8 output
+
+
+def test_a_bundle_warns_of_a_blockage_before_it_begins():
+    """The path is clear at first, and then somebody steps into it."""
+    tracker, frames = BeamTracker(BeamSelector(WARNING.bundle)), WARNING.frames()
+    with (WARNING.survey().folder / "truth.csv").open() as file:
+        onset = next(n for n, row in enumerate(csv.DictReader(file)) if float(row["blocked_db"]) >= 10)
+    warnings = []
+    for capture in WARNING.survey().captures[:onset]:
+        tracker.see(frames[capture.name], capture.time_s)
+        warnings.append(tracker.blockage(capture.time_s))
+    assert not any(warnings[: onset // 2])
+    assert any(warning and warning.in_s > 0 for warning in warnings)
+
+
+@pytest.mark.parametrize("stored", STORED, ids=str)
+def test_a_bundle_opens_whole_and_keeps_its_identity_in_the_present_format(tmp_path, stored):
+    old = Bundle.load(stored.bundle)
     old.save(tmp_path / "new.beamvis")
     new = Bundle.load(tmp_path / "new.beamvis")
-    assert (old.stored_format, new.stored_format) == (1, FORMAT)
-    assert old.identity == new.identity == ANSWERS[arch]["identity"] and old.manifest == new.manifest
-    stored = json.loads(zipfile.ZipFile(RELEASED / f"{arch}.beamvis").read("manifest.json"))
-    assert not Counter(leaves(stored | {"format": FORMAT})) - Counter(
+    assert (old.stored_format, new.stored_format) == (stored.format, FORMAT)
+    assert old.identity == new.identity == stored.answers()["identity"] and old.manifest == new.manifest
+    manifest = json.loads(zipfile.ZipFile(stored.bundle).read("manifest.json"))
+    assert not Counter(leaves(manifest | {"format": FORMAT})) - Counter(
         leaves(new.manifest.model_dump(mode="json"))
     )
 
 
 def edited(tmp_path, change):
-    """The compact bundle in the present format, with its manifest changed."""
-    Bundle.load(RELEASED / "compact.beamvis").save(path := tmp_path / "edited.beamvis")
+    """The first release's compact bundle in the present format, with its manifest changed."""
+    Bundle.load(COMPACT.bundle).save(path := tmp_path / "edited.beamvis")
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist() if name != "checksums.json"}
     change(manifest := json.loads(members["manifest.json"]))
