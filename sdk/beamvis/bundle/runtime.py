@@ -1,5 +1,8 @@
 """Running one TFLite network, on LiteRT or on its predecessor, tflite-runtime."""
 
+import ctypes
+import os
+import weakref
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
@@ -48,8 +51,16 @@ class LiteNetwork:
         delegate_options: Mapping[str, str] | None = None,
         input_shape: Sequence[int] | None = None,
     ) -> None:
-        runtime = load_runtime()
         self._model, self._is_delegated = model, bool(delegate)
+        self._settings = threads, delegate, delegate_options, input_shape
+        self._start()
+        if threads > 1:
+            _WITH_THREADS.add(self)
+
+    def _start(self) -> None:
+        """Make the interpreter."""
+        threads, delegate, delegate_options, input_shape = self._settings
+        runtime = load_runtime()
         try:
             delegates = [runtime.load_delegate(delegate, dict(delegate_options or {}))] if delegate else []
         except (AttributeError, OSError, ValueError) as failure:
@@ -59,7 +70,7 @@ class LiteNetwork:
         resolver = resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES if delegate else resolvers.AUTO
         try:
             self._interpreter = runtime.Interpreter(
-                model_content=model,
+                model_content=self._model,
                 num_threads=threads,
                 experimental_delegates=delegates,
                 experimental_op_resolver_type=resolver,
@@ -88,6 +99,16 @@ class LiteNetwork:
         scale, zero = taken["quantization"]
         levels = np.arange(256, dtype=np.uint8).view(np.int8).astype(np.float32)  # by their bits
         self._values = (levels - zero) * np.float32(scale) if scale else None
+        self._has_lost_threads = False
+
+    def abandon_interpreter(self) -> None:
+        """In a forked child, which lacks the interpreter's threads. The next call makes a new interpreter.
+
+        Running or freeing the old one would wait for those threads for ever. A reference that is never
+        given back keeps it from being freed, even when Python exits.
+        """
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._interpreter))
+        self._has_lost_threads = True
 
     def resized(self, rows: int, columns: int) -> "LiteNetwork | None":
         """An accelerator's graphs have fixed shapes, and may have other operators."""
@@ -109,6 +130,8 @@ class LiteNetwork:
         return Operators(sorted({node["op_name"] for node in plain}), len(parts), sorted(left - {"DELEGATE"}))
 
     def __call__(self, example: NDArray[Any]) -> Floats:
+        if self._has_lost_threads:
+            self._start()
         if self._takes_pixels and example.dtype == np.uint8:
             np.bitwise_xor(example, 128, out=self._input()[0].view(np.uint8))  # subtracts 128
         elif self._input_scale:
@@ -120,6 +143,18 @@ class LiteNetwork:
         output = self._output()[0]
         result: Floats = output.copy() if self._values is None else self._values.take(output.view(np.uint8))
         return result
+
+
+_WITH_THREADS: "weakref.WeakSet[LiteNetwork]" = weakref.WeakSet()
+
+
+def _abandon_interpreters() -> None:
+    for network in _WITH_THREADS:
+        network.abandon_interpreter()
+
+
+if os.name == "posix":
+    os.register_at_fork(after_in_child=_abandon_interpreters)
 
 
 def _one_line(failure: Exception) -> str:
