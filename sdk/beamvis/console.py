@@ -1,14 +1,23 @@
 """What the three commands share: they end in the next step, or in a short message and no traceback."""
 
+import re
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
 from beamvis.errors import BeamvisError
+from beamvis.memory import describe_memory
 
 PATH = click.Path(path_type=Path)
+NO_MEMORY = re.compile(
+    "insufficient memory|cannot allocate memory|failed to map segment|bad_alloc|OOM when allocating",
+    re.IGNORECASE,
+)
+"""How OpenCV, the C library, the dynamic loader, C++ and TensorFlow say it, each in an error of its own."""
 
 
 def suggest(*words: object) -> None:
@@ -25,7 +34,8 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _explaining_lack_of_memory():
+                return super().invoke(ctx)
         except BeamvisError as error:
             raise click.ClickException(str(error)) from None
         except BrokenPipeError:
@@ -38,3 +48,13 @@ class Commands(click.Group):
             raise click.ClickException(
                 f'{error.name} is not installed. In a checkout of beamvis, run: pip install "{target}"'
             ) from None
+
+
+@contextmanager
+def _explaining_lack_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, MemoryError) or NO_MEMORY.search(str(error)):
+            raise BeamvisError(f"out of memory: {describe_memory()}. Raise that limit") from None
+        raise
