@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from beamvis.errors import SurveyError
-from beamvis.files import read_text, replacing
+from beamvis.files import read_unicode, replacing
 from beamvis.prediction import End
 from beamvis.schema import Schema, read_json, validate
 
@@ -90,7 +90,7 @@ class Codebook(Schema):
 
 def beam_entries(path: Path) -> list[dict[str, Any]]:
     """The beams of a user's file, as they are written."""
-    whole = read_json(read_text(path, SurveyError), path, SurveyError)
+    whole = read_json(read_unicode(path, SurveyError), path, SurveyError)
     entries = (_in_lower_case(whole) | whole).get("beams")
     if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
         raise SurveyError(f'{path}: expected "beams": a list with an object for each beam')

@@ -1,7 +1,8 @@
 """Reading users' text files, and writing files that appear whole or not at all."""
 
-import codecs
 import io
+import json
+import logging
 import os
 import shutil
 import tempfile
@@ -9,55 +10,88 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from beamvis.errors import BeamvisError
-from beamvis.memory import within_memory
+from beamvis.memory import describe_memory, within_memory
 
 MAX_TEXT_BYTES = within_memory(512 * 2**20, bytes_each=5)  # short rows of sweeps take over 3 while sorted
 MAX_WHOLE_BYTES = within_memory(MAX_TEXT_BYTES, bytes_each=40)  # for JSON and TOML, which are parsed whole
-GUESSED_BYTES = 2**20
 SCRATCH_PREFIX = ".beamvis-"
-BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-"""For writing after a byte order mark, without a second one."""
+ENCODINGS = ["utf-8", "cp1252", "latin-1"]
+"""For a file with no byte order mark. Latin-1 accepts every byte, so any code page is written back intact."""
+
+# With these encodings nothing is ever replaced, but the library warns that it was if a file is empty.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 @dataclass(frozen=True)
 class TextFile:
-    """A file in UTF-8, in UTF-16, or else in Windows-1252, as which any code page is written back intact."""
+    """A file whose encoding is known, so that it can be read some lines at a time and written back."""
 
     path: Path
     encoding: str
     byte_order_mark: bytes
+    length: int
+    """In bytes, with the mark. Whatever is appended later is not read."""
     error: type[BeamvisError]
 
     @classmethod
-    def at(cls, path: Path, error: type[BeamvisError], max_bytes: int) -> "TextFile":
-        with _explained(path, error), path.open("rb") as file:
-            if (size := path.stat().st_size) > max_bytes:
-                raise error(f"{path}: expected at most {max_bytes >> 20} MB, found {size >> 20} MB")
-            start = file.read(len(codecs.BOM_UTF8))
-            mark = next((mark for mark in (codecs.BOM_UTF8, *BYTE_ORDERS) if start.startswith(mark)), b"")
-            file.seek(len(mark))
-            return cls(path, BYTE_ORDERS.get(mark) or _guess_encoding(file), mark, error)
+    def at(
+        cls, path: Path, error: type[BeamvisError], max_bytes: int, length: int | None = None
+    ) -> "TextFile":
+        """The whole file, or only its first `length` bytes."""
+        from bs4 import UnicodeDammit  # An access point reads no tables, and does not install it.
+
+        content = _read_bytes(path, error, max_bytes, length)
+        decoded = UnicodeDammit(content, user_encodings=ENCODINGS)
+        mark_length = len(content) - len(decoded.detector.markup)
+        return cls(path, str(decoded.original_encoding), content[:mark_length], len(content), error)
 
     @contextmanager
     def open(self) -> Iterator[io.TextIOWrapper]:
         """Every kind of line end is read as a line feed."""
         with _explained(self.path, self.error), self.path.open("rb") as file:
             file.seek(len(self.byte_order_mark))
-            yield io.TextIOWrapper(file, self.encoding)
+            yield io.TextIOWrapper(io.BufferedReader(_FileUpTo(file, self.length)), self.encoding)
 
 
-def _guess_encoding(file: BinaryIO) -> str:
-    """Some lines at a time, since a table may be too large to hold."""
-    from ftfy import guess_bytes  # slow to import, and the selector reads no text
+class _FileUpTo(io.RawIOBase):
+    """An open file that seems to end at the offset `end`."""
 
-    guesses = {"utf-8"}
-    while lines := file.read(GUESSED_BYTES) + file.readline():
-        if not lines.isascii():
-            guesses.add(guess_bytes(lines)[1])
-    return max(guesses, key=["utf-8", "utf-8-variants", "utf-16", "macroman", "sloppy-windows-1252"].index)
+    def __init__(self, file: BinaryIO, end: int) -> None:
+        self._file, self._end = file, end
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        content = self._file.read(min(len(buffer), self._end - self._file.tell()))
+        buffer[: len(content)] = content
+        return len(content)
+
+
+def read_text(path: Path, error: type[BeamvisError] = BeamvisError) -> str:
+    """A file in UTF-16, or in any of `ENCODINGS`."""
+    with TextFile.at(path, error, MAX_WHOLE_BYTES).open() as text:
+        return text.read()
+
+
+def read_unicode(path: Path, error: type[BeamvisError] = BeamvisError) -> str:
+    """A file in UTF-8 or UTF-16, such as JSON or TOML. This needs only the standard library.
+
+    A letter of any other encoding becomes U+FFFD, which does no harm in a comment.
+    """
+    content = _read_bytes(path, error, MAX_WHOLE_BYTES)
+    return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), errors="replace").read()
+
+
+def _read_bytes(path: Path, error: type[BeamvisError], max_bytes: int, length: int | None = None) -> bytes:
+    with _explained(path, error), path.open("rb") as file:
+        if (size := path.stat().st_size) > max_bytes:
+            found = f"found {size >> 20} MB; {describe_memory()}"
+            raise error(f"{path}: expected at most {max_bytes >> 20} MB, {found}")
+        return file.read(size if length is None else length)
 
 
 @contextmanager
@@ -68,11 +102,6 @@ def _explained(path: Path, error: type[BeamvisError]) -> Iterator[None]:
         raise error(f"{path}: {failure.strerror}") from None
     except UnicodeDecodeError as failure:
         raise error(f"{path}: its {failure.encoding} text is damaged ({failure.reason})") from None
-
-
-def read_text(path: Path, error: type[BeamvisError] = BeamvisError) -> str:
-    with TextFile.at(path, error, MAX_WHOLE_BYTES).open() as text:
-        return text.read()
 
 
 def contents(folder: Path) -> list[Path]:

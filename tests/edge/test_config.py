@@ -27,6 +27,11 @@ def test_check_accepts_the_default_on_loopback(tmp_path, encoding):
     assert "lab on 127.0.0.1:50051" in check(tmp_path, link(camera=f"'{URL}'"), encoding).stdout
 
 
+def test_a_code_page_is_harmless_in_a_comment_and_refused_in_a_value(tmp_path):
+    assert check(tmp_path, "# entrée\n" + link(camera=f"'{URL}'"), "cp1252").exit_code == 0
+    assert "save the file as UTF-8" in check(tmp_path, link(camera=f"'{URL}é'"), "cp1252").output
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

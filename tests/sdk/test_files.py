@@ -1,10 +1,11 @@
 import errno
 import os
+import sys
 
 import pytest
 
 from beamvis import BeamvisError
-from beamvis.files import check_writable, read_text, replacing
+from beamvis.files import check_writable, read_text, read_unicode, replacing
 
 
 def write_folder(target, text):
@@ -62,3 +63,10 @@ def test_a_place_that_cannot_be_written_is_known_beforehand(tmp_path, monkeypatc
 def test_an_empty_file_is_empty_text_without_a_warning(tmp_path, caplog, content):
     (tmp_path / "a.txt").write_bytes(content)
     assert read_text(tmp_path / "a.txt") == "" and not caplog.records
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_and_toml_are_read_without_the_library_for_tables(tmp_path, monkeypatch, encoding):
+    monkeypatch.setitem(sys.modules, "bs4", None)
+    (tmp_path / "a.toml").write_bytes('a = "entrée"\r\n'.encode(encoding))
+    assert read_unicode(tmp_path / "a.toml") == 'a = "entrée"\n'

@@ -126,7 +126,6 @@ def test_lines_without_quotes_are_read_as_they_would_be_with_them(tmp_path_facto
 
 def test_lines_and_encodings_hold_across_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr("beamvis.survey.table.BLOCK_CHARACTERS", 5)
-    monkeypatch.setattr("beamvis.files.GUESSED_BYTES", 5)
     (path := tmp_path / "table.csv").write_bytes(
         'capture,x,y\na,1,2\nb,"two\nlines",3\n\nü,4,5\n'.encode("cp1252")
     )
