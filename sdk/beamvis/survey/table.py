@@ -14,6 +14,7 @@ from beamvis.errors import SurveyError
 from beamvis.files import MAX_TEXT_BYTES, TextFile, replacing
 from beamvis.memory import within_memory
 from beamvis.survey.columns import DECIMAL_COLUMNS
+from beamvis.survey.journal import size_before_unfinished
 from beamvis.survey.row import FORMULA, Block, Cells, Row
 
 MAX_NAMES = within_memory(5_000_000, bytes_each=10_000)  # `evaluate` keeps about 5 KB of each capture
@@ -26,12 +27,13 @@ SAMPLED_ROWS = 100  # enough to meet a number that is not whole
 class Table:
     """The rows under the first line that names all the `required` columns, in any order or letter case.
 
-    Whatever is written back keeps the table's own encoding, delimiter, title and columns.
+    Whatever is written back keeps the table's own encoding, delimiter, title and columns. An append that
+    a crash left unfinished is not read.
     """
 
     def __init__(self, path: Path, required: Sequence[str]) -> None:
         self.path = path
-        self._file = TextFile.at(path, SurveyError, MAX_TEXT_BYTES)
+        self._file = TextFile.at(path, SurveyError, MAX_TEXT_BYTES, size_before_unfinished(path))
         self._key = required[0]
         with self._file.open() as lines:
             self._titles, self.delimiter, self.header = self._find_header(lines, required)

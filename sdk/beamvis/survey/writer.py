@@ -17,7 +17,7 @@ from beamvis.errors import SurveyError
 from beamvis.files import MAX_TEXT_BYTES, contents, replacing
 from beamvis.prediction import ENDS, End, Pair
 from beamvis.survey.columns import BOX_COLUMNS, REQUIRED_COLUMNS
-from beamvis.survey.journal import append_to_all, undo_unfinished, write_durably
+from beamvis.survey.journal import Version, append_to_all, undo_unfinished, version_of, write_durably
 from beamvis.survey.new_rows import (
     Labels,
     NewCapture,
@@ -33,6 +33,7 @@ from beamvis.survey.sweeps import MAX_CELLS, MAX_PAIRS, Sweeps, read_sweeps
 from beamvis.survey.table import MAX_NAMES, Names, Table, name_key, write_table
 
 LOCK = ".lock"
+APPENDED = ("sweeps.csv", "captures.csv", "frames.csv")
 
 
 class SurveyWriter:
@@ -46,7 +47,9 @@ class SurveyWriter:
         self.lock = FileLock(folder / LOCK, mode=0o666)  # one user may record, and another label
         """Hold it to read and then change the survey in one step."""
         self._tables: dict[tuple[str, ...], Table] = {}
-        """By file and columns. Only their dialect is used, so that a long table is read once."""
+        """By file and columns. Only their dialect is used, so that a long table is not read for each row."""
+        self._versions: dict[str, Version | None] = {}
+        """By file: each table as this writer last knew it."""
         self._pairs: set[Pair] | None = None
         self._swept = 0
 
@@ -69,26 +72,21 @@ class SurveyWriter:
     def count_on_from(self, sweeps: Sweeps) -> None:
         """The survey's own, which spares reading them again to hold it to its limits."""
         self._pairs, self._swept = set(sweeps.pairs), len(sweeps.values) + len(sweeps.lost)
+        self._versions["sweeps.csv"] = version_of(self.folder / "sweeps.csv")
 
     def add(self, captures: Sequence[NewCapture]) -> None:
         """All of them, or none."""
-        rows = {file: new for file, new in capture_rows(captures).items() if new}
         pictures = {picture.path: picture for capture in captures for picture in capture.pictures.values()}
         with self.lock:
             undo_unfinished(self.folder)
-            pairs, swept = self._totals_with(captures)
-            self._check_beams(pairs - (self._pairs or set()))
-            additions = {file: self._open(file, list(new[0])).appendix(new) for file, new in rows.items()}
-            too_long = any(
-                (self.folder / f).stat().st_size + len(additions[f]) > MAX_TEXT_BYTES for f in rows
-            )
-            if too_long or swept > MAX_NAMES or len(pairs) * swept > MAX_CELLS:
-                raise SurveyError(f"{self.folder} holds all the sweeps that one survey may; use a new folder")
+            additions, totals = self._prepare(captures)
             self._take_room([*additions.values(), *(picture.content for picture in pictures.values())])
             for picture in pictures.values():
                 self._write_picture(picture)
-            append_to_all(self.folder, additions)
-        self._pairs, self._swept = pairs, swept
+            # A spreadsheet takes no lock, so it may save a table at any moment.
+            while not append_to_all(self.folder, additions, self._versions):
+                additions, totals = self._prepare(captures)
+            self._pairs, self._swept = totals
 
     def set_boxes(self, labels: Labels, devices: Collection[End] = ENDS) -> None:
         """Set these frames' boxes of these devices. All other rows stay, and so do further columns."""
@@ -133,6 +131,27 @@ class SurveyWriter:
         for codebook in survey.folder.glob("?x_codebook.json"):
             shutil.copyfile(codebook, self.folder / codebook.name)
 
+    def _prepare(self, captures: Sequence[NewCapture]) -> tuple[dict[str, bytes], tuple[set[Pair], int]]:
+        """The bytes that add these captures to each table as it is now, and the survey's totals with them."""
+        self._forget_what_others_saved()
+        pairs, swept = self._totals_with(captures)
+        self._check_beams(pairs - (self._pairs or set()))
+        rows = {file: new for file, new in capture_rows(captures).items() if new}
+        additions = {file: self._open(file, list(new[0])).appendix(new) for file, new in rows.items()}
+        too_long = any((self.folder / f).stat().st_size + len(additions[f]) > MAX_TEXT_BYTES for f in rows)
+        if too_long or swept > MAX_NAMES or len(pairs) * swept > MAX_CELLS:
+            raise SurveyError(f"{self.folder} holds all the sweeps that one survey may; use a new folder")
+        return additions, (pairs, swept)
+
+    def _forget_what_others_saved(self) -> None:
+        """A table that was saved, replaced or deleted may now have any other columns and dialect."""
+        versions = {file: version_of(self.folder / file) for file in APPENDED}
+        changed = {file for file in APPENDED if versions[file] != self._versions.get(file)}
+        self._versions = versions
+        self._tables = {key: table for key, table in self._tables.items() if key[0] not in changed}
+        if "sweeps.csv" in changed:
+            self._pairs, self._swept = None, 0
+
     def _totals_with(self, captures: Sequence[NewCapture]) -> tuple[set[Pair], int]:
         """The survey's beam pairs and the number of its swept captures, once it has these too."""
         path = self.folder / "sweeps.csv"
@@ -173,16 +192,21 @@ class SurveyWriter:
         if key in self._tables:
             return self._tables[key]
         path = self.folder / file
-        if not path.exists():
+        table = open_table(path) if path.exists() else None
+        if table is None or (file == "sweeps.csv" and not _has_rows_like(table, columns)):
             write_table(path, columns, [])
-        table = open_table(path)
-        if file == "sweeps.csv":
-            table = _of_the_same_kind(table, columns)
-        if missing := [column for column in columns if column not in table.columns]:
+            table = self._reopen(file)
+        elif missing := [column for column in columns if column not in table.columns]:
             table.rewrite(path, table, missing)
-            table = open_table(path)
+            table = self._reopen(file)
         self._tables[key] = table
         return table
+
+    def _reopen(self, file: str) -> Table:
+        """A table that this writer has just written whole."""
+        self._versions[file] = version_of(self.folder / file)
+        self._tables = {key: table for key, table in self._tables.items() if key[0] != file}
+        return open_table(self.folder / file)
 
     def _write_picture(self, picture: Picture) -> None:
         path = self.folder / picture.path
@@ -204,15 +228,12 @@ def picture_from(image: Path, folder: Path, number: int) -> Picture:
     return Picture(path.as_posix(), image)
 
 
-def _of_the_same_kind(sweeps: Table, columns: Sequence[str]) -> Table:
-    """A table for rows with these columns: of the same steering ends, and sweeps or winners alike."""
+def _has_rows_like(sweeps: Table, columns: Sequence[str]) -> bool:
+    """False if it has no rows. It is an error if they steer other ends, or only one kind has SNR."""
     present = measured_columns(sweeps)
-    if not present:
-        write_table(sweeps.path, columns, [])
-        return open_table(sweeps.path)
-    if present != list(columns[1:]):
+    if present and present != list(columns[1:]):
         raise SurveyError(
             f"{sweeps.path} has {present}, and these radios give {list(columns[1:])}; "
             "record into a new folder"
         )
-    return sweeps
+    return bool(present)
