@@ -13,14 +13,16 @@ from beamvis.errors import BeamvisError, FrameError, SurveyError
 from beamvis.evaluation import board
 from beamvis.evaluation.blockage.foresight import NEEDED, evaluate_warnings
 from beamvis.evaluation.drawing import draw
-from beamvis.evaluation.over_time.comparison import compare
-from beamvis.evaluation.scoring import fates, predict_captures, score
+from beamvis.evaluation.over_time.comparison import MIN_MOMENTS, compare
+from beamvis.evaluation.over_time.timeline import MAX_GAP_S
+from beamvis.evaluation.scoring import STAGE_1_UNTESTED, fates, predict_captures, score
 from beamvis.files import replacing
 from beamvis.images import read_image, write_image
 from beamvis.prediction import Prediction, describe
 from beamvis.selector import BeamSelector
-from beamvis.survey.doubts import find_doubts
-from beamvis.survey.reader import Survey, fingerprint
+from beamvis.survey.doubts import find_doubts, without_doubtful_times
+from beamvis.survey.fingerprints import fingerprints
+from beamvis.survey.reader import Survey
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -126,14 +128,14 @@ def evaluate(
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise click.UsageError(f"expected a .html file for --report, found {report}")
     selector, survey = BeamSelector(bundle, delegate=delegate, delegate_options=options), Survey.load(folder)
-    if not (outcomes := list(predict_captures(selector, survey, survey.captures))):
+    if not (outcomes := list(predict_captures(selector, survey, without_doubtful_times(survey.captures)))):
         raise SurveyError(
             f"{folder}: expected a camera among {list(selector.cameras)}, found {survey.cameras}"
         )
     for doubt in find_doubts(survey):
         click.echo(f"Warning: {doubt}", err=True)
     known = set(selector.site.trained_on)
-    seen = sum(fingerprint(outcome.capture, selector.cameras) in known for outcome in outcomes)
+    seen = sum(bool(known & fingerprints(survey, outcome.capture, selector.cameras)) for outcome in outcomes)
     figures = score(outcomes, survey.sweeps)
     over_time = compare(selector, survey, outcomes)
     foresight = evaluate_warnings(selector, survey, outcomes)
@@ -164,8 +166,15 @@ def evaluate(
         click.echo(f"{left_out} captures are left out: they have no frame or box that the bundle takes.")
     if seen:
         click.echo(f"The bundle was trained on {seen} of these captures, so the figures flatter it.")
+    if figures and not figures.from_frames:
+        click.echo(STAGE_1_UNTESTED)
     if over_time:
         click.echo(f"\n{over_time}")
+    elif any(capture.time_s is not None for capture in survey.captures):
+        click.echo(
+            f"\nThere are no figures over time. They need snr_db, and {MIN_MOMENTS} captures within "
+            f"{MAX_GAP_S:g} s of the one before, each with its own time_s in seconds."
+        )
     if selector.site.warnings:
         click.echo(f"\nWarnings: {foresight or f'not scored, since that takes a survey with {NEEDED}'}")
 

@@ -11,7 +11,8 @@ from beamvis.evaluation.scoring import predict_captures, score
 from beamvis.sampling import evenly_spaced
 from beamvis.selector import Selector
 from beamvis.survey.doubts import require_no_doubt
-from beamvis.survey.reader import Capture, Survey, fingerprint
+from beamvis.survey.fingerprints import fingerprints
+from beamvis.survey.reader import Capture, Survey
 from beamvis_convert.progress import progress
 from beamvis_convert.training.blockage.train import with_warnings
 from beamvis_convert.training.compact.train import train_compact
@@ -61,9 +62,10 @@ def train(
     trial, final = TRAINERS[arch](plan)
 
     outcomes = predict_captures(float_selector(*trial), survey, filter(swept, held_out))
+    used = (old for old, new in zip(given, survey.captures, strict=True) if swept(new) or boxed(new))
     provenance = {
         "validation": score(list(outcomes), survey.sweeps),
-        "trained_on": sorted({fingerprint(c, cameras) for c in survey.captures if swept(c) or boxed(c)}),
+        "trained_on": sorted({mark for capture in used for mark in fingerprints(survey, capture, cameras)}),
     }
     networks = {name: as_network(model) for name, model in final.models.items()}
     site = with_warnings(final.site.model_copy(update=provenance), networks, survey, seed)

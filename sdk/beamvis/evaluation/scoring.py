@@ -17,6 +17,9 @@ from beamvis.vision.observer import Observation
 from beamvis.vision.people.lookout import Lookout
 
 MARGIN_DB = 1.0
+STAGE_1_UNTESTED = (
+    "The radios' positions came from boxes, so stage 1, which finds them in frames, is untested."
+)
 
 
 @dataclass(frozen=True)

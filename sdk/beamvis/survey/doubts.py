@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from beamvis.codebook import beam_entries
 from beamvis.errors import SurveyError
 from beamvis.survey.columns import CAPTURE_COLUMNS, CORNERS
-from beamvis.survey.reader import Survey, codebook_path, open_table, thousands_hint
+from beamvis.survey.reader import Capture, Survey, codebook_path, open_table, thousands_hint
 from beamvis.survey.row import Row
 from beamvis.survey.table import name_key
+from beamvis.survey.times import doubt_about_times
 
 GROUP_WORDS = re.compile(
     r"group|grp|(^|_)(pass|seq|sequence|run|session|take|trial|lap|walk|route|episode|clip)(e?s|id|no)?(_|\d|$)"
@@ -20,6 +22,8 @@ MIN_SIDE_PX = 1
 def find_doubts(survey: Survey) -> Iterator[str]:
     """A message for each, with its place and its remedy."""
     yield from _about_groups(survey)
+    if doubt := doubt_about_times(capture.time_s for capture in survey.captures):
+        yield f"{survey.folder / 'captures.csv'}: {doubt}"
     yield from _about_boxes(survey)
     yield from _about_weights(survey)
 
@@ -27,6 +31,13 @@ def find_doubts(survey: Survey) -> Iterator[str]:
 def require_no_doubt(survey: Survey) -> None:
     if doubt := next(find_doubts(survey), None):
         raise SurveyError(doubt)
+
+
+def without_doubtful_times(captures: Sequence[Capture]) -> Sequence[Capture]:
+    """No figure over time is better than one from a misread clock."""
+    if doubt_about_times(capture.time_s for capture in captures):
+        return [replace(capture, time_s=None) for capture in captures]
+    return captures
 
 
 def _about_groups(survey: Survey) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """Reading a survey from its folder."""
 
-import hashlib
 import math
 import os
 import unicodedata
@@ -17,6 +16,7 @@ from beamvis.survey.columns import CORNERS, REQUIRED_COLUMNS
 from beamvis.survey.row import THOUSANDS, Row
 from beamvis.survey.sweeps import Sweeps, read_sweeps
 from beamvis.survey.table import Names, Table
+from beamvis.survey.times import on_one_clock
 
 if TYPE_CHECKING:
     from beamvis.images import Frame
@@ -31,6 +31,7 @@ class Capture:
     name: str
     group: str
     time_s: float | None = None
+    """On one clock for the whole survey, even if the table's starts again in each pass."""
     images: dict[str, Path] = field(default_factory=dict)
     boxes: dict[str, dict[End, Box]] = field(default_factory=dict)
 
@@ -102,14 +103,6 @@ def is_outside(box: Box, width: int, height: int) -> bool:
     return max(-x0 / width, -y0 / height, x1 / width - 1, y1 / height - 1) > BOX_OVERHANG
 
 
-def fingerprint(capture: Capture, cameras: Iterable[str]) -> str:
-    """Recognises a capture in any survey: by its pictures or, without any, by its name and boxes."""
-    cameras = sorted(cameras)
-    pictures = b"".join(capture.images[c].read_bytes() for c in cameras if c in capture.images)
-    labels = repr((capture.name, [sorted(capture.boxes.get(c, {}).items()) for c in cameras]))
-    return hashlib.blake2b(pictures or labels.encode(), digest_size=6).hexdigest()
-
-
 def thousands_hint(row: Row) -> str:
     """The likely cause of an impossible box, if a corner is written as 1,206 or 1.206."""
     for text in map(row.text, CORNERS):
@@ -172,4 +165,8 @@ def _read_captures(folder: Path, names: Names) -> dict[str, tuple[str, float | N
         moment = groups[row.optional("group") or name], None if math.isnan(time_s) else time_s
         if moments.setdefault(name, moment) != moment:
             raise row.error(f"capture {name} already has another group or time")
-    return moments
+    times_s = on_one_clock(
+        {name: time for name, (_, time) in moments.items() if time is not None},
+        {name: group for name, (group, _) in moments.items()},
+    )
+    return {name: (group, times_s.get(name)) for name, (group, _) in moments.items()}

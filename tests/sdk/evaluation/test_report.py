@@ -53,10 +53,25 @@ def ride(within_1db, measurements):
 def test_the_verdict(ours, fixed, groups, probing, stock, seen, tone, words):
     """The radio alone reaches 90% for 3 measurements, and 99% for 8."""
     figures = Figures(top1=0, top3=0, top5=0, within_1db=fixed, mean_loss_db=0, unmeasured=0)
-    score = Score.model_construct(fixed=figures, declined={})
+    score = Score.model_construct(fixed=figures, declined={}, captures=100, from_frames=100)
     hits = share([n < ours for n in range(100)], [str(n % groups) for n in range(100)])
     over_time = probing and Comparison.model_construct(
         probing=ride(*probing), stock=ride(*stock), following=[ride(0.9, 3)], periodic=[ride(0.99, 8)]
     )
-    verdict = of_scored(score, hits, over_time, seen)
+    verdict = of_scored(score, hits, over_time, seen, takes_frames=True)
     assert verdict.tone == tone and words in verdict.headline
+
+
+@pytest.mark.parametrize(
+    ("from_frames", "takes_frames", "tone", "words"),
+    [
+        (0, True, "mixed", "stage 1, which finds them in frames, is untested"),
+        (0, False, "good", "stage 1, which finds them in frames, is untested"),
+        (10, True, "mixed", "In 90 of 100 captures, boxes took the place of stage 1"),
+    ],
+)
+def test_a_verdict_from_boxes_says_that_stage_1_is_untested(from_frames, takes_frames, tone, words):
+    figures = Figures(top1=0, top3=0, top5=0, within_1db=0.4, mean_loss_db=0, unmeasured=0)
+    score = Score.model_construct(fixed=figures, declined={}, captures=100, from_frames=from_frames)
+    verdict = of_scored(score, share([True] * 100, list(map(str, range(100)))), None, 0, takes_frames)
+    assert verdict.tone == tone and words in verdict.reasons[-1]

@@ -33,7 +33,7 @@ def render(
     judged = judge(outcomes, survey)
     misses = find_misses(outcomes, judged, cameras, survey.sweeps.has_snr)
     opening = (
-        verdict.of_scored(score, tables.hits(judged), over_time, seen)
+        verdict.of_scored(score, tables.hits(judged), over_time, seen, bool(site.cameras_with_frames))
         if score
         else verdict.of_unscored(outcomes)
     )

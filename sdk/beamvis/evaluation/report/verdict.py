@@ -7,7 +7,7 @@ from beamvis.bundle.figures import Score
 from beamvis.evaluation.over_time.comparison import Comparison, Ride
 from beamvis.evaluation.report.misses import KINDS
 from beamvis.evaluation.report.statistics import Share
-from beamvis.evaluation.scoring import Outcome
+from beamvis.evaluation.scoring import STAGE_1_UNTESTED, Outcome
 from beamvis.prediction import Reason
 
 GOOD_SHARE = 0.9  # of captures or moments. Under it, the beam is wrong or missing often enough to be felt
@@ -20,8 +20,10 @@ class Verdict(NamedTuple):
     reasons: list[str]
 
 
-def of_scored(score: Score, hits: Share, over_time: Comparison | None, seen: int) -> Verdict:
-    """`seen` is how many of the captures the bundle was trained on."""
+def of_scored(
+    score: Score, hits: Share, over_time: Comparison | None, seen: int, takes_frames: bool
+) -> Verdict:
+    """`seen` is how many of the captures the bundle was trained on. It `takes_frames` if it has a stage 1."""
     fixed = score.fixed.top1 if score.fixed.within_1db is None else score.fixed.within_1db
     hit = "the radios' own choice" if score.fixed.within_1db is None else "within 1 dB of the best"
     by_frame = (
@@ -33,12 +35,21 @@ def of_scored(score: Score, hits: Share, over_time: Comparison | None, seen: int
         for reason, count in score.declined.items()
         if count > (1 - GOOD_SHARE) * score.captures
     ]
-    verdict = verdict._replace(reasons=[by_frame, *declines, *verdict.reasons])
-    if seen and verdict.tone == "good":
-        return Verdict(
-            "mixed", f"{verdict.headline}, but on captures that it was trained on", verdict.reasons
-        )
-    return verdict
+    reasons = [by_frame, *declines, *verdict.reasons]
+    from_boxes = score.captures - score.from_frames
+    if not score.from_frames:
+        reasons.append(STAGE_1_UNTESTED)
+    elif from_boxes:
+        reasons.append(f"In {from_boxes} of {score.captures} captures, boxes took the place of stage 1.")
+
+    caveats = []
+    if seen:
+        caveats.append("on captures that it was trained on")
+    if takes_frames and from_boxes > score.from_frames:
+        caveats.append("mostly from boxes" if score.from_frames else "from boxes alone")
+    if caveats and verdict.tone == "good":
+        return Verdict("mixed", f"{verdict.headline}, but {', and '.join(caveats)}", reasons)
+    return verdict._replace(reasons=reasons)
 
 
 def of_unscored(outcomes: Sequence[Outcome]) -> Verdict:
@@ -50,9 +61,13 @@ def of_unscored(outcomes: Sequence[Outcome]) -> Verdict:
     reasons = ["They have no sweeps to score against. In a room with no radios, every answer is wrong."]
     if unsearched:
         reasons.append(f"In {unsearched}, the camera is moved or covered, so no radio was even sought.")
+    if not (has_frames := any(outcome.from_frames for outcome in outcomes)):
+        reasons.append(STAGE_1_UNTESTED)
     if boxed:
         reasons.append(f"{boxed} have boxes, so they do show radios.")
-    return Verdict("mixed" if answered or unsearched or boxed else "good", headline, reasons)
+    return Verdict(
+        "mixed" if answered or unsearched or boxed or not has_frames else "good", headline, reasons
+    )
 
 
 def _by_frame(hits: Share, fixed: float) -> Verdict:
