@@ -1,6 +1,7 @@
 """Codebooks from arrays of weights, or from an antenna array's size."""
 
 import re
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -20,6 +21,8 @@ from beamvis.survey.table import Names
 Matrix = NDArray[np.complex128]
 Axis = Literal["rows", "columns"]
 MAX_WEIGHTS = 2**20
+MAT_HEADER_BYTES = 128  # Every MATLAB file has a zero byte among these, which text has not.
+OTHER_MAT_FORMATS = (b"#", b"Octave-1-", b"\x1f\x8b", b"\x89HDF")  # Octave's -text, -binary, -zip and -hdf5
 MAX_TAPER = 4  # no element at an array's edge has this many times the amplitude of all the others
 
 
@@ -69,9 +72,17 @@ def _dwarfs_the_weights(line: NDArray[Any], array: NDArray[Any]) -> bool:
 
 def _read_mat(path: Path, variable: str | None) -> NDArray[Any]:
     with path.open("rb") as file:
-        arrays = {
-            name: np.asarray(array) for name, array in loadmat(file).items() if not name.startswith("__")
-        }
+        start = file.read(MAT_HEADER_BYTES)
+        if start.startswith(OTHER_MAT_FORMATS) or (start.strip() and start.isascii() and b"\0" not in start):
+            raise SurveyError(
+                f"{path} is text, or in a format of Octave's own, and not in MATLAB's; save it with -v7"
+            )
+        file.seek(0)
+        try:
+            variables = loadmat(file)
+        except (IndexError, OSError, TypeError, zlib.error) as failure:  # SciPy raises these for damage.
+            raise MatReadError(f"it is cut short or damaged: {failure}") from None
+    arrays = {name: np.asarray(array) for name, array in variables.items() if not name.startswith("__")}
     chosen = [name for name in arrays if name == variable or (not variable and np.iscomplexobj(arrays[name]))]
     if len(chosen) != 1:
         raise SurveyError(f"{path} holds {list(arrays)}; name the weights with --variable")

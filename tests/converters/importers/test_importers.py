@@ -259,3 +259,62 @@ def test_a_faulty_yolo_export_changes_nothing(tmp_path, files, message):
     before = (write_survey(tmp_path / "s", count=2, boxed=1) / "boxes.csv").read_bytes()
     assert message in run("import", "yolo", write(tmp_path / "export", files), "-o", tmp_path / "s").output
     assert (tmp_path / "s/boxes.csv").read_bytes() == before
+
+
+def import_index(folder, columns, rows, files=()):
+    lines = [f"index,{columns}", *(f"{number},{row}" for number, row in enumerate(rows, 1))]
+    write(folder / "in", {"scenario1.csv": "\n".join(lines), **dict(files)})
+    output = run("import", "deepsense", folder / "in", "-o", folder / "out").output
+    return Survey.load(folder / "out"), output
+
+
+@pytest.mark.parametrize(
+    ("column", "stamps", "times_s"),
+    [
+        (
+            "time_stamp[UTC]",
+            ["['03-20-31-142']", "['03-20-32-0']", "['03-20-32-71']"],
+            [12031.142, 12032, 12032.071],
+        ),
+        ("time_stamp", ["23:59:59-950000", "00:00:00-50000"], [86399.95, 86400.05]),
+        ("time_stamp", ["noon"], [None]),
+        ("time_stamp", ["03-20-31-0"] * 12, [None] * 12),
+    ],
+)
+def test_deepsense_time_stamps_become_seconds(tmp_path, column, stamps, times_s):
+    survey, output = import_index(tmp_path, f"unit1_beam,{column}", [f"1,{stamp}" for stamp in stamps])
+    assert [capture.time_s for capture in survey.captures] == times_s
+    assert ("left without a time" in output) == (None in times_s)
+
+
+def test_of_a_deepsense_rows_frames_the_last_is_taken(tmp_path):
+    columns = "unit1_beam,unit1_rgb_1,unit1_rgb_10,unit1_rgb_5"
+    survey, _ = import_index(
+        tmp_path, columns, ["1,a.jpg,c.jpg,b.jpg"], {f"{name}.jpg": name for name in "abc"}
+    )
+    assert survey.captures[0].images["street"].name == "c.jpg"
+
+
+@pytest.mark.parametrize(
+    ("powers", "levels_db"),
+    [("-61.5 -48 -70", [-61.5, -48, -70]), ("-6 -2 10", [-6, -2, 10]), ("0.1 -0.001 10", [-10, -10, 10])],
+)
+def test_deepsense_powers_may_be_in_db(tmp_path, powers, levels_db):
+    survey, _ = import_index(tmp_path, "unit1_pwr_60ghz", ["p.txt"], {"p.txt": powers})
+    assert survey.sweeps.values["000001"].tolist() == levels_db
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"# Created by Octave 8.4.0\n# name: W\n# type: complex matrix\n# rows: 1\n# columns: 1\n (1,0)\n",
+        b" 1.00000000e+00 0.00000000e+00\n" * 9,
+        b"Octave-1-L\0\1\0\0\0W",
+    ],
+)
+def test_a_mat_file_that_is_not_matlabs_is_named_with_its_remedy(tmp_path, content):
+    (tmp_path / "w.mat").write_bytes(content)
+    assert (
+        "save it with -v7"
+        in run("import", "codebook", tmp_path / "w.mat", "-o", tmp_path, "--end", "rx").output
+    )
