@@ -11,6 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from beamvis_edge.backoff import Backoff
+from beamvis_edge.logs import FailureLog
+
 Job = Coroutine[Any, Any, None]
 WATCHDOG_INTERVAL_S = 0.25
 LINGER_S = 0.25
@@ -37,6 +40,18 @@ async def background(*jobs: Job) -> AsyncIterator[None]:
         for result in await asyncio.gather(*tasks, return_exceptions=True):
             if isinstance(result, Exception):
                 raise result
+
+
+async def restarting(name: str, job: Callable[[], Job]) -> None:
+    """Run an endless job, and again whenever it fails, so that its failure ends no other."""
+    backoff = Backoff()
+    failures = FailureLog(f"{name} failed, and is started again")
+    while True:
+        try:
+            await job()
+        except Exception as failure:
+            failures.add(failure)
+        await backoff.wait()
 
 
 def defer_hangups() -> None:

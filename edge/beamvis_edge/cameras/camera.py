@@ -22,6 +22,7 @@ from beamvis.images import REDUCTIONS, Size
 from beamvis_edge.backoff import Backoff
 from beamvis_edge.cameras.settings import CameraSettings
 from beamvis_edge.cameras.shot import Shot, part_of
+from beamvis_edge.logs import describe_failure
 
 OPEN_TIMEOUT_S, STALL_TIMEOUT_S = 15.0, 3.0
 FFMPEG_OPTIONS = "rtsp_transport;tcp|flags;low_delay|analyzeduration;500000"
@@ -52,6 +53,8 @@ class Camera:
                 fault = await self._capture()
             except OSError as failure:
                 fault = f"its process failed ({failure.strerror})"
+            except Exception as failure:  # one camera's fault must not end the daemon
+                fault = f"passing its frames on failed with {describe_failure(failure)}"
             if self.shot or fault != self.fault:
                 log.warning("camera %s is down: %s", self.name, fault)
             self.shot = None

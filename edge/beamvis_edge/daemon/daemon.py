@@ -5,8 +5,8 @@ import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
 
-from beamvis.errors import BeamvisError
 from beamvis_edge.daemon.live.serving_view import ServingView
 from beamvis_edge.daemon.metrics import ServingCollector
 from beamvis_edge.daemon.model import Model
@@ -15,7 +15,7 @@ from beamvis_edge.daemon.search import Search
 from beamvis_edge.daemon.server import Server, share_cameras
 from beamvis_edge.daemon.serving_link import ServingLink
 from beamvis_edge.daemon.settings import DaemonSettings, LinkSettings
-from beamvis_edge.lifetime import background
+from beamvis_edge.lifetime import background, restarting
 from beamvis_edge.summaries import describe_tally
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
@@ -51,8 +51,7 @@ class Daemon:
     async def running(self) -> AsyncIterator[None]:
         if self.server.settings.metrics:
             self.server.collectors.append(ServingCollector(self.links))
-        sweeps = (link.keep_sweeping() for link in self.links.values())
-        async with self.server.running(), background(self._report_health(), self._report_shadows(), *sweeps):
+        async with self.server.running(), background(*map(self._tend, self.links.values())):
             yield
 
     async def reload(self) -> None:
@@ -62,7 +61,7 @@ class Daemon:
                 links = [self.links[name] for name in search.links]
                 try:
                     model = await asyncio.to_thread(Model.load, links[0].name, search.settings)
-                except BeamvisError as error:
+                except Exception as error:  # the other links must be reloaded all the same
                     log.error("link %s keeps its old bundle: %s", ", ".join(search.links), error)
                     continue
                 search.change_model(model)
@@ -70,20 +69,28 @@ class Daemon:
                     link.take_up_model()
                     log.info("link %s: serving bundle %s", link.name, model.identity[:16])
 
-    async def _report_health(self) -> None:
-        reported: dict[str, bool] = {}
+    async def _tend(self, link: ServingLink) -> None:
+        """Runs one link's background jobs. None of them ends the daemon, or another, by failing."""
+        await asyncio.gather(
+            restarting(f"link {link.name}: measuring", link.keep_sweeping),
+            restarting(f"link {link.name}: reporting its health", partial(self._report_health, link)),
+            restarting(f"link {link.name}: reporting its gain", partial(_report_shadow, link)),
+        )
+
+    async def _report_health(self, link: ServingLink) -> None:
+        reported = None
         while True:
-            for name, link in self.links.items():
-                has_frames = link.lease.frame_s is not None or not link.cameras
-                healthy = has_frames and link.controller.monitor.trust is not Trust.LOST
-                if reported.get(name) != healthy:
-                    reported[name] = healthy
-                    await self.server.set_health(name, healthy)
+            has_frames = link.lease.frame_s is not None or not link.cameras
+            is_trusted = link.controller.monitor.trust is not Trust.LOST
+            is_healthy = has_frames and is_trusted and not link.failure
+            if is_healthy != reported:
+                reported = is_healthy
+                await self.server.health.report(link.name, is_healthy)
             await asyncio.sleep(HEALTH_INTERVAL_S)
 
-    async def _report_shadows(self) -> None:
-        while True:
-            await asyncio.sleep(SHADOW_REPORT_S)
-            for name, link in self.links.items():
-                if link.decision.control == pb.CONTROL_SHADOW:
-                    log.info("link %s: %s", name, " ".join(describe_tally(link.tally.message())))
+
+async def _report_shadow(link: ServingLink) -> None:
+    while True:
+        await asyncio.sleep(SHADOW_REPORT_S)
+        if link.decision.control == pb.CONTROL_SHADOW:
+            log.info("link %s: %s", link.name, " ".join(describe_tally(link.tally.message())))

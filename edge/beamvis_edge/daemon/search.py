@@ -63,7 +63,7 @@ class Search:
             assert surveyed, "a link's cameras are among those with frames"
             camera.least_widths[self] = site.layout.least_width(name, surveyed.size)
 
-    def fail(self, failure: Exception) -> None:
+    def _fail(self, failure: Exception) -> None:
         """The model raised an error, as an accelerator may. It is these links' trouble, and no other's."""
         self.lease.fail(failure, time.monotonic())
         self._tell()
@@ -137,7 +137,7 @@ class Search:
 
     def _take_in(self, outcome: list[Seen] | Exception, duration_s: float, live: Shots) -> None:
         if isinstance(outcome, Exception):
-            self.fail(outcome)
+            self._fail(outcome)
             return
         length = self.lease.length
         length.hear_search(duration_s, is_whole=any(seen.observation.cameras for seen in outcome))
@@ -147,7 +147,7 @@ class Search:
                 expiry_s = min(shot.time_s for shot in shots.values()) + length.lease_s(shots)
                 self.scene.see(observation, taken_s, serves_s=expiry_s - taken_s)
         except Exception as failure:
-            self.fail(failure)
+            self._fail(failure)
             return
         if searched := {name: shot for seen in telling for name, shot in seen.shots.items()}:
             self.lease.renew(searched, live, time.monotonic())

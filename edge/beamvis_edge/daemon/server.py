@@ -6,13 +6,14 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 import cv2
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from prometheus_client.registry import Collector
 
 from beamvis_edge.cameras.camera import Camera
 from beamvis_edge.config import SettingsError, Tls
 from beamvis_edge.daemon.beam_service import Service
+from beamvis_edge.daemon.health import Health
 from beamvis_edge.daemon.live.link_view import LinkView
 from beamvis_edge.daemon.live.server import serve_view
 from beamvis_edge.daemon.metrics import LinkCollector, serve_metrics
@@ -26,13 +27,15 @@ SERVICE_NAME = pb.DESCRIPTOR.services_by_name["BeamService"].full_name
 MAX_CALLS = 1024
 SERVER_OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second daemon would share the port, and half the agents
-    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    (
+        "grpc.max_concurrent_streams",
+        MAX_CALLS // 2,
+    ),  # for each connection, so that one leaves room for others
     ("grpc.keepalive_time_ms", 10_000),  # frees the streams of watchers that have vanished
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.min_ping_interval_without_data_ms", 500),
 ]
-MAX_HEALTH_CALLS = 64
-HEALTH_OPTIONS = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", 1024)]
+MAX_HEALTH_MESSAGE_BYTES = 1024
 
 log = logging.getLogger(__name__)
 
@@ -64,10 +67,10 @@ class Server:
     async def running(self) -> AsyncIterator[None]:
         settings = self.settings
         cv2.setNumThreads(1)  # the windows are too small to share out
-        server = grpc.aio.server(options=SERVER_OPTIONS, maximum_concurrent_rpcs=MAX_CALLS)
-        self._health = health.aio.HealthServicer()
+        server = _make_server(MAX_MESSAGE_BYTES)
+        self.health = Health()
         add_BeamServiceServicer_to_server(Service(self._links, check_certificates=bool(settings.tls)), server)
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        health_pb2_grpc.add_HealthServicer_to_server(self.health, server)
         reflection.enable_server_reflection(
             [SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], server
         )
@@ -76,7 +79,7 @@ class Server:
         async with AsyncExitStack() as stack:
             await server.start()
             stack.push_async_callback(server.stop, grace=None)
-            await self.set_health(SERVICE_NAME, True)
+            await self.health.report(SERVICE_NAME, True)
             if settings.health:
                 await stack.enter_async_context(self._serving_health_alone(settings.health))
             if settings.metrics:
@@ -89,20 +92,21 @@ class Server:
             log.info("serving %s on %s", ", ".join(self._links), self.address)
             yield
 
-    async def set_health(self, name: str, healthy: bool) -> None:
-        states = health_pb2.HealthCheckResponse
-        await self._health.set(name, states.SERVING if healthy else states.NOT_SERVING)
-
     @asynccontextmanager
     async def _serving_health_alone(self, address: str) -> AsyncIterator[None]:
-        server = grpc.aio.server(options=HEALTH_OPTIONS, maximum_concurrent_rpcs=MAX_HEALTH_CALLS)
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        server = _make_server(MAX_HEALTH_MESSAGE_BYTES)
+        health_pb2_grpc.add_HealthServicer_to_server(self.health, server)
         _bind(server, address, tls=None)
         await server.start()
         try:
             yield
         finally:
             await server.stop(grace=None)
+
+
+def _make_server(max_message_bytes: int) -> grpc.aio.Server:
+    options = [*SERVER_OPTIONS, ("grpc.max_receive_message_length", max_message_bytes)]
+    return grpc.aio.server(options=options, maximum_concurrent_rpcs=MAX_CALLS)
 
 
 def _bind(server: grpc.aio.Server, address: str, tls: Tls | None) -> int:

@@ -21,6 +21,7 @@ from beamvis_edge.daemon.policy.tally import Tally
 from beamvis_edge.daemon.policy.verdict import Verdict
 from beamvis_edge.daemon.search import Search
 from beamvis_edge.daemon.settings import LinkSettings
+from beamvis_edge.logs import FailureLog, describe_failure
 from beamvis_edge.messages import microseconds, pack_pair, reason_name
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
@@ -44,6 +45,9 @@ class ServingLink(Link):
         """Called soon after each frame's decision."""
         self.reading_listeners: list[Callable[[Reading], None]] = []
         """Given whatever the free radios measure."""
+        self.failure = ""
+        """What its tracker or its policy raised, until a new tracker has decided a frame."""
+        self._failures = FailureLog(f"link {name} is not steered, since choosing its beam failed")
         self._packed: Prediction | None = None
         """The one in the published decision."""
         self._may_measure = asyncio.Event()
@@ -86,36 +90,38 @@ class ServingLink(Link):
         return model.packer.decision(self.name, model.answer(request))
 
     def hear(self, agent: AgentSession, report: pb.Report) -> None:
-        now_s = time.monotonic()
-        agent.hear(report, now_s)
-        self.controller.hear(agent, now_s)
-        has_all_agents = self.agents.keys() == self.offers.keys()
-        if has_all_agents and (signal := self.decider.signal.take(self.agents.values(), now_s)):
-            self.search.turns.add(partial(self._hear_signal, signal))
-        self._update()
+        with self._updating() as now_s:
+            agent.hear(report, now_s)
+            self.controller.hear(agent, now_s)
+            has_all_agents = self.agents.keys() == self.offers.keys()
+            if has_all_agents and (signal := self.decider.signal.take(self.agents.values(), now_s)):
+                self.search.turns.add(partial(self._hear_signal, signal))
 
     def leave(self, agent: AgentSession) -> None:
-        super().leave(agent)
-        self._update()
+        with self._updating():
+            super().leave(agent)
 
     def take_up_model(self) -> None:
         """Call it when the search has a new one."""
-        self.decider.change_scene(self.search.scene)
-        self.controller.change_bundle(self.model.selector.site)
-        if self.lease.frame_s is None:
-            self.decider.withdraw()
-        self._update(is_renewal=True)
+        with self._updating(is_renewal=True):
+            self.controller.change_bundle(self.model.selector.site)
+            self.decider.change_scene(self.search.scene)
+            if self.lease.frame_s is None:
+                self.decider.withdraw()
 
     async def keep_sweeping(self) -> None:
         """Has the free radios measure, whenever the controller says."""
         while True:
             await self._may_measure.wait()
             self._may_measure.clear()
-            reading = await measure(list(self.agents.values()))
-            if reading:
-                for listener in self.reading_listeners:
-                    listener(reading)
-            self.search.turns.add(partial(self._finish_sweep, reading))
+            reading = None
+            try:
+                reading = await measure(list(self.agents.values()))
+                if reading:
+                    for listener in self.reading_listeners:
+                        listener(reading)
+            finally:  # the controller steers nothing until its sweep has ended
+                self.search.turns.add(partial(self._finish_sweep, reading))
 
     def _finish_sweep(self, reading: Reading | None) -> None:
         with self._updating() as now_s:
@@ -126,6 +132,9 @@ class ServingLink(Link):
             if self.lease.frame_s is None:
                 self.decider.withdraw()
             else:
+                if self.failure:  # the old tracker may have been left half way through a change
+                    self.decider.change_scene(self.search.scene)
+                    self.failure = ""
                 may_probe = self._prober is not None and self.controller.may_probe(now_s)
                 self._probe(self.decider.see_frame(may_probe, now_s))
         self.outcomes[reason_name(self.decision.reason) if self.decision.reason else "BEAM"] += 1
@@ -165,13 +174,23 @@ class ServingLink(Link):
 
     @contextmanager
     def _updating(self, is_renewal: bool = False) -> Iterator[float]:
-        """Gives the time. The tracker runs stage 2, so the block may raise whatever the model does."""
+        """Gives the time. Whatever the block or the policy raises ends this link's lease, and no other's."""
         try:
             yield time.monotonic()
-        except Exception as failure:
-            self.search.fail(failure)
-        else:
             self._update(is_renewal)
+        except Exception as failure:
+            self._fail(failure)
+
+    def _fail(self, failure: Exception) -> None:
+        """Publish that there is no beam, without asking the policy, which may be what failed."""
+        self.failure = describe_failure(failure)
+        self._failures.add(failure)
+        self.decider.withdraw()
+        self._packed = None
+        decision = self.model.packer.no_beam(self.name, pb.REASON_MODEL_FAILED)
+        if self.decision.HasField("audit"):
+            decision.audit.CopyFrom(self.decision.audit)
+        self._publish(decision, self.decision.control, is_renewal=False)
 
     def _update(self, is_renewal: bool = False) -> None:
         """Publish whatever the policy has changed."""
@@ -191,7 +210,8 @@ class ServingLink(Link):
         if prediction:
             decision = packer.decision(self.name, prediction)
         else:
-            decision = packer.no_beam(self.name, self.lease.reason or pb.REASON_NO_FRAME)
+            own_reason = pb.REASON_MODEL_FAILED if self.failure else pb.REASON_NO_FRAME
+            decision = packer.no_beam(self.name, self.lease.reason or own_reason)
         if coming := self.decider.blockage:
             decision.blockage.CopyFrom(packer.blockage(coming))
         if finding:

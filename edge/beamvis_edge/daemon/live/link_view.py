@@ -1,5 +1,6 @@
 """What the page is told of any link, whether it is served or recorded."""
 
+import json
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Mapping
@@ -7,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from beamvis.prediction import End
 from beamvis_edge.daemon.link import Link
+from beamvis_edge.logs import FailureLog, describe_failure
 
 SAMPLE_S = 0.2
 RATE_SAMPLES = 11  # a frame rate is of the last 2 s, so that it does not jitter
@@ -80,3 +82,36 @@ class LinkView(ABC):
         beam = agent.applied_beam
         state = "free, so it sweeps by itself" if beam is None else f"locked to beam {beam}"
         return f"{end}: {agent.fault or state} (agent {agent.name})"
+
+
+class IsolatedView:
+    """Keeps a failure of one link's view from the daemon, and from the other links on the page."""
+
+    def __init__(self, view: LinkView) -> None:
+        self._view = view
+        self._failures = FailureLog(f"the live view cannot show link {view.link.name}")
+        self._sampling_failure = ""
+        """Why the latest sample is missing, if it is. The older ones must not pass for the present."""
+
+    def sample(self, now_s: float) -> None:
+        try:
+            self._view.sample(now_s)
+            self._sampling_failure = ""
+        except Exception as failure:
+            self._failures.add(failure)
+            self._sampling_failure = describe_failure(failure)
+
+    def describe(self, now_s: float) -> dict[str, Any]:
+        if self._sampling_failure:
+            return self._describe_unknown(self._sampling_failure)
+        try:
+            description = self._view.describe(now_s)
+            json.dumps(description, allow_nan=False)  # one NaN would make a browser refuse every link's
+            return description
+        except Exception as failure:
+            self._failures.add(failure)
+            return self._describe_unknown(describe_failure(failure))
+
+    def _describe_unknown(self, cause: str) -> dict[str, Any]:
+        status = Status("bad", "State unknown", f"Showing it raised {cause}.", "The link itself goes on.")
+        return {"name": self._view.link.name, "status": status._asdict(), "agents": [], "cameras": []}

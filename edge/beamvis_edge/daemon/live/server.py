@@ -12,7 +12,7 @@ from pathlib import Path
 from beamvis.images import as_jpeg
 from beamvis.local_page import NOT_FOUND, Reply, Request, Route, json_reply, serve_page
 from beamvis_edge.address import split_address
-from beamvis_edge.daemon.live.link_view import SAMPLE_S, LinkView
+from beamvis_edge.daemon.live.link_view import SAMPLE_S, IsolatedView, LinkView
 from beamvis_edge.lifetime import background, idle_worker
 
 PICTURE_WIDTH_PX = 1000
@@ -25,6 +25,7 @@ async def serve_view(address: str, views: Sequence[LinkView]) -> AsyncIterator[s
     loop = asyncio.get_running_loop()
     by_name = {view.link.name: view for view in views}
     cameras = {camera.name: camera for view in views for camera in view.link.cameras.values()}
+    isolated = [IsolatedView(view) for view in views]
     encoder = idle_worker("view")
     one_at_a_time = threading.Lock()  # however many look, they hold one of a camera's slots
 
@@ -38,7 +39,7 @@ async def serve_view(address: str, views: Sequence[LinkView]) -> AsyncIterator[s
             return Reply(b"The daemon is stuck.", status=HTTPStatus.SERVICE_UNAVAILABLE)
 
     def state(_: Request) -> Reply:
-        return ask_loop(lambda now_s: [view.describe(now_s) for view in views])
+        return ask_loop(lambda now_s: [view.describe(now_s) for view in isolated])
 
     def history(request: Request) -> Reply:
         view = by_name.get(request.values.get("link", ""))
@@ -58,7 +59,7 @@ async def serve_view(address: str, views: Sequence[LinkView]) -> AsyncIterator[s
 
     def sample_all() -> None:
         now_s = time.monotonic()
-        for view in views:
+        for view in isolated:
             view.sample(now_s)
 
     async def keep_sampling() -> None:

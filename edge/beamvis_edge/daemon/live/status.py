@@ -104,6 +104,8 @@ def _of_frames(link: ServingLink, now_s: float) -> Status | None:
     lease, prediction = link.lease, link.decider.prediction
     if trouble := FRAME_TROUBLES.get(lease.reason):
         return Status("bad", f"Not steering: {trouble}", f"The link {lease.trouble}.")
+    if link.failure and not lease.reason:
+        return Status("bad", "Not steering: the model failed", f"Choosing its beam raised {link.failure}.")
     if prediction and prediction.reason not in BLIND:
         return None
     outages = {name: text for name in link.cameras if (text := describe_outage(link, name, now_s))}

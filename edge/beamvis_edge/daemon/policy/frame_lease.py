@@ -9,6 +9,7 @@ from beamvis.errors import FrameError
 from beamvis.images import check_frame
 from beamvis_edge.cameras.shot import Shot
 from beamvis_edge.daemon.policy.lease_length import LeaseLength
+from beamvis_edge.logs import describe_failure
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 log = logging.getLogger(__name__)
@@ -63,8 +64,7 @@ class FrameLease:
         self.expiry_s = self.frame_s + self.lease_s
 
     def fail(self, failure: Exception, now_s: float) -> None:
-        cause = f"{type(failure).__name__}: {failure}"
-        self._log_once("failure", f"is not steered: its model failed with {cause}")
+        self._log_once("failure", f"is not steered: its model failed with {describe_failure(failure)}")
         self.length.forget_model()
         self._withdraw(pb.REASON_MODEL_FAILED, until_s=now_s + self.length.longest_s)
 

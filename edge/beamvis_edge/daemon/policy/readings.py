@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from beamvis.codebook import MAX_BEAM_NUMBER
 from beamvis.prediction import End, Pair
-from beamvis.tracker import MAX_DB
 from beamvis_edge.messages import unpack_pair
 from beamvis_edge.v1 import beam_service_pb2 as pb
+
+MAX_LEVEL_DB = 200.0
+"""Either way. Thermal noise in one hertz is -174 dBm, so a level beyond this is a driver's junk."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def read_level(message: pb.Sample | pb.Measurement | pb.Report) -> float | None:
     """Its SNR or signal, if it has one that a radio could give."""
     name = "snr_db" if isinstance(message, pb.Sample) else "signal_db"
     level_db: float = getattr(message, name) if message.HasField(name) else math.nan
-    return level_db if abs(level_db) < MAX_DB else None
+    return level_db if abs(level_db) <= MAX_LEVEL_DB else None
 
 
 def read_samples(answer: pb.Measurement) -> dict[Pair, float | None]:
