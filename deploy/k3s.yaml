@@ -49,14 +49,13 @@ spec:
           secret:
             secretName: beamvis-daemon
 ---
+# A DaemonSet starts a new pod only when the old one has gone. A Deployment replaces a deleted pod at once, and the
+# old agent's release would then undo the new one's lock.
 apiVersion: apps/v1
-kind: Deployment
+kind: DaemonSet
 metadata:
   name: beamvis-agent
 spec:
-  replicas: 1
-  strategy:
-    type: Recreate # the old agent's release would undo the new one's lock
   selector:
     matchLabels:
       app: beamvis-agent
@@ -69,7 +68,7 @@ spec:
         beamvis/radio: lab-tx
       hostNetwork: true # it reaches its radio and the daemon as the node does
       automountServiceAccountToken: false
-      terminationGracePeriodSeconds: 45 # for a call to the radio that hangs, and the release after it
+      terminationGracePeriodSeconds: 180 # the agent, and the release after it, each wait out a radio that refuses
       containers:
         - name: agent
           image: localhost/beamvis:0.2.0 # as podman names it; or your own registry's

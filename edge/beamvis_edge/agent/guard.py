@@ -11,14 +11,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from beamvis_edge.agent.lease import LATE_LOCK_CHECK_S
-from beamvis_edge.agent.steering import LAST_CHECK_S, release_now
+from beamvis_edge.agent.steering import GIVE_UP_S, LAST_CHECK_S, release_now
+from beamvis_edge.logs import start_logging
 from beamvis_edge.radios import Radio, safe_text
 
 POLL_S = 0.25
 GRACE_S = 3.0
 """How long a living agent may be late with a release. It needs 2 s to get past one that hangs."""
-GIVE_UP_S = 60.0
-"""How long to go on trying once the agent is gone. A later try might undo the next agent's lock."""
 REPLACE_AFTER_S = 1.0
 
 PROCESSES = multiprocessing.get_context("spawn")
@@ -46,7 +45,10 @@ class GuardedRadio:
 
 
 async def keep_guarding(radios: Sequence[GuardedRadio]) -> None:
-    """Keeps the guard's process going. It ends by itself when this one does."""
+    """Keeps the guard's process going.
+
+    It outlives this process only if that is killed. An agent that is asked to stop frees its radios itself.
+    """
     while True:
         process = PROCESSES.Process(target=_guard, args=(radios,), daemon=True)
         process.start()
@@ -57,7 +59,7 @@ async def keep_guarding(radios: Sequence[GuardedRadio]) -> None:
 
 def _guard(radios: Sequence[GuardedRadio]) -> None:
     os.setsid()  # out of reach of Ctrl-Z, and of a signal to the agent's whole group
-    logging.basicConfig(format="%(asctime)s %(levelname)s guard: %(message)s", datefmt="%H:%M:%S")
+    start_logging("guard: ")
     with ThreadPoolExecutor(len(radios)) as threads:
         for radio in radios:
             threads.submit(_stand_by, radio.open_radio, radio.deadline)
@@ -75,7 +77,7 @@ def _stand_by(open_radio: Callable[[], Radio], deadline: Deadline) -> None:
             released = _release(open_radio, deadline.may_lock_late, "the agent has not released its radio")
         agent.join(POLL_S)
 
-    given_up_s = time.monotonic() + GIVE_UP_S
+    given_up_s = time.monotonic() + GIVE_UP_S  # a later try might undo the next agent's lock
     while deadline.free_by_s < math.inf or deadline.may_lock_late:
         if _release(open_radio, deadline.may_lock_late, "the agent is gone") or time.monotonic() > given_up_s:
             return

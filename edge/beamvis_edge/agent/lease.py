@@ -31,11 +31,12 @@ class Lease:
     releasing: bool = False
     failed_s: float = -math.inf
     """When a call to steer last failed."""
+    release_failed: bool = False
+    """Whether the last release to end was a failure."""
     _check_at_s: float = math.inf
     """When to release in case that call has landed since, whatever the lease says."""
     _overtaken: bool = False
     """A release began during the present call to steer, so the radio's state will be unknown."""
-    _release_failed: bool = False
     _error: str = ""
     _retry_s: float = -math.inf
 
@@ -85,7 +86,7 @@ class Lease:
         self.applied, self.release_at_s, self._check_at_s = None, math.inf, math.inf
 
     def end_release(self, error: str, now_s: float) -> None:
-        self.releasing, self._release_failed = False, bool(error)
+        self.releasing, self.release_failed = False, bool(error)
         if error:
             self._error, self._retry_s = error, now_s + RETRY_S
             self.release_at_s = min(self.release_at_s, now_s + RELEASE_RETRY_S)
@@ -98,12 +99,12 @@ class Lease:
     def fault(self, now_s: float) -> str:
         if self.steering is not None and self._overtaken:
             return "steering has outlasted its lease"
-        return self._error if now_s < self._retry_s or self._release_failed else ""
+        return self._error if now_s < self._retry_s or self.release_failed else ""
 
     @property
     def free_by_s(self) -> float:
         """When the radio should have been released: long ago while a release is unfinished, or never."""
-        return -math.inf if self.releasing or self._release_failed else self.next_release_s
+        return -math.inf if self.releasing or self.release_failed else self.next_release_s
 
     @property
     def is_free(self) -> bool:

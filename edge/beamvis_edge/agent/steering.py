@@ -20,6 +20,8 @@ LAST_CHECK_S = 7.0
 """An agent stays this long after a failed call to steer, in case it lands."""
 STEER_TIMEOUT_S = 7.0
 """And this long for one that has not returned. systemd's unit allows for both."""
+GIVE_UP_S = 60.0
+"""How long a program that is ending goes on with a release that fails. A radio can reboot in that time."""
 STUCK_S = 5.0
 
 DeadlineListener = Callable[[float, bool], object]
@@ -41,6 +43,8 @@ class Steering:
         # The limit also holds from the start, or an agent that keeps restarting would escape it.
         self._lease = Lease(radio.min_interval_s, allowed_s=time.monotonic() + radio.min_interval_s)
         self._patience_s = RELEASE_TIMEOUT_S + radio.release_s
+        self.may_be_locked = False
+        """Whether `stop` is to wait out a radio that refuses its release. Any call to steer sets it."""
         self._stopped = False
         self._weights: Weights | None = None
         self._lock = threading.Lock()
@@ -66,6 +70,10 @@ class Steering:
                 self._lease.lose_track()
                 self._wake()
                 freed = self._wait_until_free()
+            if self.may_be_locked and self._lease.release_failed:
+                log.warning("the radio may still be locked; releasing it for up to %.0f s more", GIVE_UP_S)
+                is_released = self._for_stop.wait_for(lambda: not self._lease.release_failed, GIVE_UP_S)
+                freed = is_released and self._wait_until_free()
             self._stopped = True
             self._wake()
         if not freed:
@@ -102,6 +110,7 @@ class Steering:
         with self._lock:
             while self._wait(self._for_steerer, self._lease.steer_at_s):
                 self._steering_since_s = time.monotonic()
+                self.may_be_locked = True
                 beam = self._lease.begin_steer(self._steering_since_s)
                 self._for_releaser.notify()
                 self._tell_deadline()
@@ -187,9 +196,15 @@ def steering_all(steerings: Sequence[Steering]) -> Iterator[None]:
             ending.result()
 
 
-def release_now(*radios: Radio) -> None:
-    """Release radios, past a call that fails or hangs, or raise `RadioError`."""
-    with steering_all([Steering(radio) for radio in radios]):
+def release_now(*radios: Radio, is_last_resort: bool = False) -> None:
+    """Release radios, past a call that fails or hangs, or raise `RadioError`.
+
+    It tries for a few seconds or, as the last resort, for `GIVE_UP_S` more.
+    """
+    steerings = [Steering(radio) for radio in radios]
+    for steering in steerings:
+        steering.may_be_locked = is_last_resort
+    with steering_all(steerings):
         pass
 
 

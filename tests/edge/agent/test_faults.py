@@ -3,12 +3,16 @@
 import signal
 import socket
 import time
+from unittest.mock import Mock
 
 import psutil
 import pytest
+import yaml
 
+from beamvis_edge.agent.steering import GIVE_UP_S, release_now
+from beamvis_edge.radios import RadioError
 from beamvis_edge.v1 import beam_service_pb2 as pb
-from outside import until
+from outside import ROOT, until
 from rig import EDGE, LEASE_S, link, strike
 from room_clip import CLIP
 from service.faults.relay import Relay
@@ -105,13 +109,34 @@ def test_a_radio_call_that_fails_or_blocks_frees_both_ends(rig, fault):
     assert "hunter2" not in daemon.output() + tx.process.output()
 
 
-def test_a_release_that_fails_is_tried_again(rig):
+def test_a_release_that_fails_is_tried_again_even_by_programs_that_are_ending(rig):
     daemon, (tx, _) = rig.serve(), rig.steered()
-    tx.log.with_suffix(".fail-release").touch()
+    (switch := tx.log.with_suffix(".fail-release")).touch()
     killed_s = strike(daemon)
     until(lambda: len(tx.calls("release", killed_s)) > 2)
     strike(tx.process, signal.SIGTERM)
-    assert tx.process.wait(10) == 1 and "may still be locked" in tx.process.output()
+    programs = tx.process, rig.start(*EDGE, "release", tx.settings)
+    until(lambda: all("may still be locked" in program.output() for program in programs))
+    switch.unlink()
+    assert [program.wait(10) for program in programs] == [0, 0]
+
+
+@pytest.mark.parametrize("is_last_resort", [False, True])
+def test_a_radio_that_never_accepts_its_release_is_given_up_with_an_error(
+    monkeypatch, caplog, is_last_resort
+):
+    monkeypatch.setattr("beamvis_edge.agent.steering.RELEASE_TIMEOUT_S", 0.1)
+    monkeypatch.setattr("beamvis_edge.agent.steering.GIVE_UP_S", 0.1)
+    radio = Mock(min_interval_s=0, release_s=0, release=Mock(side_effect=RadioError("refused")))
+    with pytest.raises(RadioError, match="may still be locked"):
+        release_now(radio, is_last_resort=is_last_resort)
+    assert ("releasing it for up to" in caplog.text) == is_last_resort
+
+
+def test_the_manifest_never_runs_two_agents_for_one_radio():
+    _, agent = yaml.safe_load_all((ROOT / "deploy/k3s.yaml").read_text())
+    assert agent["kind"] == "DaemonSet" and "updateStrategy" not in agent["spec"]
+    assert agent["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] > 2 * GIVE_UP_S
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
