@@ -213,7 +213,7 @@ class Simulation:
             task.cancel()
         await asyncio.gather(*unfinished, return_exceptions=True)
 
-    def _observe(self, frames, watched, earlier):
+    def _observe(self, frames, watched, earlier=None):
         self.on_loop.append(not self._in_thread)
         observation = observe(self._selector, *self.shown(self.clock.now_s - self.late_s))
         self.clock.now_s += self.inference_s

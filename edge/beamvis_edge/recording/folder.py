@@ -21,6 +21,7 @@ from beamvis_edge.daemon.policy.readings import Reading, SweepReading
 from beamvis_edge.recording.views import SurveyedView
 
 JPEG_QUALITY = 92
+CAPTURE_BYTES = 1_000_000  # about what one large frame takes
 OWN_NAME = re.compile(r"\bc(\d{1,9})\b", re.IGNORECASE)
 """As in the capture c00012, its group from-c00012 and its picture c00012-0.jpg."""
 OWN_FILE = re.compile(r"(sweeps|captures|frames)\.csv|.x_codebook\.json|\.unfinished|c\d+-\d+\.jpg")
@@ -58,15 +59,32 @@ class RecordingFolder:
     def __exit__(self, *_: object) -> None:
         os.close(self._claim)
 
+    def check(self, codebooks: Mapping[End, Codebook]) -> None:
+        """Raises whatever would prevent a recording with these codebooks.
+
+        Call it outside a `with` block. It only reads, so another process may be recording meanwhile.
+        """
+        nearest = next(folder for folder in (self.path, *self.path.parents) if folder.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise SurveyError(f"{nearest} is not a folder that this user can write to")
+        if shutil.disk_usage(nearest).free < CAPTURE_BYTES:
+            raise SurveyError(f"the disk that holds {nearest} is full")
+        self._resume()
+        for end, codebook in codebooks.items():
+            self._check_codebook(end, codebook)
+
     @property
     def next_name(self) -> str:
         return f"c{self._number:05d}"
 
     def keep_codebook(self, end: End, codebook: Codebook) -> None:
-        path = codebook_path(self.path, end)
-        if not path.exists():
+        self._check_codebook(end, codebook)
+        if not codebook_path(self.path, end).exists():
             self._writer.set_codebook(end, codebook)
-        elif Codebook.load(path).identity != codebook.identity:
+
+    def _check_codebook(self, end: End, codebook: Codebook) -> None:
+        path = codebook_path(self.path, end)
+        if path.exists() and Codebook.load(path).identity != codebook.identity:
             raise SurveyError(f"{path} is not the codebook of the {end} radio; record into a new folder")
 
     def add(self, frames: Mapping[str, Frame], reading: Reading, group: str, time_s: float) -> None:

@@ -6,14 +6,23 @@ import math
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from beamvis.codebook import Codebook
+from beamvis.errors import BeamvisError, SurveyError
 from beamvis.images import Frame
 from beamvis.prediction import End
+from beamvis.selector import Selector
 from beamvis_edge.daemon.policy.readings import Reading
 from beamvis_edge.daemon.serving_link import ServingLink
 from beamvis_edge.recording.folder import RecordingFolder
+from beamvis_edge.recording.identity import (
+    Follower,
+    TrackScore,
+    agrees_with_model,
+    has_look_alikes,
+    shows_one_station,
+)
 from beamvis_edge.recording.views import ViewError
 
 PAUSE_S = 0.9  # between captures, so that audits a second apart all count. Closer ones show the same place
@@ -25,15 +34,38 @@ log = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def learning(links: Iterable[ServingLink]) -> AsyncIterator[None]:
-    """For those whose settings ask for it. A survey that cannot be continued is an error at once."""
-    with ExitStack() as folders, ThreadPoolExecutor(1, "learn") as worker:
+    """For those whose settings ask for it. A link whose survey cannot be continued is served all the same."""
+    async with AsyncExitStack() as stack:
         for link in links:
-            if learn := link.settings.learn:
-                folder = folders.enter_context(RecordingFolder(learn.survey, learn.max_mb))
-                link.reading_listeners.append(Learner(link, folder, worker).hear)
+            if not (learn := link.settings.learn):
+                continue
+            try:
+                await stack.enter_async_context(_learning(link, RecordingFolder(learn.survey, learn.max_mb)))
+            except Exception as failure:
+                log.error("link %s learns nothing, and is served all the same: %s", link.name, failure)
+            else:
                 log.info("link %s adds frames to %s, up to %g MB", link.name, learn.survey, learn.max_mb)
         yield
+
+
+@asynccontextmanager
+async def _learning(link: ServingLink, folder: RecordingFolder) -> AsyncIterator[None]:
+    with folder, ThreadPoolExecutor(1, "learn") as worker:
+        learner = Learner(link, folder, worker)
+        link.frame_listeners.append(learner.see)
+        link.reading_listeners.append(learner.hear)
+        yield
         await asyncio.to_thread(worker.shutdown)
+
+
+def check_surveys(links: Iterable[ServingLink]) -> None:
+    """Raises `SurveyError` if a link's survey could not be continued. It changes nothing."""
+    for link in links:
+        if learn := link.settings.learn:
+            try:
+                RecordingFolder(learn.survey).check(_binding_codebooks(link.model.selector))
+            except (BeamvisError, OSError) as failure:
+                raise SurveyError(f"link {link.name} would be served, but learn nothing: {failure}") from None
 
 
 class Learner:
@@ -43,11 +75,17 @@ class Learner:
         self._link = link
         self._folder = folder
         self._worker = worker
+        self._follower = Follower()
         self._saving: Future[None] | None = None
         self._has_stopped = False
         self._next_s = self._group_ends_s = -math.inf
         self._group = ""
-        self._keep_codebooks(link.model.selector.site.codebooks)
+        self._keep_codebooks(link.model.selector)
+
+    def see(self) -> None:
+        """Call it after each frame's decision."""
+        if prediction := self._link.decider.prediction:
+            self._follower.see(prediction.detections)
 
     def hear(self, reading: Reading) -> None:
         is_busy = self._saving and not self._saving.done()
@@ -57,41 +95,59 @@ class Learner:
         frames = {
             name: shot.pixels.copy()
             for name, shot in shots.items()
-            if abs(reading.taken_s - shot.time_s) <= MAX_GAP_S
+            if abs(reading.taken_s - shot.time_s) <= MAX_GAP_S and name not in self._link.lease.misfits
         }
         if frames:
             self._next_s = reading.taken_s + PAUSE_S
-            codebooks = self._link.model.selector.site.codebooks
-            self._saving = self._worker.submit(self._save, frames, reading, codebooks, time.time())
+            selector, score = self._link.model.for_callers, self._follower.score
+            self._saving = self._worker.submit(self._learn, frames, reading, selector, score, time.time())
 
     def _is_instructive(self) -> bool:
         """Not with somebody in the way; nor among look-alikes, since a survey is of one station."""
-        link = self._link
-        if link.decider.blockage or not (prediction := link.decider.prediction):
+        prediction = self._link.decider.prediction
+        if self._link.decider.blockage or not prediction:
             return False
-        sightings = [(detection.camera, detection.device) for detection in prediction.detections]
-        named = [sighting for sighting in sightings if sighting[1]]
-        return len(set(named)) == len(named)
+        return not has_look_alikes(prediction.detections)
 
-    def _save(
-        self, frames: Mapping[str, Frame], reading: Reading, codebooks: Mapping[End, Codebook], time_s: float
+    def _learn(
+        self,
+        frames: Mapping[str, Frame],
+        reading: Reading,
+        selector: Selector,
+        score: TrackScore,
+        time_s: float,
     ) -> None:
-        if time_s > self._group_ends_s:
-            self._group, self._group_ends_s = f"from-{self._folder.next_name}", time_s + GROUP_S
+        """Saves the capture if its frames show the station that was measured. It runs on the worker."""
         try:
-            self._keep_codebooks(codebooks)  # a new bundle may have others
-            self._folder.add(frames, reading, self._group, time_s)
+            observation = selector.observe(frames)
+            if not shows_one_station(selector, observation):
+                return
+            agrees = agrees_with_model(selector, observation, reading)
+            if agrees is not None:
+                score.add(agrees)
+            if score.is_confirmed and agrees is not False:
+                self._keep_codebooks(selector)  # a new bundle may have others
+                self._save({camera: frames[camera] for camera in observation.cameras}, reading, time_s)
         except ViewError:
             return
         except Exception as failure:  # nobody awaits this thread
-            self._stop(str(failure))
+            self._has_stopped = True
+            log.warning("link %s learns no more, and goes on serving: %s", self._link.name, failure)
 
-    def _keep_codebooks(self, codebooks: Mapping[End, Codebook]) -> None:
-        """One of bare numbers lists only the beams that the survey met, and a new place may bring another."""
-        for end, codebook in codebooks.items():
-            if any(beam.weights or beam.azimuth_deg is not None for beam in codebook.beams):
-                self._folder.keep_codebook(end, codebook)
+    def _save(self, frames: Mapping[str, Frame], reading: Reading, time_s: float) -> None:
+        if time_s > self._group_ends_s:
+            self._group, self._group_ends_s = f"from-{self._folder.next_name}", time_s + GROUP_S
+        self._folder.add(frames, reading, self._group, time_s)
 
-    def _stop(self, cause: str) -> None:
-        self._has_stopped = True
-        log.warning("link %s learns no more, and goes on serving: %s", self._link.name, cause)
+    def _keep_codebooks(self, selector: Selector) -> None:
+        for end, codebook in _binding_codebooks(selector).items():
+            self._folder.keep_codebook(end, codebook)
+
+
+def _binding_codebooks(selector: Selector) -> dict[End, Codebook]:
+    """One of bare numbers lists only the beams that the survey met, and a new place may bring another."""
+    return {
+        end: codebook
+        for end, codebook in selector.site.codebooks.items()
+        if any(beam.weights or beam.azimuth_deg is not None for beam in codebook.beams)
+    }

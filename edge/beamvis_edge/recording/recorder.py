@@ -22,7 +22,9 @@ from beamvis_edge.daemon.policy.agent_state import can_measure
 from beamvis_edge.daemon.policy.readings import Reading
 from beamvis_edge.daemon.server import Server, share_cameras
 from beamvis_edge.daemon.settings import DaemonSettings
+from beamvis_edge.logs import one_line
 from beamvis_edge.messages import unpack_codebook
+from beamvis_edge.recording.blank_frames import is_blank
 from beamvis_edge.recording.folder import RecordingFolder
 from beamvis_edge.recording.link import RecordingLink
 from beamvis_edge.recording.progress import Progress
@@ -119,7 +121,8 @@ class Recorder:
                     raise SurveyError(f"{lost}. Put it back, or record into a new folder") from None
                 status, pause_s = str(lost), min(RETRY_S, period_s)
             self._progress.obstacle = status
-            bar.set_postfix_str(status, refresh=status != (bar.postfix or ""))
+            postfix = one_line(status)
+            bar.set_postfix_str(postfix, refresh=postfix != (bar.postfix or ""))
             await asyncio.sleep(started_s + pause_s - time.monotonic())
 
     async def _capture(self) -> tuple[dict[str, Shot], Reading]:
@@ -182,5 +185,8 @@ class Recorder:
             await saving  # a stop lets the capture finish
 
     def _store(self, frames: Mapping[str, Frame], reading: Reading, time_s: float) -> None:
+        for name, frame in frames.items():
+            if is_blank(frame):
+                raise ObstacleError(f"camera {name} shows nothing; is its lens covered, or the room dark?")
         self._folder.add(frames, reading, self._group, time_s)
         self._progress.cover(frames)

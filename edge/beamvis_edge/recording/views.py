@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import suppress
 
-from beamvis.errors import FrameError
+from beamvis.errors import FrameError, SurveyError
 from beamvis.images import Frame
 from beamvis.sampling import evenly_spaced
 from beamvis.survey import Survey
@@ -27,15 +27,17 @@ class SurveyedView:
         self._camera = camera
         self._has_told = False
         captures = evenly_spaced([c for c in survey.captures if camera in c.images], MAX_FRAMES)
-        self.shape = survey.frame(captures[0], camera).shape
 
-        def frames() -> Iterator[Frame]:
+        def readable_frames() -> Iterator[Frame]:
             for capture in captures:
                 with suppress(FrameError):  # training will name a damaged picture
-                    if (frame := survey.frame(capture, camera)).shape == self.shape:
-                        yield frame
+                    yield survey.frame(capture, camera)
 
-        landmarks = learn_landmarks(frames())
+        first = next(readable_frames(), None)
+        if first is None:
+            raise SurveyError(f"{survey.folder}: the pictures of camera {camera} cannot be read")
+        self.shape = first.shape
+        landmarks = learn_landmarks(frame for frame in readable_frames() if frame.shape == self.shape)
         self._matcher = Matcher.of(landmarks) if landmarks else None
         if not landmarks:
             log.warning("camera %s shows too few steady corners to tell whether it has moved", camera)

@@ -1,6 +1,7 @@
 import re
 import shutil
 import signal
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -45,11 +46,61 @@ def test_a_serving_daemon_adds_to_a_survey_up_to_its_limit_and_serves_on(rig, ro
     assert min(losses_db) < 1
 
 
-def test_a_survey_of_another_radio_is_refused_at_the_start(rig):
-    (folder := rig.folder / "survey").mkdir()
+def two_captures(folder):
+    with RecordingFolder(folder) as recording:
+        for time_s in range(2):
+            recording.add({"side": np.zeros((30, 40, 3), np.uint8)}, ChoiceReading((2, 1), {}), "a", time_s)
+    return folder
+
+
+def lose_a_picture(folder):
+    (two_captures(folder) / "side/c00000-0.jpg").unlink()
+
+
+def give_another_codebook(folder):
+    folder.mkdir()
     shutil.copy(ROOT / "edge/beamvis_edge/demo/clip/tx_codebook.json", folder)
-    daemon = rig.serve(link(extra="learn.survey = 'survey'"))
-    assert daemon.wait(10) == 1 and "is not the codebook of the tx radio" in daemon.output()
+
+
+def check(folder):
+    (path := folder / "daemon.toml").write_text(link(extra="learn.survey = 'survey'"))
+    return CliRunner().invoke(main, ["serve", str(path), "--check"])
+
+
+SPOILED = {
+    "c00000-0.jpg is missing": lose_a_picture,
+    "is not the codebook of the tx radio": give_another_codebook,
+    "not a folder": Path.touch,
+}
+
+
+def test_a_survey_that_cannot_be_continued_stops_no_link(rig):
+    for number, spoil in enumerate(SPOILED.values()):
+        spoil(rig.folder / f"s{number}")
+    daemon = rig.serve(
+        "".join(link(f"l{n}", extra=f"learn.survey = 's{n}'") for n in range(len(SPOILED) + 1))
+    )
+    until(lambda: rig.decision("l0").candidates)
+    assert daemon.output().count("learns nothing") == len(SPOILED) and "l3 adds frames" in daemon.output()
+
+
+@pytest.mark.parametrize("cause", SPOILED)
+def test_check_names_why_a_survey_cannot_be_continued(tmp_path, cause):
+    SPOILED[cause](tmp_path / "survey")
+    result = check(tmp_path)
+    assert result.exit_code == 1 and cause in result.output
+
+
+def test_check_names_a_full_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+    assert "is full" in check(tmp_path).output
+
+
+def test_check_writes_nothing_and_accepts_a_survey_in_use_with_a_damaged_picture(tmp_path):
+    assert check(tmp_path).exit_code == 0 and not (tmp_path / "survey").exists()
+    (two_captures(tmp_path / "survey") / "side/c00000-0.jpg").write_bytes(b"")
+    with RecordingFolder(tmp_path / "survey"):
+        assert check(tmp_path).exit_code == 0
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import pytest
 
 from beamvis import BeamSelector, BeamvisError
 from beamvis.evaluation.scoring import Outcome, score
+from beamvis.images import as_jpeg
 from beamvis.survey import Survey
 from beamvis.survey.signals import read_signals
 from beamvis.survey.writer import SurveyWriter
@@ -18,6 +19,7 @@ from beamvis_convert.export.bundling import export
 from beamvis_convert.labelling.choice import well_spread
 from beamvis_convert.training.train import train
 from beamvis_edge.daemon.policy.readings import ChoiceReading, SweepReading
+from beamvis_edge.recording.blank_frames import is_blank
 from beamvis_edge.recording.folder import RecordingFolder
 from beamvis_edge.recording.recorder import next_frame
 from beamvis_edge.recording.views import ViewError
@@ -112,6 +114,26 @@ def test_a_recording_says_what_it_waits_for_and_stops_on_a_signal(rig):
         Survey.load(rig.folder / "survey").codebooks["rx"].identity
         == Survey.load(CLIP).codebooks["rx"].identity
     )
+
+
+def test_a_covered_lens_is_an_obstacle_and_no_capture(rig, camera, frame):
+    camera.picture = as_jpeg(frame // 128, 1000)
+    recorder = rig.serve(
+        link(camera=camera.table, bundle="none"), ("record", "-o", "survey", "--captures", "1")
+    )
+    rig.replay_agents()
+    until(lambda: "is its lens covered" in recorder.output() or recorder.poll() is not None)
+    assert not list(rig.folder.glob("survey/side/*"))
+    camera.picture = as_jpeg(frame, 1000)
+    assert recorder.wait(30) == 0 and len(Survey.load(rig.folder / "survey").captures) == 1
+
+
+def test_a_blank_frame_is_told_from_a_dim_one(frame):
+    noisy_black = np.random.default_rng(0).normal(16, 6, frame.shape).clip(0).astype(np.uint8)
+    with_clock = cv2.putText(noisy_black.copy(), "2027-01-02 11:51:13", (20, 50), 0, 1.5, (255,) * 3, 3)
+    glow = np.broadcast_to(np.linspace(20, 160, frame.shape[1])[:, None], frame.shape).astype(np.uint8, "C")
+    assert all(map(is_blank, [frame * 0, noisy_black, with_clock, glow, np.full_like(frame, 255)]))
+    assert not any(map(is_blank, [frame, frame // 8]))
 
 
 def add(folder, measured=SWEEP, frames=FRAMES):
