@@ -4,8 +4,10 @@ import asyncio
 import json
 import logging
 import math
+import signal
 import sys
 import time
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,13 +21,31 @@ from beamvis.schema import explain
 from beamvis_edge import lifetime
 from beamvis_edge.address import DEFAULT_ADDRESS, split_address
 from beamvis_edge.config import SettingsError, Tls, load
+from beamvis_edge.logs import describe_failure, start_logging
 
 if TYPE_CHECKING:
     from beamvis_edge.client import Client
 
+CLIENT_PROTOCOLS = ("beamvis_edge.v1.beam_service_pb2_grpc",)
+DAEMON_PROTOCOLS = (*CLIENT_PROTOCOLS, "grpc_health.v1.health", "grpc_reflection.v1alpha.reflection")
+
 config_argument = click.argument("config", type=PATH)
 address_argument = click.argument("address", default=DEFAULT_ADDRESS)
 tls_option = click.option("--tls", nargs=3, type=PATH, metavar="CERTIFICATE KEY AUTHORITY", help="PEM files.")
+
+
+def _import_protocols(modules: tuple[str, ...]) -> None:
+    """Generated code refuses an older protobuf or grpcio as it is imported, each version in its own way."""
+    try:
+        for module in modules:
+            import_module(module)
+    except (ModuleNotFoundError, MemoryError):
+        raise  # `Commands` explains these
+    except Exception as failure:
+        raise BeamvisError(
+            "the protocol did not load. If protobuf or grpcio is old, run: "
+            f"pip install --upgrade protobuf grpcio\n{describe_failure(failure)}"
+        ) from None
 
 
 @click.group(cls=Commands, extra="edge")
@@ -33,7 +53,7 @@ tls_option = click.option("--tls", nargs=3, type=PATH, metavar="CERTIFICATE KEY 
 @click.option("--verbose", is_flag=True, help="Log a driver's tracebacks too. They may show passwords.")
 def main(verbose: bool) -> None:
     """Serve beams from cameras to access points over gRPC."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
+    start_logging()
     logging.getLogger("beamvis_edge").setLevel(logging.DEBUG if verbose else logging.INFO)
     logging.getLogger("grpc").setLevel(logging.ERROR)  # it warns of every stream that a stop ends
 
@@ -48,6 +68,7 @@ def main(verbose: bool) -> None:
 @click.option("--external", type=click.Choice(ENDS), help="Leave this end free for an agent of your own.")
 def demo(seconds: float | None, port: int | None, external: End | None) -> None:
     """Steer two replayed radios round a person, in a clip of a synthetic hall."""
+    _import_protocols(DAEMON_PROTOCOLS)
     from beamvis_edge.demo.show import demo
 
     logging.getLogger("beamvis_edge").setLevel(logging.WARNING)
@@ -61,13 +82,14 @@ def demo(seconds: float | None, port: int | None, external: End | None) -> None:
 
 @main.command()
 @config_argument
-@click.option("--check", is_flag=True, help="Check the settings and the bundles, and open nothing.")
+@click.option("--check", is_flag=True, help="Check the settings, bundles and surveys, and start nothing.")
 def serve(config: Path, check: bool) -> None:
     """Run the daemon. SIGHUP reloads the bundles."""
     lifetime.defer_hangups()
+    _import_protocols(DAEMON_PROTOCOLS)
     from beamvis_edge.daemon.daemon import Daemon
     from beamvis_edge.daemon.settings import DaemonSettings
-    from beamvis_edge.recording.learner import learning
+    from beamvis_edge.recording.learner import check_surveys, learning
 
     daemon = Daemon(load(DaemonSettings, config))
 
@@ -76,6 +98,7 @@ def serve(config: Path, check: bool) -> None:
             await lifetime.reassure_systemd()
 
     if check:
+        check_surveys(daemon.links.values())
         click.echo(f"{config} is in order: {', '.join(daemon.links)} on {daemon.server.address}")
         for name in (name for name, link in daemon.links.items() if not link.cameras):
             click.echo(f"Link {name} has no cameras, so it answers Predict and steers nothing.")
@@ -98,6 +121,7 @@ def serve(config: Path, check: bool) -> None:
 @click.option("--group-seconds", type=click.FloatRange(0.1), default=10.0, help="How long a group lasts.")
 def record(config: Path, output: Path, link: str | None, **plan: Any) -> None:
     """Record a survey with the daemon's cameras and agents. It needs no bundle; Ctrl-C ends it."""
+    _import_protocols(DAEMON_PROTOCOLS)
     from beamvis_edge.daemon.settings import DaemonSettings
     from beamvis_edge.recording.recorder import Plan, record
 
@@ -109,6 +133,12 @@ def record(config: Path, output: Path, link: str | None, **plan: Any) -> None:
 def _client(address: str, tls: tuple[Path, Path, Path] | None) -> "Client":
     from beamvis_edge.client import Client
 
+    try:
+        split_address(address)
+    except ValueError as error:
+        raise SettingsError(
+            f"{address!r} is not an address: {error}. The daemon's is `listen` in its settings"
+        ) from None
     try:
         return Client(address, Tls(certificate=tls[0], key=tls[1], authority=tls[2]) if tls else None)
     except ValidationError as invalid:
@@ -122,6 +152,7 @@ def _client(address: str, tls: tuple[Path, Path, Path] | None) -> "Client":
 @tls_option
 def watch(address: str, links: tuple[str, ...], as_json: bool, tls: tuple[Path, Path, Path] | None) -> None:
     """Print a daemon's decisions as they change, with its warnings and audits."""
+    _import_protocols(CLIENT_PROTOCOLS)
     from google.protobuf.json_format import MessageToDict
 
     from beamvis_edge.summaries import describe_audit, describe_decision
@@ -154,6 +185,7 @@ def watch(address: str, links: tuple[str, ...], as_json: bool, tls: tuple[Path, 
 @tls_option
 def gain(address: str, tls: tuple[Path, Path, Path] | None) -> None:
     """Say what each link has gained or, in shadow mode, would have."""
+    _import_protocols(CLIENT_PROTOCOLS)
     from beamvis_edge.summaries import describe_tally
 
     async def gain() -> None:
@@ -169,6 +201,7 @@ def gain(address: str, tls: tuple[Path, Path, Path] | None) -> None:
 @config_argument
 def agent(config: Path) -> None:
     """Steer a radio by the daemon's decisions, toward one peer or several."""
+    _import_protocols(CLIENT_PROTOCOLS)
     from beamvis_edge.agent import Agent
     from beamvis_edge.agent.settings import AgentSettings
 
@@ -180,7 +213,8 @@ def agent(config: Path) -> None:
 @main.command()
 @config_argument
 def release(config: Path) -> None:
-    """Hand an agent's radio back to its own sweep, after a crash."""
+    """Hand an agent's radio back to its own sweep, after a crash. It keeps trying for a minute."""
+    _import_protocols(CLIENT_PROTOCOLS)
     from beamvis_edge.agent.settings import RadioSettings
     from beamvis_edge.agent.steering import release_now
 
@@ -192,7 +226,8 @@ def release(config: Path) -> None:
         except BeamvisError as failure:  # the other peers must be released all the same
             failures.append(failure)
     if radios:
-        release_now(*radios)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # or Ctrl-C would wait for the threads that keep trying
+        release_now(*radios, is_last_resort=True)
     if failures:
         raise failures[0]
     click.echo(f"The {settings.end} radio sweeps by itself.")
