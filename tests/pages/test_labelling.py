@@ -8,7 +8,9 @@ from playwright.sync_api import expect
 from beamvis.survey import Survey
 from beamvis.survey.new_rows import NewCapture, Picture
 from beamvis.survey.writer import SurveyWriter
+from beamvis_convert.labelling.answers import change_answers, read_answers
 from beamvis_convert.labelling.choice import new_captures, suggest
+from beamvis_convert.training.label_notes import Answers, half_done_frames, read_notes
 from beamvis_convert.training.run_index import Index
 from drawn_site import write_survey
 from outside import assert_fits, chromium, until, url_of
@@ -195,6 +197,135 @@ def test_one_radio_can_be_boxed_after_the_other(job, has_notes):
         until(lambda name=capture: "rx" in job.boxes()[name])
         job.stop()
     assert job.boxes() == {"c005": {"tx": TX, "rx": RX}, "c000": {"rx": RX}}
+
+
+@pytest.mark.parametrize("has_seen_it", [True, False])
+@pytest.mark.parametrize(
+    "theirs", [{"tx": nudged(TX), "rx": RX}, {"tx": TX, "rx": RX}], ids=["same", "other"]
+)
+@pytest.mark.slow
+def test_undo_asks_before_it_touches_a_frame_that_another_tab_has_saved(job, theirs, has_seen_it):
+    job.start("--count", "1")
+    page, other = job.page, job.page.context.new_page()
+    page.evaluate("takeUp = onfocus; onfocus = null")
+    drag(page, TX)
+    until(lambda: (job.folder / ".labelling.json").exists())
+    job.open(other)
+    for box in theirs.values():
+        drag(other, box)
+    job.saves({"c005": theirs})
+    if has_seen_it:
+        page.evaluate("takeUp()")
+
+    page.keyboard.press("u")
+    expect(page.locator("#problems")).to_contain_text("changed in another tab")
+    assert job.boxes() == {"c005": theirs}
+    page.get_by_text("Drop mine").click()
+    expect(page.locator("#progress")).to_contain_text("All saved")
+    assert job.boxes() == {"c005": theirs}
+
+
+@pytest.mark.parametrize("is_rx_in_view", [True, False])
+@pytest.mark.slow
+def test_a_frame_that_reads_done_under_one_device_is_in_the_table(job, is_rx_in_view):
+    page = job.page
+    job.start("--count", "2")
+    drag(page, TX)
+    if is_rx_in_view:
+        drag(page, RX)
+    page.keyboard.press("n")
+    shows(page, "c000")
+    drag(page, TX)
+    until(lambda: "c000" in read_notes(Survey.load(job.folder)).frames)
+    job.stop()
+
+    job.start("--count", "2", "--device", "tx")
+    if is_rx_in_view:
+        shows(page, "c000, front (half done)")
+        drag(page, RX)
+    expect(page.locator("#progress")).to_contain_text("All saved")
+    expect(page.locator(".device.rx")).to_be_visible(visible=is_rx_in_view)
+    boxes = {"tx": TX, "rx": RX} if is_rx_in_view else {"tx": TX}
+    assert job.boxes() == {"c000": boxes, "c005": boxes}
+
+
+@pytest.mark.slow
+def test_a_second_pass_asks_for_the_radio_that_the_first_did_not_reach(job):
+    page = job.page
+    job.start("--count", "2", "--device", "tx")
+    drag(page, TX)
+    job.saves(first := {"c005": {"tx": TX}})
+    job.stop()
+
+    job.start("--count", "2", "--device", "rx")
+    shows(page, "c000")
+    drag(page, RX)
+    expect(page.locator("#prompt")).to_have_text("Drag a tight box round the transmitter")
+    until(lambda: "c000" in read_notes(Survey.load(job.folder)).frames)
+    assert job.boxes() == first
+    drag(page, TX)
+    job.saves(first | {"c000": {"tx": TX, "rx": RX}})
+    assert half_done_frames(Survey.load(job.folder)) == [("c005", "front")]
+
+    page.keyboard.press("n")
+    shows(page, "c005")
+    drag(page, nudged(TX))  # the receiver stands in front of the transmitter
+    job.saves({"c000": {"tx": TX, "rx": RX}, "c005": {"tx": TX, "rx": nudged(TX)}})
+    assert half_done_frames(Survey.load(job.folder)) == []
+
+
+@pytest.mark.parametrize("loose", [(260, 40, 360, 140), (90, 40, 360, 180)], ids=["apart", "round both"])
+@pytest.mark.slow
+def test_a_tight_box_inside_a_loose_one_redraws_that_one(job, loose):
+    job.start("--count", "1")
+    for box in (TX, loose):
+        drag(job.page, box)
+    job.saves({"c005": {"tx": TX, "rx": loose}})
+    drag(job.page, RX)
+    job.saves({"c005": {"tx": TX, "rx": RX}})
+
+
+@pytest.mark.slow
+def test_hiding_radios_and_undoing_that_keeps_their_notes(job):
+    table = (
+        "capture,camera,device,x0,y0,x1,y1,note\n"
+        "c005,front,tx,100.0,150.0,120.0,170.0,on the desk\n"
+        "c005,front,rx,300.0,80.0,320.0,100.0,blurred\n"
+    )
+    (path := job.folder / "boxes.csv").write_text(table)
+    job.start("--count", "1")
+    job.page.get_by_text("rx is hidden").click()
+    job.saves({"c005": {"tx": TX}})
+    job.page.get_by_text("tx is hidden").click()
+    job.saves({"c005": {}})
+    for boxes in ({"tx": TX}, {"tx": TX, "rx": RX}):
+        job.page.keyboard.press("u")
+        job.saves({"c005": boxes})
+    assert path.read_text() == table
+
+
+@pytest.mark.parametrize("notes", [("a", "b"), ("", "b"), ("a", "")])
+@pytest.mark.parametrize("order", [("tx", "rx"), ("rx", "tx")])
+def test_a_note_comes_back_to_its_own_radio(tmp_path, notes, order):
+    rows = [f"c,front,{end},1.0,2.0,8.0,9.0,{note}\n" for end, note in zip(("tx", "rx"), notes, strict=True)]
+    (path := tmp_path / "boxes.csv").write_text(
+        table := "capture,camera,device,x0,y0,x1,y1,note\n" + "".join(rows)
+    )
+    for end in order:
+        SurveyWriter(tmp_path).set_boxes({("c", "front"): {}}, [end])
+    for end in order:
+        SurveyWriter(tmp_path).set_boxes({("c", "front"): {end: (1, 2, 8, 9)}}, [end])
+    assert path.read_text() == table
+
+
+def test_redrawing_the_only_box_of_a_radio_leaves_it_hidden_in_the_other_frames(tmp_path):
+    write_survey(tmp_path, count=2, cameras=["front"], boxed=0)
+    SurveyWriter(tmp_path).set_boxes({("c000", "front"): {"tx": TX, "rx": RX}, ("c001", "front"): {"tx": TX}})
+    survey = Survey.load(tmp_path)
+    was = read_answers(survey)["c000", "front"]
+    now = Answers(boxes={"tx": TX, "rx": ELSEWHERE}, is_labelled=True)
+    change_answers(survey, ("c000", "front"), was, now, ["tx", "rx"])
+    assert read_answers(survey)["c001", "front"].boxes == {"tx": TX, "rx": None}
 
 
 @pytest.mark.slow

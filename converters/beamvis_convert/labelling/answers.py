@@ -1,42 +1,20 @@
-"""What has been answered for each frame: in `boxes.csv`, and in notes on what that table cannot say.
+"""Reading and changing what has been answered for each frame, in `boxes.csv` and in the notes beside it.
 
-In the table, a frame with any row counts as fully labelled. So a half-done frame waits in the notes, and
-they also tell a radio that is hidden from one that nobody was asked about.
+In the table, a frame with any row counts as fully labelled. So a half-done frame waits in the notes.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from beamvis.errors import BeamvisError, SurveyError
-from beamvis.files import read_text, replacing
+from beamvis.errors import BeamvisError
+from beamvis.files import replacing
 from beamvis.prediction import ENDS, Box, End
-from beamvis.schema import Schema, read_json, validate
 from beamvis.survey import Survey
 from beamvis.survey.writer import SurveyWriter
-
-NOTES = ".labelling.json"
+from beamvis_convert.training.label_notes import NOTES, Answers, FrameName, Notes, read_notes
 
 T = TypeVar("T")
-FrameName = tuple[str, str]
-"""A capture and a camera."""
-
-
-class Answers(Schema):
-    """For one frame."""
-
-    boxes: dict[End, Box | None]
-    """`None` for a radio that is hidden. One that is missing has no answer yet."""
-    is_labelled: bool
-    """Whether `boxes.csv` has them."""
-
-
-class Notes(Schema):
-    frames: dict[str, dict[str, Answers]]
-    """By capture and camera: what the page last saved. Where the table has other boxes, those count."""
-    new: list[str]
-    """The captures that were last found to have been added."""
-
 
 UNANSWERED = Answers(boxes={}, is_labelled=False)
 
@@ -51,7 +29,8 @@ def read_answers(survey: Survey) -> dict[FrameName, Answers]:
     asked = {frame: set(note.boxes) for frame, note in noted.items() if note.is_labelled}
     asked_before = _ever_boxed({frame: boxes for frame, boxes in labels.items() if frame not in asked})
 
-    answers = {frame: note for frame, note in noted.items() if not note.is_labelled}
+    present = {(capture.name, camera) for capture in survey.captures for camera in capture.images}
+    answers = {frame: note for frame, note in noted.items() if not note.is_labelled and frame in present}
     for (capture, camera), boxes in labels.items():
         hidden = dict.fromkeys(asked.get((capture, camera), asked_before[camera]))
         answers[capture, camera] = Answers(boxes={**hidden, **boxes}, is_labelled=True)
@@ -72,33 +51,68 @@ def _by_frame(nested: Mapping[str, Mapping[str, T]]) -> dict[FrameName, T]:
     }
 
 
-def change_answers(survey: Survey, frame: FrameName, was: Answers, now: Answers) -> None:
-    """Raises `ChangedElsewhereError` unless they are still as they `was`."""
+def radios_to_answer(answers: Mapping[FrameName, Answers], camera: str, devices: Sequence[End]) -> list[End]:
+    """The `devices` that the user named, and then any other that is boxed in some frame of this camera.
+
+    The camera can see that one, so a frame that joined the table without it would wrongly call it hidden.
+    """
+    own = [one for (_, its_camera), one in answers.items() if its_camera == camera]
+    boxed = [end for end in ENDS if any(one.boxes.get(end) for one in own)]
+    return list(dict.fromkeys([*devices, *boxed]))
+
+
+def change_answers(
+    survey: Survey, frame: FrameName, was: Answers, now: Answers, devices: Sequence[End]
+) -> None:
+    """Raises `ChangedElsewhereError` unless they are still as they `was`.
+
+    `now.is_labelled` can keep a frame in the table. Only `label_complete_frames` puts one there.
+    """
     writer = SurveyWriter(survey.folder)
     with writer.lock:
-        if read_answers(survey).get(frame, UNANSWERED) != was:
+        answers = read_answers(survey)
+        if answers.get(frame, UNANSWERED) != was:
             raise ChangedElsewhereError
-        if now.is_labelled:
-            changed = [end for end in ENDS if now.boxes.get(end) != was.boxes.get(end) or not was.is_labelled]
-            writer.set_boxes({frame: {end: box for end, box in now.boxes.items() if box}}, changed)
+        stays = was.is_labelled and now.is_labelled
+        if stays:
+            changed = [end for end in ENDS if now.boxes.get(end) != was.boxes.get(end)]
+            writer.set_boxes({frame: _visible(now)}, changed)
         elif was.is_labelled:
             writer.unlabel(*frame)
+        # The other frames are noted too, or what they are taken to hide would depend on this one's boxes.
+        _note(survey, answers | {frame: Answers(boxes=now.boxes, is_labelled=stays)})
+        label_complete_frames(survey, writer, devices)
 
-        notes, (capture, camera) = read_notes(survey), frame
-        notes.frames.setdefault(capture, {})[camera] = now
-        _write_notes(survey, notes)
+
+def label_complete_frames(survey: Survey, writer: SurveyWriter, devices: Sequence[End]) -> None:
+    """Put in the table each frame that has all of its `radios_to_answer`. Hold the writer's lock for this."""
+    answers = read_answers(survey)
+    needed = {camera: set(radios_to_answer(answers, camera, devices)) for camera in survey.cameras}
+    complete = {
+        (capture, camera): Answers(boxes=one.boxes, is_labelled=True)
+        for (capture, camera), one in answers.items()
+        if not one.is_labelled and needed[camera] <= one.boxes.keys()
+    }
+    if complete:
+        writer.set_boxes({frame: _visible(one) for frame, one in complete.items()})
+        _note(survey, complete)
+
+
+def _visible(answers: Answers) -> dict[End, Box]:
+    return {end: box for end, box in answers.boxes.items() if box}
+
+
+def _note(survey: Survey, answers: Mapping[FrameName, Answers]) -> None:
+    notes = read_notes(survey)
+    for (capture, camera), one in answers.items():
+        notes.frames.setdefault(capture, {})[camera] = one
+    _write_notes(survey, notes)
 
 
 def note_new(survey: Survey, captures: list[str]) -> None:
     with SurveyWriter(survey.folder).lock:
         if (notes := read_notes(survey)).new != captures:
             _write_notes(survey, Notes(frames=notes.frames, new=captures))
-
-
-def read_notes(survey: Survey) -> Notes:
-    if not (path := survey.folder / NOTES).exists():
-        return Notes(frames={}, new=[])
-    return validate(Notes, read_json(read_text(path, SurveyError), path, SurveyError), path, SurveyError)
 
 
 def _write_notes(survey: Survey, notes: Notes) -> None:

@@ -12,16 +12,18 @@ from beamvis.prediction import End
 from beamvis.schema import Schema, read_json, validate
 from beamvis.survey import Capture, Survey
 from beamvis.survey.reader import is_outside
+from beamvis.survey.writer import SurveyWriter
 from beamvis_convert.labelling.answers import (
     UNANSWERED,
-    Answers,
     ChangedElsewhereError,
     change_answers,
+    label_complete_frames,
     note_new,
+    radios_to_answer,
     read_answers,
-    read_notes,
 )
 from beamvis_convert.labelling.choice import new_captures, suggest
+from beamvis_convert.training.label_notes import Answers, FrameName, read_notes
 from beamvis_convert.training.run_index import RADIO_NOT_FOUND
 
 MIN_SIDE_PX = 2
@@ -41,6 +43,9 @@ def serve_labelling(
     if not frames:
         raise SurveyError(f"{survey.folder}: expected frames to label, found none")
     numbers = {(capture.name, camera): number for number, (capture, camera) in enumerate(frames)}
+    writer = SurveyWriter(survey.folder)
+    with writer.lock:  # an earlier command may have waited for a radio that this one is not asked about
+        label_complete_frames(survey, writer, devices)
     labelled = [frame for frame, answers in read_answers(survey).items() if answers.is_labelled]
     new = new_captures(survey, {capture for capture, _ in labelled}, set(read_notes(survey).new))
     new_names = {capture.name for capture in new}
@@ -51,6 +56,9 @@ def serve_labelling(
         boxed = {capture for capture, its_camera in labelled if its_camera == camera}
         lots = ([c for c in lot if camera in c.images] for lot in (not_found, new, survey.captures))
         suggested += [numbers[capture.name, camera] for capture in suggest(survey, lots, count, boxed)]
+
+    def radios(answers: Mapping[FrameName, Answers]) -> dict[str, list[End]]:
+        return {camera: radios_to_answer(answers, camera, devices) for camera in survey.cameras}
 
     def listing(_: Request) -> Reply:
         answers = read_answers(survey)  # another tab or command may be labelling too
@@ -64,7 +72,9 @@ def serve_labelling(
             }
             for capture, camera in frames
         ]
-        return json_reply({"devices": list(dict.fromkeys(devices)), "frames": rows, "suggested": suggested})
+        return json_reply(
+            {"devices": devices, "radios": radios(answers), "frames": rows, "suggested": suggested}
+        )
 
     def frame_of(request: Request) -> tuple[Capture, str]:
         if (number := int(request.values["number"])) >= len(frames):
@@ -85,11 +95,13 @@ def serve_labelling(
         change = validate(Change, read_json(request.body, "boxes", SurveyError), "boxes", SurveyError)
         _check_boxes(capture.images[camera], change)
         try:
-            change_answers(survey, (capture.name, camera), change.was, change.now)
+            change_answers(survey, (capture.name, camera), change.was, change.now, devices)
             status = HTTPStatus.OK
         except ChangedElsewhereError:
             status = HTTPStatus.CONFLICT
-        return json_reply(read_answers(survey).get((capture.name, camera), UNANSWERED).model_dump(), status)
+        answers = read_answers(survey)
+        stored = answers.get((capture.name, camera), UNANSWERED)
+        return json_reply({"stored": stored.model_dump(), "radios": radios(answers)}, status)
 
     one_frame = r"/frames/(?P<number>\d+)"
     routes = [

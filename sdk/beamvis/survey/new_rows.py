@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from beamvis.prediction import ENDS, Box, End, Pair
-from beamvis.survey.columns import BEAM_COLUMNS, CORNERS, SIGNAL_COLUMNS
+from beamvis.survey.columns import BEAM_COLUMNS, BOX_COLUMNS, CORNERS, SIGNAL_COLUMNS
 from beamvis.survey.row import Cells, Row
 from beamvis.survey.table import Table, name_key
 
@@ -89,15 +89,34 @@ def relabel(boxes: Table, labels: Labels, devices: Collection[End]) -> list[Row]
 def _relabel_frame(
     rows: Sequence[Row], blank: Row, seen: Mapping[End, Box], devices: Collection[End]
 ) -> list[Row]:
-    """A row keeps its further columns, such as a note. One with no device says that no radio is visible."""
-    before = {row.optional("device").lower(): row for row in rows}
+    """A row keeps its further columns, such as a note, even while its radio is hidden.
+
+    A hidden radio's row has no device and no corners. Such a row also keeps a frame without boxes labelled.
+    """
+    before = _by_device(rows, boxed=[end for end in devices if end in seen])
+    has_notes = any(any(row.changed(dict.fromkeys(BOX_COLUMNS)).cells) for row in rows)
+    no_box = dict.fromkeys(["device", *CORNERS])
     after = []
     for end in ENDS:
+        row = before.get(end)
         if end in devices and end in seen:
             corners = {column: round(float(side), 1) for column, side in zip(CORNERS, seen[end], strict=True)}
-            row = before.get(end) or before.get("") or blank
-            after.append(row.changed({"device": end, **corners}))
-        elif end not in devices and end in before:
-            after.append(before[end])
-    none_visible = (rows[0] if rows else blank).changed(dict.fromkeys(["device", *CORNERS]))
-    return after or [none_visible]
+            after.append((row or blank).changed({"device": end, **corners}))
+        elif row and end not in devices and row.optional("device"):
+            after.append(row)
+        elif row and has_notes:
+            after.append(row.changed(no_box))
+    return after or [(rows[0] if rows else blank).changed(no_box)]
+
+
+def _by_device(rows: Sequence[Row], boxed: Collection[End]) -> dict[str, Row]:
+    """One frame's rows. Those without a device belong, in order, to the radios that have no row.
+
+    If one such row must serve for two radios, it goes to the one that is now `boxed`.
+    """
+    named = {device.lower(): row for row in rows if (device := row.optional("device"))}
+    unnamed = [row for row in rows if not row.optional("device")]
+    owners = [end for end in ENDS if end not in named]
+    if len(unnamed) < len(owners):
+        owners.sort(key=lambda end: end not in boxed)
+    return named | dict(zip(owners, unnamed, strict=False))

@@ -3,11 +3,11 @@
 import { answersOf } from "./store.js";
 
 export function stateOf(store, frame) {
-  const missing = store.unanswered(answersOf(frame).boxes);
+  const missing = store.unanswered(frame);
   if (frame.problem) return "not saved";
   if (frame.isUnreadable) return "unreadable";
   if (!missing.length) return "done";
-  return missing.length < store.devices.length ? "half done" : "to do";
+  return store.devices.every((device) => missing.includes(device)) ? "to do" : "half done";
 }
 
 export const needsWork = (store, frame) => ["to do", "half done"].includes(stateOf(store, frame));
@@ -15,7 +15,7 @@ export const needsWork = (store, frame) => ["to do", "half done"].includes(state
 // Each is taken when it is chosen, so that a frame does not leave its list as it is boxed.
 export function makeLists(store) {
   const where = (holds) => store.frames.filter(holds);
-  const isBegun = (frame) => answersOf(frame).is_labelled || stateOf(store, frame) === "half done";
+  const isBegun = (frame) => answersOf(frame).is_labelled || Object.keys(answersOf(frame).boxes).length > 0;
   const unfinished = where((frame) => isBegun(frame) && needsWork(store, frame));
   return {
     Suggested: [...new Set([...store.suggested.map((number) => store.frames[number]), ...unfinished])],

@@ -2,7 +2,7 @@
 
 import { describeFrame, describeProgress, makeLists, needsWork } from "./lists.js";
 import { Picture } from "./picture.js";
-import { answersOf, ask, SilenceError, Store } from "./store.js";
+import { answersOf, ask, ENDS, SilenceError, Store } from "./store.js";
 
 const NAMES = { tx: "transmitter", rx: "receiver" };
 const LIKE_AREA = 6; // times. Of two boxes that overlap, one so much smaller is the other radio, further off
@@ -51,7 +51,7 @@ async function open(wanted, step = 1, notice = "") {
   frame = wanted;
   picture.show(image);
   tell(notice);
-  choose(store.unanswered(answersOf(frame).boxes)[0] ?? store.devices[0], false);
+  choose(store.unanswered(frame)[0] ?? store.devices[0], false);
 }
 
 // The list's other frames, going round from this one.
@@ -84,23 +84,32 @@ function choose(name, byUser) {
   render();
 }
 
+// A box redraws the one that it overlaps most. While the present radio still lacks an answer, it may be that radio in
+// front of the other, so it then redraws only a box of like size, of a radio that the command was asked for.
 function deviceFor(box) {
+  if (isChosen) return device;
   const { boxes } = answersOf(frame);
-  const redrawn = store.devices.filter((name) => boxes[name] && isRedrawing(box, boxes[name]));
-  return isChosen || redrawn.length !== 1 ? device : redrawn[0];
+  const overlapped = store.radios[frame.camera].filter((name) => boxes[name] && overlap(box, boxes[name]) > 0);
+  overlapped.sort((a, b) => overlap(box, boxes[b]) - overlap(box, boxes[a]));
+  if (boxes[device] !== undefined) return overlapped[0] ?? device;
+  return overlapped.find((name) => store.devices.includes(name) && areAlikeInSize(box, boxes[name])) ?? device;
 }
 
-function isRedrawing(a, b) {
-  const areas = [a, b].map(([x0, y0, x1, y1]) => (x1 - x0) * (y1 - y0));
-  const doOverlap = a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
-  return doOverlap && Math.max(...areas) < LIKE_AREA * Math.min(...areas);
+const area = ([x0, y0, x1, y1]) => Math.max(x1 - x0, 0) * Math.max(y1 - y0, 0);
+const areAlikeInSize = (a, b) => Math.max(area(a), area(b)) < LIKE_AREA * Math.min(area(a), area(b));
+
+// Intersection over union.
+function overlap(a, b) {
+  const shared = area([Math.max(a[0], b[0]), Math.max(a[1], b[1]), Math.min(a[2], b[2]), Math.min(a[3], b[3])]);
+  return shared / (area(a) + area(b) - shared);
 }
 
 // The page stays on the frame, so that a box can be drawn again at once. A hidden radio takes no further turn.
 function answer(name, box) {
   store.answer(frame, name, box);
   const { boxes } = answersOf(frame);
-  choose(store.devices.find((other) => other !== name && boxes[other] !== null) ?? name, false);
+  const other = store.devices.find((one) => one !== name && boxes[one] !== null);
+  choose(store.unanswered(frame)[0] ?? other ?? name, false);
 }
 
 // A key pressed once too often must not wipe out the other radio's box.
@@ -135,13 +144,14 @@ function render() {
 
 function renderFrame() {
   const { boxes } = answersOf(frame);
-  const isDone = !store.unanswered(boxes).length;
+  const isDone = !store.unanswered(frame).length;
   const task = isDone ? "Done. Go on, or redraw" : "Drag a tight box round";
   $("#prompt").textContent = `${task} the ${NAMES[device]}`;
   $("#undo").disabled = !store.canUndo;
   $("#onward").disabled = !nextToDo();
   $("#onward").classList.toggle("is-due", isDone);
-  for (const name of store.devices) {
+  for (const name of ENDS) {
+    $(`.device.${name}`).hidden = !store.radios[frame.camera].includes(name);
     Object.assign($(`.${name} > .choose`), { textContent: name + (boxes[name] ? " ✓" : ""), ariaPressed: name === device });
     $(`.${name} > .hide`).ariaPressed = boxes[name] === null;
   }
@@ -160,7 +170,7 @@ function problemRow(troubled) {
 
 // Controls
 
-for (const name of store.devices) {
+for (const name of ENDS) {
   const buttons = $("#devices").appendChild(fromTemplate("#device"));
   buttons.classList.add(name);
   buttons.children[0].onclick = () => choose(name, true);
