@@ -131,9 +131,14 @@ def _matches(expected: Prediction, found: Prediction) -> Iterable[tuple[Detectio
 
 
 def blame(precision: Precision, stage: int) -> str:
-    more = "box more captures" if stage == 1 else "survey more positions"
-    finer = {"int8": "float16", "float16": "float32"}.get(precision)
-    remedy = (
-        f"Export with --precision {finer}, or {more} and train again" if finer else "Reinstall TensorFlow"
-    )
+    """A detector that learned from wrong boxes fails too, and a finer precision would only hide that."""
+    if not (finer := {"int8": "float16", "float16": "float32"}.get(precision)):
+        remedy = "Reinstall TensorFlow"
+    elif stage == 1:
+        remedy = (
+            "Check with `beamvis-convert label` that every box is on its radio, box more captures and train "
+            f"again. If the boxes are right, export with --precision {finer}"
+        )
+    else:
+        remedy = f"Export with --precision {finer}, or survey more positions and train again"
     return f"The fault is in stage {stage}. {remedy}"

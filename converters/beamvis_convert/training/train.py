@@ -22,6 +22,7 @@ from beamvis_convert.training.plan import MIN_CAPTURES, TrainingPlan
 from beamvis_convert.training.run import Run
 from beamvis_convert.training.split import hold_out
 from beamvis_convert.training.view import align_survey
+from beamvis_convert.training.wrong_boxes import without_wrong_boxes
 
 VALIDATION_SHARE = 0.2
 MAX_SCORED = 300
@@ -49,6 +50,8 @@ def train(
     unaligned = [
         old.name for old, new in zip(given, survey.captures, strict=True) if old.images != new.images
     ]
+    survey, left_out = without_wrong_boxes(survey, cameras)
+    left_out |= dict.fromkeys(unaligned, "it cannot be aligned")
     if (count := sum(map(swept, survey.captures))) < MIN_CAPTURES:
         raise SurveyError(
             f"{survey.folder}: expected at least {MIN_CAPTURES} captures with a sweep and a frame or box, "
@@ -56,9 +59,7 @@ def train(
         )
     rng = seed_everything(seed)
     training, held_out = hold_out(survey.captures, VALIDATION_SHARE, rng, counts=swept, precious=boxed)
-    plan = TrainingPlan(
-        survey, views, training, rng, effort, dict.fromkeys(unaligned, "it cannot be aligned")
-    )
+    plan = TrainingPlan(survey, views, training, rng, effort, left_out)
     trial, final = TRAINERS[arch](plan)
 
     outcomes = predict_captures(float_selector(*trial), survey, filter(swept, held_out))
