@@ -179,7 +179,7 @@ def label(
     folder: Path, count: int, run: Path | None, devices: tuple[End, ...], port: int, browser: bool
 ) -> None:
     """Box the radios in a few captures, on a local page. It saves as you go; Ctrl-C ends it."""
-    from beamvis_convert.labelling.answers import read_answers
+    from beamvis_convert.labelling.answers import radios_to_answer, read_answers
     from beamvis_convert.labelling.server import serve_labelling
 
     survey = Survey.load(folder)
@@ -192,13 +192,15 @@ def label(
             time.sleep(60)
     labelled = survey.saved_boxes()
     click.echo(f"{len(labelled)} of {len(survey.captures)} captures are labelled.")
+    answers = read_answers(survey)
+    wanted = {camera: set(radios_to_answer(answers, camera, devices)) for camera in survey.cameras}
     unfinished = [
-        one for one in read_answers(survey).values() if one.boxes and set(devices) - one.boxes.keys()
+        one for (_, camera), one in answers.items() if one.boxes and wanted[camera] - one.boxes.keys()
     ]
     if unfinished:
         click.echo(f"Half-done frames, which the same command offers again: {len(unfinished)}.")
     if any(one.is_labelled for one in unfinished):
-        click.echo("Until then, training takes the radio that they lack to be hidden.")
+        click.echo("Until then, training leaves their boxes out.")
     suggest("beamvis-convert", "train", folder, "-o", f"{folder.resolve()}-run")
 
 

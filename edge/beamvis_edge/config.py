@@ -51,18 +51,11 @@ S = TypeVar("S", bound=Settings)
 def load(kind: type[S], path: Path) -> S:
     try:
         table = tomllib.loads(read_unicode(path, SettingsError))
-        _require_intact(str(table), path)
         return kind.model_validate(table, context=path.absolute().parent)
     except (tomllib.TOMLDecodeError, RecursionError) as failure:
         raise SettingsError(f"{path}: {failure}") from None
     except ValidationError as invalid:
         raise SettingsError(f"{path}: {explain(invalid)}") from None
-
-
-def _require_intact(values: str, path: Path) -> None:
-    """A comment may be in any encoding, but a value with a letter that was not understood would be wrong."""
-    if "\N{REPLACEMENT CHARACTER}" in values:
-        raise SettingsError(f"{path}: a value has a letter that is not in UTF-8; save the file as UTF-8")
 
 
 def beside_settings(path: str | Path, info: ValidationInfo) -> Path:
@@ -90,10 +83,7 @@ def reveal(value: Any, info: ValidationInfo) -> Any:
                 raise ValueError(f"the environment variable {name} is not set")
             return os.environ[name]
         case {"file": str(name)} if len(value) == 1:
-            path = _existing(name, info)
-            secret = read_unicode(path, SettingsError).rstrip("\r\n")
-            _require_intact(secret, path)
-            return secret
+            return read_unicode(_existing(name, info), SettingsError).rstrip("\r\n")
         case dict():
             raise ValueError('expected text, { env = "NAME" } or { file = "path" }')
     return value

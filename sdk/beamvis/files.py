@@ -1,5 +1,6 @@
 """Reading users' text files, and writing files that appear whole or not at all."""
 
+import codecs
 import io
 import json
 import logging
@@ -20,6 +21,12 @@ MAX_WHOLE_BYTES = within_memory(MAX_TEXT_BYTES, bytes_each=40)  # for JSON and T
 SCRATCH_PREFIX = ".beamvis-"
 ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 """For a file with no byte order mark. Latin-1 accepts every byte, so any code page is written back intact."""
+MACINTOSH_ENCODINGS = ["utf-8", "mac-roman"]
+"""For one whose lines end in CR alone, as Excel's "CSV (Macintosh)" does."""
+
+codecs.register_error(
+    "windows-1252", lambda bad: (bad.object[bad.start : bad.end].decode("cp1252", "replace"), bad.end)
+)  # type: ignore[attr-defined]
 
 # With these encodings nothing is ever replaced, but the library warns that it was if a file is empty.
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
@@ -44,8 +51,12 @@ class TextFile:
         from bs4 import UnicodeDammit  # An access point reads no tables, and does not install it.
 
         content = _read_bytes(path, error, max_bytes, length)
-        decoded = UnicodeDammit(content, user_encodings=ENCODINGS)
-        mark_length = len(content) - len(decoded.detector.markup)
+        encodings = ENCODINGS if b"\n" in content or b"\r" not in content else MACINTOSH_ENCODINGS
+        sample = (
+            content[:1] if content.isascii() else content
+        )  # The library makes a copy of all that it gets.
+        decoded = UnicodeDammit(sample, user_encodings=encodings)
+        mark_length = len(sample) - len(decoded.detector.markup)
         return cls(path, str(decoded.original_encoding), content[:mark_length], len(content), error)
 
     @contextmanager
@@ -80,10 +91,11 @@ def read_text(path: Path, error: type[BeamvisError] = BeamvisError) -> str:
 def read_unicode(path: Path, error: type[BeamvisError] = BeamvisError) -> str:
     """A file in UTF-8 or UTF-16, such as JSON or TOML. This needs only the standard library.
 
-    A letter of any other encoding becomes U+FFFD, which does no harm in a comment.
+    A byte that is not UTF-8 is read as Windows-1252, in which Notepad may have saved it.
     """
     content = _read_bytes(path, error, MAX_WHOLE_BYTES)
-    return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), errors="replace").read()
+    with _explained(path, error):
+        return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), "windows-1252").read()
 
 
 def _read_bytes(path: Path, error: type[BeamvisError], max_bytes: int, length: int | None = None) -> bytes:

@@ -1,3 +1,4 @@
+import shutil
 from unittest.mock import Mock
 
 import pytest
@@ -5,7 +6,7 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from beamvis import BeamvisError
+from beamvis import BeamvisError, sample
 from beamvis_edge.agent.settings import AgentSettings
 from beamvis_edge.cli import main
 from beamvis_edge.config import load
@@ -27,9 +28,9 @@ def test_check_accepts_the_default_on_loopback(tmp_path, encoding):
     assert "lab on 127.0.0.1:50051" in check(tmp_path, link(camera=f"'{URL}'"), encoding).stdout
 
 
-def test_a_code_page_is_harmless_in_a_comment_and_refused_in_a_value(tmp_path):
-    assert check(tmp_path, "# entrée\n" + link(camera=f"'{URL}'"), "cp1252").exit_code == 0
-    assert "save the file as UTF-8" in check(tmp_path, link(camera=f"'{URL}é'"), "cp1252").output
+def test_settings_from_notepad_keep_their_accents(tmp_path):
+    shutil.copy(sample.BUNDLE, tmp_path / "entrée.beamvis")
+    assert check(tmp_path, link(camera=f"'{URL}'", bundle="entrée.beamvis"), "cp1252").exit_code == 0
 
 
 @pytest.mark.parametrize(

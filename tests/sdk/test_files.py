@@ -65,8 +65,14 @@ def test_an_empty_file_is_empty_text_without_a_warning(tmp_path, caplog, content
     assert read_text(tmp_path / "a.txt") == "" and not caplog.records
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_json_and_toml_are_read_without_the_library_for_tables(tmp_path, monkeypatch, encoding):
     monkeypatch.setitem(sys.modules, "bs4", None)
     (tmp_path / "a.toml").write_bytes('a = "entrée"\r\n'.encode(encoding))
     assert read_unicode(tmp_path / "a.toml") == 'a = "entrée"\n'
+
+
+@pytest.mark.parametrize(("encoding", "line_end"), [("mac-roman", "\r"), ("cp1252", "\r\n"), ("utf-8", "\r")])
+def test_an_accent_survives_each_of_excels_ways_of_saving(tmp_path, encoding, line_end):
+    (tmp_path / "a.csv").write_bytes(f"camera{line_end}entrée{line_end}".encode(encoding))
+    assert read_text(tmp_path / "a.csv") == "camera\nentrée\n"

@@ -128,8 +128,9 @@ class SurveyWriter:
                 table.rewrite(
                     self.folder / file, map(with_copied_picture, rows) if file == "frames.csv" else rows
                 )
-        for codebook in survey.folder.glob("?x_codebook.json"):
-            shutil.copyfile(codebook, self.folder / codebook.name)
+        # The labelling page's notes tell a hidden radio from one that nobody has been asked about yet.
+        for path in (*survey.folder.glob("?x_codebook.json"), *survey.folder.glob(".labelling.json")):
+            shutil.copyfile(path, self.folder / path.name)
 
     def _prepare(self, captures: Sequence[NewCapture]) -> tuple[dict[str, bytes], tuple[set[Pair], int]]:
         """The bytes that add these captures to each table as it is now, and the survey's totals with them."""
