@@ -23,10 +23,15 @@ ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 """For a file with no byte order mark. Latin-1 accepts every byte, so any code page is written back intact."""
 MACINTOSH_ENCODINGS = ["utf-8", "mac-roman"]
 """For one whose lines end in CR alone, as Excel's "CSV (Macintosh)" does."""
+FALL_BACK_TO_CP1252 = "beamvis-cp1252"
+"""The name under which the decoding error handler below is registered."""
 
-codecs.register_error(
-    "windows-1252", lambda bad: (bad.object[bad.start : bad.end].decode("cp1252", "replace"), bad.end)
-)  # type: ignore[attr-defined]
+
+def _decode_as_cp1252(failure: UnicodeError) -> tuple[str, int]:
+    """The text for the bytes that failed to decode, and the offset at which decoding goes on."""
+    assert isinstance(failure, UnicodeDecodeError)
+    return failure.object[failure.start : failure.end].decode("cp1252", "replace"), failure.end
+
 
 # With these encodings nothing is ever replaced, but the library warns that it was if a file is empty.
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
@@ -41,6 +46,8 @@ class TextFile:
     byte_order_mark: bytes
     length: int
     """In bytes, with the mark. Whatever is appended later is not read."""
+    inode: int
+    """Tells the file that had this length from one that has replaced it since."""
     error: type[BeamvisError]
 
     @classmethod
@@ -50,21 +57,26 @@ class TextFile:
         """The whole file, or only its first `length` bytes."""
         from bs4 import UnicodeDammit  # An access point reads no tables, and does not install it.
 
+        with _explained(path, error):
+            inode = path.stat().st_ino
         content = _read_bytes(path, error, max_bytes, length)
         encodings = ENCODINGS if b"\n" in content or b"\r" not in content else MACINTOSH_ENCODINGS
-        sample = (
-            content[:1] if content.isascii() else content
-        )  # The library makes a copy of all that it gets.
+        # The library copies all that it gets, and one byte of an ASCII file gives the same answer.
+        sample = content[:1] if content.isascii() else content
         decoded = UnicodeDammit(sample, user_encodings=encodings)
+        # A byte order mark settles the encoding, so that damage after it is reported and not misread.
+        encoding = decoded.detector.sniffed_encoding or decoded.original_encoding
         mark_length = len(sample) - len(decoded.detector.markup)
-        return cls(path, str(decoded.original_encoding), content[:mark_length], len(content), error)
+        return cls(path, str(encoding), content[:mark_length], len(content), inode, error)
 
     @contextmanager
     def open(self) -> Iterator[io.TextIOWrapper]:
         """Every kind of line end is read as a line feed."""
         with _explained(self.path, self.error), self.path.open("rb") as file:
             file.seek(len(self.byte_order_mark))
-            yield io.TextIOWrapper(io.BufferedReader(_FileUpTo(file, self.length)), self.encoding)
+            status = os.fstat(file.fileno())
+            end = self.length if status.st_ino == self.inode else status.st_size
+            yield io.TextIOWrapper(io.BufferedReader(_FileUpTo(file, end)), self.encoding)
 
 
 class _FileUpTo(io.RawIOBase):
@@ -94,8 +106,17 @@ def read_unicode(path: Path, error: type[BeamvisError] = BeamvisError) -> str:
     A byte that is not UTF-8 is read as Windows-1252, in which Notepad may have saved it.
     """
     content = _read_bytes(path, error, MAX_WHOLE_BYTES)
+    encoding = json.detect_encoding(content)
     with _explained(path, error):
-        return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), "windows-1252").read()
+        return io.TextIOWrapper(io.BytesIO(content), encoding, errors=FALL_BACK_TO_CP1252).read()
+
+
+def _as_windows_1252(fault: UnicodeError) -> tuple[str, int]:
+    assert isinstance(fault, UnicodeDecodeError)
+    return fault.object[fault.start : fault.end].decode("cp1252", "replace"), fault.end
+
+
+codecs.register_error("windows-1252", _as_windows_1252)
 
 
 def _read_bytes(path: Path, error: type[BeamvisError], max_bytes: int, length: int | None = None) -> bytes:
