@@ -33,6 +33,8 @@ def _decode_as_cp1252(failure: UnicodeError) -> tuple[str, int]:
     return failure.object[failure.start : failure.end].decode("cp1252", "replace"), failure.end
 
 
+codecs.register_error(FALL_BACK_TO_CP1252, _decode_as_cp1252)
+
 # With these encodings nothing is ever replaced, but the library warns that it was if a file is empty.
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
@@ -64,8 +66,9 @@ class TextFile:
         # The library copies all that it gets, and one byte of an ASCII file gives the same answer.
         sample = content[:1] if content.isascii() else content
         decoded = UnicodeDammit(sample, user_encodings=encodings)
-        # A byte order mark settles the encoding, so that damage after it is reported and not misread.
-        encoding = decoded.detector.sniffed_encoding or decoded.original_encoding
+        # A UTF-16 mark settles it, so that damage is reported. Text in a code page may follow a UTF-8 mark.
+        marked = decoded.detector.sniffed_encoding
+        encoding = decoded.original_encoding if marked in (None, "utf-8") else marked
         mark_length = len(sample) - len(decoded.detector.markup)
         return cls(path, str(encoding), content[:mark_length], len(content), inode, error)
 
@@ -109,14 +112,6 @@ def read_unicode(path: Path, error: type[BeamvisError] = BeamvisError) -> str:
     encoding = json.detect_encoding(content)
     with _explained(path, error):
         return io.TextIOWrapper(io.BytesIO(content), encoding, errors=FALL_BACK_TO_CP1252).read()
-
-
-def _as_windows_1252(fault: UnicodeError) -> tuple[str, int]:
-    assert isinstance(fault, UnicodeDecodeError)
-    return fault.object[fault.start : fault.end].decode("cp1252", "replace"), fault.end
-
-
-codecs.register_error("windows-1252", _as_windows_1252)
 
 
 def _read_bytes(path: Path, error: type[BeamvisError], max_bytes: int, length: int | None = None) -> bytes:

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from beamvis import BeamvisError
-from beamvis.files import check_writable, read_text, read_unicode, replacing
+from beamvis.files import TextFile, check_writable, read_text, read_unicode, replacing
 
 
 def write_folder(target, text):
@@ -76,3 +76,22 @@ def test_json_and_toml_are_read_without_the_library_for_tables(tmp_path, monkeyp
 def test_an_accent_survives_each_of_excels_ways_of_saving(tmp_path, encoding, line_end):
     (tmp_path / "a.csv").write_bytes(f"camera{line_end}entrée{line_end}".encode(encoding))
     assert read_text(tmp_path / "a.csv") == "camera\nentrée\n"
+
+
+def test_utf_16_that_is_cut_short_is_not_read_in_another_encoding(tmp_path):
+    (tmp_path / "a.csv").write_bytes("camera\nentrée\n".encode("utf-16")[:-1])
+    with pytest.raises(BeamvisError, match="text is damaged"):
+        read_text(tmp_path / "a.csv")
+
+
+def test_a_reader_leaves_out_a_later_append_but_does_not_cut_a_replacement_short(tmp_path):
+    (path := tmp_path / "boxes.csv").write_text("x1\n99\n")
+    file = TextFile.at(path, BeamvisError, max_bytes=100)
+    with path.open("a") as appended:
+        appended.write("12")
+    with file.open() as text:
+        assert text.read() == "x1\n99\n"
+    with replacing(path) as draft:
+        draft.write_text("x1\n1024\n")
+    with file.open() as text:
+        assert text.read() == "x1\n1024\n"
