@@ -16,6 +16,8 @@ class LearnSettings(Settings):
     """Made, or continued."""
     max_mb: float = Field(1000, gt=0)
     """Of the whole folder. Nothing is added beyond it, and nothing is ever deleted."""
+    check_station: bool = True
+    """Whether the station in view must prove to be the link's own. In a changed room it cannot."""
 
 
 class LinkSettings(Settings):

@@ -15,6 +15,7 @@ from beamvis.prediction import End
 from beamvis.selector import Selector
 from beamvis_edge.daemon.policy.readings import Reading
 from beamvis_edge.daemon.serving_link import ServingLink
+from beamvis_edge.daemon.settings import LearnSettings
 from beamvis_edge.recording.folder import RecordingFolder
 from beamvis_edge.recording.identity import (
     Follower,
@@ -40,7 +41,7 @@ async def learning(links: Iterable[ServingLink]) -> AsyncIterator[None]:
             if not (learn := link.settings.learn):
                 continue
             try:
-                await stack.enter_async_context(_learning(link, RecordingFolder(learn.survey, learn.max_mb)))
+                await stack.enter_async_context(_learning(link, learn))
             except Exception as failure:
                 log.error("link %s learns nothing, and is served all the same: %s", link.name, failure)
             else:
@@ -49,9 +50,12 @@ async def learning(links: Iterable[ServingLink]) -> AsyncIterator[None]:
 
 
 @asynccontextmanager
-async def _learning(link: ServingLink, folder: RecordingFolder) -> AsyncIterator[None]:
-    with folder, ThreadPoolExecutor(1, "learn") as worker:
-        learner = Learner(link, folder, worker)
+async def _learning(link: ServingLink, settings: LearnSettings) -> AsyncIterator[None]:
+    with (
+        RecordingFolder(settings.survey, settings.max_mb) as folder,
+        ThreadPoolExecutor(1, "learn") as worker,
+    ):
+        learner = Learner(link, folder, worker, settings.check_station)
         link.frame_listeners.append(learner.see)
         link.reading_listeners.append(learner.hear)
         yield
@@ -71,10 +75,13 @@ def check_surveys(links: Iterable[ServingLink]) -> None:
 class Learner:
     """Saving has a thread, so a slow disk holds up no link. Whatever goes wrong ends only the learning."""
 
-    def __init__(self, link: ServingLink, folder: RecordingFolder, worker: Executor) -> None:
+    def __init__(
+        self, link: ServingLink, folder: RecordingFolder, worker: Executor, check_station: bool = True
+    ) -> None:
         self._link = link
         self._folder = folder
         self._worker = worker
+        self._checks_station = check_station
         self._follower = Follower()
         self._saving: Future[None] | None = None
         self._has_stopped = False
@@ -122,12 +129,14 @@ class Learner:
             observation = selector.observe(frames)
             if not shows_one_station(selector, observation):
                 return
-            agrees = agrees_with_model(selector, observation, reading)
-            if agrees is not None:
-                score.add(agrees)
-            if score.is_confirmed and agrees is not False:
-                self._keep_codebooks(selector)  # a new bundle may have others
-                self._save({camera: frames[camera] for camera in observation.cameras}, reading, time_s)
+            if self._checks_station:
+                agrees = agrees_with_model(selector, observation, reading)
+                if agrees is not None:
+                    score.add(agrees)
+                if agrees is False or not score.is_confirmed:
+                    return
+            self._keep_codebooks(selector)  # a new bundle may have others
+            self._save({camera: frames[camera] for camera in observation.cameras}, reading, time_s)
         except ViewError:
             return
         except Exception as failure:  # nobody awaits this thread
@@ -145,7 +154,10 @@ class Learner:
 
 
 def _binding_codebooks(selector: Selector) -> dict[End, Codebook]:
-    """One of bare numbers lists only the beams that the survey met, and a new place may bring another."""
+    """The bundle's codebooks that the survey must share: those with weights or angles.
+
+    A codebook of bare numbers lists only the beams that training met, and a new place may bring another.
+    """
     return {
         end: codebook
         for end, codebook in selector.site.codebooks.items()

@@ -22,8 +22,8 @@ def learn(tmp_path, monkeypatch):
     at_once = SimpleNamespace(submit=lambda work, *arguments: work(*arguments), shutdown=lambda: None)
     monkeypatch.setattr("beamvis_edge.recording.learner.ThreadPoolExecutor", lambda *_: nullcontext(at_once))
 
-    def run(measures, place, shown, **options):
-        settings = {"learn": {"survey": tmp_path}, "audit_interval_s": 1.0}
+    def run(measures, place, shown, learn_settings=(), **options):
+        settings = {"learn": {"survey": tmp_path, **dict(learn_settings)}, "audit_interval_s": 1.0}
         simulation = Simulation(measures, [place], fps=10, **settings, **options)
         simulation.shown = lambda time_s: [shown(time_s)]
         captures = []
@@ -68,3 +68,10 @@ def test_a_station_that_walks_out_of_the_survey_is_learned_there(learn, measures
 def test_a_station_that_has_turned_is_not_taken_for_a_look_alike(learn):
     turned = {"alter": lambda _, at: snrs_db(at, heading_deg=30), "site": {"turning": ["rx"]}}
     assert learn(PROBING, lambda _: HERE, shown=lambda _: HERE, **turned)
+
+
+@pytest.mark.parametrize("measures", [PROBING, STOCK])
+def test_a_changed_room_is_learned_only_if_the_user_vouches_for_the_station(learn, measures):
+    changed = {"shown": lambda _: HERE, "alter": lambda *_: snrs_db(ELSEWHERE)}
+    assert not learn(measures, lambda _: HERE, **changed)
+    assert len(learn(measures, lambda _: HERE, learn_settings={"check_station": False}, **changed)) >= 4
