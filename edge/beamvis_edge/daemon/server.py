@@ -27,10 +27,7 @@ SERVICE_NAME = pb.DESCRIPTOR.services_by_name["BeamService"].full_name
 MAX_CALLS = 1024
 SERVER_OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second daemon would share the port, and half the agents
-    (
-        "grpc.max_concurrent_streams",
-        MAX_CALLS // 2,
-    ),  # for each connection, so that one leaves room for others
+    ("grpc.max_concurrent_streams", MAX_CALLS // 2),  # so that one connection leaves room for others
     ("grpc.keepalive_time_ms", 10_000),  # frees the streams of watchers that have vanished
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.min_ping_interval_without_data_ms", 500),

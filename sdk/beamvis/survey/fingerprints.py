@@ -12,7 +12,7 @@ from beamvis.survey.reader import Capture, Survey
 from beamvis.survey.sweeps import Sweeps
 from beamvis.survey.table import name_key
 
-STRONGEST_PAIRS = 16  # These many levels tell one sweep from another, and seldom have a lost sample.
+STRONGEST_PAIRS = 16  # This many levels tell one sweep from another, and seldom have a lost sample.
 
 
 def fingerprints(survey: Survey, capture: Capture, cameras: Iterable[str]) -> set[str]:
