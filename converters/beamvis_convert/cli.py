@@ -67,7 +67,7 @@ def train(folder: Path, output: Path, cameras: tuple[str, ...], arch: str, seed:
     for end in trained.site.turning:
         click.echo(
             f"{end} turned during the survey. One frame cannot show which way it faces, so BeamSelector "
-            "declines. BeamTracker follows it by its readings."
+            "declines. BeamTracker follows it by its readings, or by the headings that it tells."
         )
     click.echo(f"Blockage warnings: {trained.site.about_warnings()}.")
     if RADIO_NOT_FOUND in trained.left_out.values():

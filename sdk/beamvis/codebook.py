@@ -25,6 +25,7 @@ MAX_BEAM_NUMBER = 2**31 - 1
 class Beam(Schema):
     index: int = Field(ge=0, le=MAX_BEAM_NUMBER)
     azimuth_deg: float | None = None
+    elevation_deg: float | None = None
     weights: list[tuple[float, float]] | None = None
     """Real and imaginary part for each antenna element."""
 
@@ -54,12 +55,6 @@ class Codebook(Schema):
         lines = ",\n".join(beam.model_dump_json(exclude_none=True) for beam in self.beams)
         with replacing(path) as draft:
             draft.write_text(f'{{"beams": [\n{lines}\n]}}\n', encoding="utf-8")
-
-    def in_order(self) -> list[int]:
-        """The beams' numbers by azimuth or, where the codebook has none, by number."""
-        return [
-            beam.index for beam in sorted(self.beams, key=lambda beam: (beam.azimuth_deg or 0, beam.index))
-        ]
 
     @classmethod
     def of_numbers(cls, numbers: Iterable[int]) -> "Codebook":
@@ -100,10 +95,10 @@ def beam_entries(path: Path) -> list[dict[str, Any]]:
 def _known_keys(entry: dict[str, Any]) -> dict[str, Any]:
     """A key in another letter case, or `weight` for `weights`, counts if its value is of the right kind."""
     lowered = _in_lower_case(entry)
-    azimuth = lowered.get("azimuth_deg")
+    angles = {key: lowered.get(key) for key in ("azimuth_deg", "elevation_deg")}
     respelt = {
         "index": lowered.get("index"),
-        "azimuth_deg": azimuth if isinstance(azimuth, int | float) else None,
+        **{key: angle if isinstance(angle, int | float) else None for key, angle in angles.items()},
         "weights": next(filter(_is_list_of_parts, map(lowered.get, ["weights", "weight"])), None),
     }
     return {key: entry.get(key, value) for key, value in respelt.items()}

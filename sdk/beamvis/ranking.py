@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from beamvis.codebook import Codebook, Weights
+from beamvis.paths import Paths
 from beamvis.prediction import ENDS, NEAR_TIE, Candidate, End, Pair
 from beamvis.schema import Schema
 from beamvis.vision.network import Floats
@@ -27,10 +28,7 @@ class Spread(Schema):
 
 
 class SnrOutputs(Schema):
-    """What stage 2 gives if it learned from SNR: each pair's dB, then the risk that its best is far wrong.
-
-    Any other stage 2 gives a logit for each pair, and nothing more.
-    """
+    """What stage 2 of format 2 gives if it learned from SNR: each pair's dB, then the risk of a deep miss."""
 
     floor_db: float
     """A pair's output is its SNR less this, and never below zero."""
@@ -42,6 +40,12 @@ class SnrOutputs(Schema):
     max_risk: float = Field(gt=0, lt=1)
     spread: Spread
 
+    def read(self, outputs: Floats) -> "Outlook":
+        levels_db = outputs.ravel()[:-1]
+        risk_logit = (outputs.item(-1) - self.risk_zero_level) * self.risk_unit
+        is_uncertain = risk_logit > math.log(self.max_risk / (1 - self.max_risk))
+        return Outlook(levels_db * self.logits_per_db, levels_db + self.floor_db, is_uncertain)
+
 
 class Outlook(NamedTuple):
     """What is expected of every pair."""
@@ -51,15 +55,8 @@ class Outlook(NamedTuple):
     snrs_db: Floats | None
     """(pairs,), with nobody in the way."""
     is_uncertain: bool = False
-
-
-def read_outputs(outputs: Floats, snr: SnrOutputs | None) -> Outlook:
-    if not snr:
-        return Outlook(outputs.ravel(), None)
-    levels_db = outputs.ravel()[:-1]
-    risk_logit = (outputs.item(-1) - snr.risk_zero_level) * snr.risk_unit
-    is_uncertain = risk_logit > math.log(snr.max_risk / (1 - snr.max_risk))
-    return Outlook(levels_db * snr.logits_per_db, levels_db + snr.floor_db, is_uncertain)
+    paths: Paths | None = None
+    """What the pairs' levels were made from, if stage 2 gives paths."""
 
 
 class Ranker:
@@ -88,7 +85,7 @@ class Ranker:
         return self.candidates(outlook, ranked)
 
     def candidates(self, outlook: Outlook, numbers: Iterable[int]) -> tuple[Candidate, ...]:
-        logits, snrs_db, _ = outlook
+        logits, snrs_db = outlook.logits, outlook.snrs_db
         odds = np.exp(logits - logits[logits.argmax()])  # against the best, whose own are 1
         total = float(odds.sum())
 

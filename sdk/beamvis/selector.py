@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from time import perf_counter
 from typing import Literal
 
@@ -11,11 +11,13 @@ import numpy as np
 from beamvis.bundle.archive import SAMPLE_TOLERANCE, Bundle
 from beamvis.bundle.runtime import LiteNetwork
 from beamvis.bundle.site import Site
+from beamvis.edges import is_at_edge
 from beamvis.errors import BeamvisError, BundleError
-from beamvis.prediction import Candidate, End, Prediction, Reason
-from beamvis.ranking import Outlook, Ranker, read_outputs
+from beamvis.pair_grid import PairGrid
+from beamvis.prediction import Candidate, Prediction, Reason
+from beamvis.ranking import Outlook, Ranker
 from beamvis.vision.network import PREDICTOR, Network
-from beamvis.vision.observer import Frames, Observation, Observer
+from beamvis.vision.observer import Frames, GivenBoxes, Observation, Observer
 
 Color = Literal["bgr", "rgb"]
 
@@ -35,6 +37,7 @@ class Selector:
         self.pipeline = site.pipeline(networks)
         self.observer = Observer(site.cameras, self.pipeline, rgb=color == "rgb")
         self._predictor = networks[PREDICTOR]
+        self.grid = PairGrid(site.pairs)
         self.ranker = Ranker(site.pairs, site.codebooks, top_k)
         self._lock = threading.Lock()  # an interpreter serves one thread at a time
 
@@ -46,12 +49,11 @@ class Selector:
         """
         return self.choose(self.observer.observe(frame), current=current)
 
-    def predict_from_boxes(
-        self, boxes: Mapping[str, Mapping[End, Sequence[float]]], *, current: Candidate | None = None
-    ) -> Prediction:
+    def predict_from_boxes(self, boxes: GivenBoxes, *, current: Candidate | None = None) -> Prediction:
         """Choose beams from your own detector's `{camera: {device: (x0, y0, x1, y1)}}`.
 
         Boxes are in the pixels of the survey's frames. Without a frame, a moved camera goes unnoticed.
+        A radio may have a list of boxes; one frame cannot tell which of several it is.
         """
         return self.choose(self.observe_boxes(boxes), current=current)
 
@@ -63,7 +65,7 @@ class Selector:
         warnings = self.site.warnings
         return self.observer.observe(frame, warnings.view.camera if warnings else None)
 
-    def observe_boxes(self, boxes: Mapping[str, Mapping[End, Sequence[float]]]) -> Observation:
+    def observe_boxes(self, boxes: GivenBoxes) -> Observation:
         """The first half of `predict_from_boxes`."""
         return self.observer.observe_boxes(boxes)
 
@@ -77,7 +79,7 @@ class Selector:
         candidates: tuple[Candidate, ...] = ()
         if not reason:
             outlook = self.expect(observation.findings)
-            if outlook.is_uncertain or self.site.turning:  # one frame cannot show which way a station faces
+            if self._is_uncertain(observation.findings, outlook):
                 reason = Reason.UNCERTAIN
             else:
                 candidates = self.ranker.rank(outlook, self.ranker.choose(outlook, in_use))
@@ -91,7 +93,23 @@ class Selector:
         """Stage 2 alone, whether or not it can be trusted with these findings."""
         inputs = self.pipeline.encode(findings)
         with self._lock:
-            return read_outputs(self._predictor(inputs), self.site.snr)
+            outputs = self._predictor(inputs)
+        if meaning := self.site.paths:
+            paths = meaning.read(outputs, self.grid, self.site.pattern)
+            levels_db = paths.pair_levels_db(self.grid)
+            return Outlook(
+                levels_db * meaning.logits_per_db, levels_db if meaning.has_snr else None, paths=paths
+            )
+        return self.site.snr.read(outputs) if self.site.snr else Outlook(outputs.ravel(), None)
+
+    def _is_uncertain(self, findings: object, outlook: Outlook) -> bool:
+        """One frame cannot show which way a station faces, nor on which side of a shadow's edge it stands."""
+        site = self.site
+        if outlook.is_uncertain or site.turning:
+            return True
+        if not isinstance(findings, Mapping):
+            return False
+        return is_at_edge(self.expect, site.regions, site.edge_steps, findings, int(outlook.logits.argmax()))
 
     def number_of(self, current: Candidate | None) -> int | None:
         """A caller's candidate, by its place among the site's pairs, if it has one."""

@@ -14,6 +14,7 @@ from beamvis.bundle.site import Site
 from beamvis.codebook import Codebook
 from beamvis.errors import BundleError, SurveyError
 from beamvis.prediction import ENDS, End
+from beamvis.sampling import evenly_spaced
 from beamvis.selector import Selector
 from beamvis.survey import Survey
 from beamvis.survey.reader import codebook_path
@@ -119,4 +120,5 @@ def _known_answers(model: bytes, recorded: Sequence[NDArray[Any]]) -> Samples:
     count = max(min(SAMPLES, MAX_SAMPLE_BYTES // recorded[0].nbytes), 1)
     with quiet():
         network = LiteNetwork(model)
-    return Samples(np.stack(recorded[:count]), np.stack([network(example) for example in recorded[:count]]))
+    chosen = evenly_spaced(recorded, count)  # Inputs that follow one another may be of one frame.
+    return Samples(np.stack(chosen), np.stack([network(example) for example in chosen]))

@@ -61,10 +61,12 @@ class Reference:
     def __init__(self, site: Site, networks: Mapping[str, Network]) -> None:
         def with_limit(factor: float) -> Selector:
             snr = site.snr and site.snr.model_copy(update={"max_risk": site.snr.max_risk * factor})
-            return Selector(site.model_copy(update={"snr": snr}), networks, top_k=RANKED)
+            steps = [[(x / factor, y / factor) for x, y in step] for step in site.edge_steps]
+            return Selector(site.model_copy(update={"snr": snr, "edge_steps": steps}), networks, top_k=RANKED)
 
         self.selector = with_limit(1)
-        self._bounds = [with_limit(RISK_TOLERANCE), with_limit(1 / RISK_TOLERANCE)] if site.snr else []
+        factors = (RISK_TOLERANCE, 1 / RISK_TOLERANCE) if site.snr or site.edge_steps else ()
+        self._bounds = list(map(with_limit, factors))
 
     def allows(self, observation: Observation, exported: Prediction) -> bool:
         return any(
@@ -116,7 +118,7 @@ def check_parity(bundle: Bundle, networks: Mapping[str, Network], inputs: Iterab
         agreement=1 - failed.total() / tried.total(),
         max_score_error=score_error,
         max_position_error_px=position_error,
-        max_snr_error_db=snr_error if site.snr else None,
+        max_snr_error_db=snr_error if site.has_snr else None,
     )
 
 

@@ -1,6 +1,6 @@
 """The training loop, and trained models as the SDK's networks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -39,14 +39,19 @@ def fit(
     batches: Iterator[Batch],
     steps: int,
     title: str,
+    also: Sequence[keras.Variable] = (),
 ) -> None:
-    """Minimise `loss(model(batch[0]), *batch[1:])`. Each batch is made while the last is learned."""
-    optimizer.build(model.trainable_variables)
+    """Minimise `loss(model(batch[0]), *batch[1:])`. Each batch is made while the last is learned.
+
+    The loss may have variables of its own, which are `also` learned.
+    """
+    variables = [*model.trainable_variables, *also]
+    optimizer.build(variables)
 
     def step(inputs: tf.Tensor, *targets: tf.Tensor) -> None:
         with tf.GradientTape() as tape:
             value = loss(model(tf.cast(inputs, tf.float32), training=True), *targets)
-        optimizer.apply(tape.gradient(value, model.trainable_variables), model.trainable_variables)
+        optimizer.apply(tape.gradient(value, variables), variables)
 
     compiled = tf.function(step, autograph=False)
     with ThreadPoolExecutor(1) as maker:

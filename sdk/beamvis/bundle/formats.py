@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from beamvis.errors import BeamvisError
 
-FORMAT = 2
+FORMAT = 3
 
 Json = dict[str, Any]
 Models = Mapping[str, bytes]
@@ -78,4 +78,9 @@ def _from_1_to_2(stored: Json, models: Models) -> None:
             region["window"] = window
 
 
-STEPS: list[Callable[[Json, Models], None]] = [_from_1_to_2]
+def _from_2_to_3(stored: Json, models: Models) -> None:
+    """Format 3 lets stage 2 give paths, and keeps more of what a tracker needs."""
+    stored["site"].update(paths=None, pattern=None, edge_steps=[], motion=[])
+
+
+STEPS: list[Callable[[Json, Models], None]] = [_from_1_to_2, _from_2_to_3]

@@ -7,11 +7,15 @@ from pydantic import Field
 
 from beamvis.bundle.blockage import Warnings
 from beamvis.bundle.figures import Score
+from beamvis.bundle.motion import SurveyedMotion
 from beamvis.codebook import Codebook
+from beamvis.paths import PathOutputs
+from beamvis.pattern import Pattern
 from beamvis.prediction import End, Pair
 from beamvis.ranking import SnrOutputs
 from beamvis.schema import Schema
 from beamvis.vision.architectures import AnyLayout, make_pipeline
+from beamvis.vision.compact.layout import CompactLayout, Region
 from beamvis.vision.network import Network
 from beamvis.vision.pipeline import Pipeline
 from beamvis.vision.view.aligner import SurveyedCamera
@@ -21,13 +25,21 @@ class Site(Schema):
     cameras: dict[str, SurveyedCamera | None] = Field(min_length=1)
     """`None` for a camera that is known by its boxes alone."""
     pairs: list[Pair] = Field(min_length=1)
-    """The beam pair of each of stage 2's outputs."""
+    """The beam pairs that may be chosen, in the order of any stage 2 that has an output for each."""
     codebooks: dict[End, Codebook]
     layout: AnyLayout
+    paths: PathOutputs | None = None
+    """What the outputs of stage 2 mean, if they are paths."""
     snr: SnrOutputs | None = None
-    """`None` if stage 2 gives logits."""
+    """The same, if they are each pair's SNR. With neither, they are each pair's logit."""
+    pattern: Pattern | None = None
+    """That of the station, if it turned in a survey with headings."""
+    edge_steps: list[list[tuple[float, float]]] = Field(default_factory=list)
+    """The directions in which the survey crossed edges of shadows. Each is an `edges.Step`."""
+    motion: list[SurveyedMotion] = Field(default_factory=list)
+    """For the regions in which a timed survey followed a moving radio."""
     turning: list[End] = Field(default_factory=list)
-    """The radios that turned during the survey. Stage 2 is for one heading, which readings must correct."""
+    """The radios that turned during the survey. One frame cannot show which way they face."""
     delays_ms: dict[str, float] = Field(default_factory=dict)
     """How far each camera's frames lagged behind the sweeps, where the survey's motion showed it."""
     warnings: Warnings | None = None
@@ -41,6 +53,19 @@ class Site(Schema):
     @property
     def cameras_with_frames(self) -> list[str]:
         return [name for name, camera in self.cameras.items() if camera]
+
+    @property
+    def regions(self) -> list[Region]:
+        """`paper` has none, since it knows nothing of positions."""
+        return self.layout.regions if isinstance(self.layout, CompactLayout) else []
+
+    @property
+    def moving_regions(self) -> list[Region]:
+        return [region for region in self.regions if not region.is_fixed]
+
+    @property
+    def has_snr(self) -> bool:
+        return self.paths.has_snr if self.paths else self.snr is not None
 
     @property
     def delay_s(self) -> float:

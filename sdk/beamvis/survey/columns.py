@@ -11,7 +11,8 @@ BEAM_COLUMNS = ("tx_beam", "rx_beam")
 FRAME_COLUMNS = ("capture", "camera", "image")
 BOX_COLUMNS = ("capture", "camera", "device", *CORNERS)
 SIGNAL_COLUMNS = {end: f"{end}_signal_db" for end in ENDS}
-CAPTURE_COLUMNS = ("capture", "group", "time_s", *SIGNAL_COLUMNS.values())
+HEADING_COLUMNS = {end: f"{end}_heading_deg" for end in ENDS}
+CAPTURE_COLUMNS = ("capture", "group", "time_s", *SIGNAL_COLUMNS.values(), *HEADING_COLUMNS.values())
 
 REQUIRED_COLUMNS = {
     "frames.csv": FRAME_COLUMNS,
@@ -21,7 +22,7 @@ REQUIRED_COLUMNS = {
 }
 """By which each table's header is found. Any other column is kept, and means nothing."""
 
-DECIMAL_COLUMNS = (*CORNERS, "snr_db", "time_s", *SIGNAL_COLUMNS.values())
+DECIMAL_COLUMNS = (*CORNERS, "snr_db", "time_s", *SIGNAL_COLUMNS.values(), *HEADING_COLUMNS.values())
 """Those whose numbers may have a decimal comma."""
 
 MISNAMED = {"snr_db": "snr"} | {

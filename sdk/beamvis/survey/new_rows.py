@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from beamvis.prediction import ENDS, Box, End, Pair
-from beamvis.survey.columns import BEAM_COLUMNS, BOX_COLUMNS, CORNERS, SIGNAL_COLUMNS
+from beamvis.survey.columns import BEAM_COLUMNS, BOX_COLUMNS, CORNERS, HEADING_COLUMNS, SIGNAL_COLUMNS
 from beamvis.survey.row import Cells, Row
 from beamvis.survey.table import Table, name_key
 
@@ -34,18 +34,22 @@ class NewCapture:
     measured: Measured | None = None
     signals_db: Mapping[End, float] = field(default_factory=dict)
     """What the radios reported on the pair that they chose."""
+    headings_deg: Mapping[End, float] = field(default_factory=dict)
 
 
 def capture_rows(captures: Sequence[NewCapture]) -> dict[str, list[Cells]]:
     is_timed = any(capture.time_s is not None for capture in captures)
     signalling = [end for end in ENDS if any(end in capture.signals_db for capture in captures)]
+    headed = [end for end in ENDS if any(end in capture.headings_deg for capture in captures)]
     rows: dict[str, list[Cells]] = {"sweeps.csv": [], "captures.csv": [], "frames.csv": []}
     for capture in captures:
         if capture.measured:
             rows["sweeps.csv"] += _sweep_rows(capture.name, capture.measured)
         time = {"time_s": capture.time_s} if is_timed else {}
         signals = {SIGNAL_COLUMNS[end]: capture.signals_db.get(end) for end in signalling}
-        rows["captures.csv"].append({"capture": capture.name, "group": capture.group, **time, **signals})
+        headings = {HEADING_COLUMNS[end]: capture.headings_deg.get(end) for end in headed}
+        named = {"capture": capture.name, "group": capture.group}
+        rows["captures.csv"].append({**named, **time, **signals, **headings})
         for camera, picture in capture.pictures.items():
             rows["frames.csv"].append({"capture": capture.name, "camera": camera, "image": picture.path})
     return rows

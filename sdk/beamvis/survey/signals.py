@@ -1,10 +1,11 @@
-"""How strong a link was at each capture, by its sweeps or by what stock radios reported."""
+"""What the radios reported at each capture besides their sweeps: their signals, and their headings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from beamvis.prediction import ENDS, End
 from beamvis.survey.columns import SIGNAL_COLUMNS
 from beamvis.survey.reader import Survey, open_table
 from beamvis.survey.table import Names
@@ -17,23 +18,18 @@ def best_levels_db(survey: Survey, names: Sequence[str]) -> NDArray[np.float64]:
         best_db = {name: np.nanmax(values) for name, values in sweeps.values.items()}
         best_db |= dict.fromkeys(sweeps.lost, min(map(np.nanmin, sweeps.values.values())))
         return np.array([best_db.get(name, np.nan) for name in names])
-    signals_db = read_signals(survey)
-    by_end_db = np.array([signals_db.get(name, (np.nan, np.nan)) for name in names])  # (captures, 2)
-    tx_db, rx_db = by_end_db.T
+    tx_db, rx_db = read_by_end(survey, SIGNAL_COLUMNS, names).T
     if (has_both := ~np.isnan(tx_db + rx_db)).any():
-        rx_db = rx_db + np.median(
-            (tx_db - rx_db)[has_both]
-        )  # to tx's scale, so that either can stand for both
+        rx_db = rx_db + np.median((tx_db - rx_db)[has_both])  # On tx's scale, either can stand for both.
     return np.asarray(np.where(has_both, (tx_db + rx_db) / 2, np.fmax(tx_db, rx_db)))
 
 
-def read_signals(survey: Survey) -> dict[str, tuple[float, ...]]:
-    """By capture: dB at tx and at rx, each on a scale of its own, or NaN."""
+def read_by_end(survey: Survey, columns: Mapping[End, str], names: Sequence[str]) -> NDArray[np.float64]:
+    """(captures, 2): the numbers in tx's and rx's columns of `captures.csv`, or NaN."""
     path = survey.folder / "captures.csv"
-    if not path.exists():
-        return {}
-    names = Names(capture.name for capture in survey.captures)
-    return {
-        names[row.name("capture")]: tuple(row.number(column) for column in SIGNAL_COLUMNS.values())
-        for row in open_table(path)
+    known = Names(capture.name for capture in survey.captures)
+    numbers = {
+        known[row.name("capture")]: [row.number(columns[end]) for end in ENDS]
+        for row in (open_table(path) if path.exists() else ())
     }
+    return np.reshape([numbers.get(name, (np.nan, np.nan)) for name in names], (-1, 2))

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
@@ -22,6 +22,8 @@ from beamvis.vision.view.homography import Homography
 
 Frames = Frame | Mapping[str, Frame]
 """One frame if there is one camera, or else frames by camera name."""
+GivenBoxes = Mapping[str, Mapping[End, Sequence[float] | Sequence[Sequence[float]]]]
+"""By camera and radio: its (x0, y0, x1, y1), or a list of those, any of which may be the radio."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,18 +104,14 @@ class Observer:
             tuple(detections), findings, tuple(frames), offsets, *durations_ms, poses, thumbnail
         )
 
-    def are_in_place(self, frames: Mapping[str, Frame]) -> bool:
-        """Whether these checked frames plainly show the surveyed views."""
-        return all(self._aligners[name].is_plainly_in_place(frame) for name, frame in frames.items())
-
-    def observe_boxes(self, given: Mapping[str, Mapping[End, Sequence[float]]]) -> Observation:
+    def observe_boxes(self, given: GivenBoxes) -> Observation:
         started_s = perf_counter()
         if not isinstance(given, Mapping) or not all(isinstance(seen, Mapping) for seen in given.values()):
             raise FrameError(f"expected boxes as {{camera: {{device: (x0, y0, x1, y1)}}}}, found {given!r}")
         boxes = {}
         for camera, seen in given.items():
             self._check_camera(camera)
-            boxes[camera] = {device: _check_box(device, box) for device, box in seen.items()}
+            boxes[camera] = {device: _check_boxes(device, one) for device, one in seen.items()}
         checked_s = perf_counter()
         detections, findings = self._pipeline.find_in_boxes(boxes)
         return Observation(
@@ -151,9 +149,14 @@ def _durations_ms(started_s: float, checked_s: float) -> tuple[float, float]:
     return (checked_s - started_s) * 1e3, (perf_counter() - checked_s) * 1e3
 
 
-def _check_box(device: End, box: Sequence[float]) -> Box:
+def _check_boxes(device: End, given: Any) -> list[Box]:
     if device not in ENDS:
         raise FrameError(f"expected 'tx' or 'rx' for a device, found {device!r}")
+    is_list = isinstance(given, Collection) and all(np.ndim(part) for part in given)
+    return [_check_box(device, box) for box in (given if is_list else [given])]
+
+
+def _check_box(device: End, box: Sequence[float]) -> Box:
     try:
         x0, y0, x1, y1 = map(float, box)
         if x0 < x1 and y0 < y1 and math.isfinite(x0 + y0 + x1 + y1):

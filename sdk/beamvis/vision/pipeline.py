@@ -10,8 +10,8 @@ from beamvis.vision.view.aligner import AlignedFrame
 Findings = TypeVar("Findings")
 """What a pipeline knows of the radios at one moment, in its own terms: positions, or bit maps."""
 
-Boxes = Mapping[str, Mapping[End, Box]]
-"""By camera and radio, in the survey's pixels."""
+Boxes = Mapping[str, Mapping[End, Sequence[Box]]]
+"""By camera and radio, each box that may be it, in the survey's pixels."""
 
 
 class Pipeline(Protocol[Findings]):

@@ -85,7 +85,8 @@ def test_parity_holds_the_leading_pairs_to_their_snr_and_their_order(theirs, err
 @pytest.mark.usefixtures("few_inputs")
 def test_an_export_with_the_right_beams_and_the_wrong_snr_is_refused(drawn_run, drawn_survey):
     networks = {name: as_network(model) for name, model in drawn_run.models.items()}
-    higher = np.append(np.ones(len(drawn_run.site.pairs), np.float32), 0)
+    paths = drawn_run.site.paths
+    higher = np.tile(np.float32([1 / paths.level_unit_db] + [0] * sum(paths.widths)), paths.count)
     originals = {**networks, "predictor": lambda inputs: networks["predictor"](inputs) + higher}
     with pytest.raises(ParityError, match="stage 2"):
         exporting.export(drawn_run, drawn_survey, originals=originals)

@@ -15,8 +15,8 @@ from scipy.sparse import csr_array
 from beamvis.bundle.blockage import Anchor, Sightline
 from beamvis.prediction import ENDS, End
 from beamvis.sampling import evenly_spaced
-from beamvis.tracking.floor import low_part, offsets
-from beamvis.tracking.normal import below
+from beamvis.scene.floor import low_part, offsets
+from beamvis.scene.normal import below
 from beamvis.vision.people.viewpoint import Array, Viewpoint
 
 MAX_BLOCKED, MAX_CLEAR = 250, 600  # moments. More make it slower, and no better

@@ -1,60 +1,62 @@
 """Finding how far a camera's frames lag behind the sweeps, and undoing that.
 
 A late frame shows a radio short of where it was measured, whichever way it moves. So the delay is the one for
-which the best beam is most nearly a smooth function of the position. That needs places that were passed in
-opposite ways: on a loop that is always taken one way, any delay fits. A polynomial may still prefer
-one there, so the opposite passes must also agree better with it than without.
+which the best beams are most nearly a smooth function of the position. That needs places that were passed in
+opposite directions: on a loop that is always taken one way, any delay fits, and none is claimed.
 """
-
-from itertools import combinations_with_replacement
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 
 from beamvis.sampling import evenly_spaced
-from beamvis_convert.training.compact.positions import Positions, Spots, distances
+from beamvis_convert.training.compact.positions import Positions, Spots
 
-DELAYS_S = np.arange(-20, 61) / 100  # a slow sweep, which ends well after its time, makes it negative
-MAX_GAP_S = 0.6  # between two captures, for the radio to have gone straight from one to the other
-MIN_CAPTURES, MAX_CAPTURES = 100, 1500
-DEGREES = {2: 5, 4: 3}  # of the polynomial, by the number of coordinates: one radio moves, or both
-REWEIGHTINGS, LEAST_ERROR = 4, 0.05  # of least squares, toward least absolute errors; in beams
-CLEARLY_WORSE_S, CLEARLY_WORSE = 0.1, 1.05  # a delay this far off must fit this much worse, on both sides
-SAME_PLACE, COURSE_DELAYS = 0.3, 10  # radio sizes; and the steps of `DELAYS_S` each way that give a course
-MIN_CROSSED_SHARE = 0.3
-MAX_DISAGREEMENT = 2.0  # beams. More is another path, and says no more about the delay
-NEGLIGIBLE_S = 0.015
+DELAYS_S = np.arange(-20, 61) / 100  # A slow sweep, which ends well after its time, makes a delay negative.
+MAX_GAP_S = 0.6  # A radio goes about straight between two captures that are this near in time.
+MIN_CAPTURES, MAX_CAPTURES = 100, 2000
+COURSE_DELAYS = 10  # So many steps of `DELAYS_S` each way give a radio's course.
+SAME_PLACE = 0.3  # Two places that are within so many radio sizes have about the same beams.
+MIN_CROSSED_SHARE = 0.3  # This share of the captures must be at places that were passed both ways.
+BASIS_FUNCTIONS = 60  # These are too few to follow each pass, and enough for the lobes of 64 beams.
+CLEARLY_WORSE_S = 0.1  # A delay this far off must fit worse, on both sides.
+STRETCHES, SURE_DEVIATIONS = 12, 2.0  # That is judged over so many parts of the survey, in standard errors.
+NEGLIGIBLE_S = 0.015  # A shorter delay moves a radio by less than the error of its box.
 
 Array = NDArray[np.float64]
 
 
-def find_delay_s(positions: Positions, summits: Array, camera: str) -> float | None:
-    """`summits` is each capture's best row and column, or NaN. `None` if the motion does not show a delay."""
+def find_delay_s(positions: Positions, shares: Array, camera: str) -> float | None:
+    """`shares` is (captures, beams): near 1 for the best beams. `None` if the motion shows no delay."""
     columns = _moving_columns(positions, camera)
     times_s = positions.times_s
-    if not columns or np.isnan(times_s).all():
+    if not columns or not shares.size or np.isnan(times_s).all():
         return None
     shifted = np.array([_at(times_s + delay_s, times_s, positions.spots[:, columns]) for delay_s in DELAYS_S])
-    is_unknown = np.isnan(shifted).any(axis=(0, 2))  # over the delays and the coordinates
-    usable = np.flatnonzero(~is_unknown & ~np.isnan(summits[:, 0]))
+    usable = np.flatnonzero(~np.isnan(shifted).any(axis=(0, 2)))
     if len(usable) < MIN_CAPTURES:
         return None
     rows = evenly_spaced(usable.tolist(), MAX_CAPTURES)
-    shifted, summits = shifted[:, rows], summits[rows]
+    shifted, shares = shifted[:, rows], shares[rows]  # (delays, captures, coordinates); (captures, beams)
+
     now = int(np.abs(DELAYS_S).argmin())
     courses = shifted[now + COURSE_DELAYS] - shifted[now - COURSE_DELAYS]  # (captures, coordinates)
-    if len(_crossings(shifted[now], courses)) < MIN_CROSSED_SHARE * len(rows):
+    are_crossing = (courses @ courses.T < 0) & (cdist(shifted[now], shifted[now]) < SAME_PLACE)
+    if are_crossing.any(axis=1).mean() < MIN_CROSSED_SHARE:
         return None
 
-    ends = [beams for beams in summits.T if np.ptp(beams) > 0]
-    misfits = np.array([np.prod([_misfit(spots, beams) for beams in ends]) for spots in shifted])
-    best = int(misfits.argmin())
+    centres, width = _spread_centres(shifted[now])
+    misfits = np.array([_misfits(spots, shares, centres, width) for spots in shifted])  # (delays, stretches)
+    best = int(misfits.sum(axis=1).argmin())
+
+    def is_clearly_worse(delay_s: float) -> bool:
+        excess = misfits[np.abs(DELAYS_S - delay_s).argmin()] - misfits[best]
+        return bool(excess.mean() > SURE_DEVIATIONS * excess.std(ddof=1) / np.sqrt(STRETCHES))
+
     best_s = float(DELAYS_S[best])
-    beside = np.interp([best_s - CLEARLY_WORSE_S, best_s + CLEARLY_WORSE_S], DELAYS_S, misfits)
-    if beside.min() <= CLEARLY_WORSE * misfits[best]:
+    if not (is_clearly_worse(best_s - CLEARLY_WORSE_S) and is_clearly_worse(best_s + CLEARLY_WORSE_S)):
         return None
-    with_it, without_it = (_disagreement(shifted[at], courses, summits) for at in (best, now))
-    return best_s if with_it < without_it or abs(best_s) < NEGLIGIBLE_S else None
+    return best_s if is_clearly_worse(0) else 0.0
 
 
 def without_delay(positions: Positions, camera: str, delay_s: float) -> Positions:
@@ -71,20 +73,21 @@ def without_delay(positions: Positions, camera: str, delay_s: float) -> Position
     )
 
 
-def _crossings(spots: Spots, courses: Array) -> list[tuple[int, int]]:
-    """Each capture whose place was also passed the other way, with the nearest that did so."""
-    crossings = []
-    for at, (spot, course) in enumerate(zip(spots, courses, strict=True)):
-        gaps = np.where(courses @ course < 0, distances(spots, spot), np.inf)
-        if gaps.min() < SAME_PLACE:
-            crossings.append((at, int(gaps.argmin())))
-    return crossings
+def _spread_centres(spots: Spots) -> tuple[Spots, float]:
+    """By farthest-point sampling; with a width at which their basis functions overlap."""
+    chosen, gaps = [0], cdist(spots, spots[:1])[:, 0]
+    while len(chosen) < BASIS_FUNCTIONS:
+        chosen.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, cdist(spots, spots[chosen[-1:]])[:, 0])
+    return spots[chosen], max(1.5 * float(gaps.max()), SAME_PLACE)
 
 
-def _disagreement(spots: Spots, courses: Array, summits: Array) -> float:
-    """The mean difference in beams between opposite passes of one place."""
-    differences = [np.abs(summits[one] - summits[other]).sum() for one, other in _crossings(spots, courses)]
-    return float(np.minimum(differences or [np.inf], MAX_DISAGREEMENT).mean())
+def _misfits(spots: Spots, shares: Array, centres: Spots, width: float) -> Array:
+    """(`STRETCHES`,): the errors of a ridge regression on Gaussian basis functions, summed over each."""
+    basis = np.exp(-0.5 * cdist(spots, centres, "sqeuclidean") / width**2)  # (captures, centres)
+    weights = np.linalg.solve(basis.T @ basis + 1e-4 * np.eye(len(centres)), basis.T @ shares)
+    errors = np.linalg.norm(basis @ weights - shares, axis=1)
+    return np.array([stretch.sum() for stretch in np.array_split(errors, STRETCHES)])
 
 
 def _moving_columns(positions: Positions, camera: str) -> list[int]:
@@ -103,17 +106,3 @@ def _at(wanted_s: Array, times_s: Array, spots: Spots) -> Spots:
     is_known = bounds_s[after + 1] - bounds_s[after] <= MAX_GAP_S
     between = np.column_stack([np.interp(wanted_s, times_s, coordinate) for coordinate in spots.T])
     return np.where(is_known[:, None], between, np.nan)
-
-
-def _misfit(spots: Spots, beams: Array) -> float:
-    """The mean absolute error of a polynomial, by iteratively reweighted least squares."""
-    scaled = (spots - spots.mean(axis=0)) / (spots.std(axis=0).max() + 1e-9)
-    factors = [np.ones(len(spots)), *scaled.T]
-    products = combinations_with_replacement(factors, DEGREES[spots.shape[1]])
-    terms = np.column_stack([np.prod(product, axis=0) for product in products])  # (captures, terms)
-    weights = np.ones(len(beams))
-    for _ in range(REWEIGHTINGS):
-        coefficients = np.linalg.lstsq(terms * weights[:, None], beams * weights, rcond=1e-6)[0]
-        errors = np.abs(terms @ coefficients - beams)
-        weights = 1 / np.sqrt(np.maximum(errors, LEAST_ERROR))
-    return float(errors.mean())

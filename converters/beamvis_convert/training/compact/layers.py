@@ -25,7 +25,7 @@ class Layer(NamedTuple):
     def activations(self, inputs: Floats) -> Floats:
         return np.maximum(self(inputs), 0)
 
-    def scaled(self, factor: float | Floats, offset: float = 0) -> "Layer":
+    def scaled(self, factor: float | Floats, offset: float | Floats = 0) -> "Layer":
         return Layer(
             (self.kernel * factor).astype(np.float32), (self.bias * factor + offset).astype(np.float32)
         )
@@ -42,11 +42,8 @@ def run(layers: Sequence[Layer], inputs: Floats) -> Floats:
     return layers[-1](inputs)
 
 
-def for_export(layers: Sequence[Layer], inputs: Floats, branch: Sequence[Layer] = ()) -> keras.Model:
-    """The same network over a thermometer code, with its outputs clipped at zero. `inputs` are typical ones.
-
-    A `branch` reads what the last layer does, and its outputs follow that layer's.
-    """
+def for_export(layers: Sequence[Layer], inputs: Floats) -> keras.Model:
+    """The same network over a thermometer code, with its outputs clipped at zero. `inputs` are typical."""
     first, *rest = layers
     # A value is the sum of its code, times 2 / steps, less 1. That is linear, so the first layer absorbs it.
     over_code = Layer(
@@ -58,12 +55,7 @@ def for_export(layers: Sequence[Layer], inputs: Floats, branch: Sequence[Layer] 
     trunk = Stage(code, values, np.ones(values.shape[1], np.float32))
     for layer in (over_code, *rest[:-1]):
         trunk = _add(trunk, layer, is_hidden=True)
-    outputs = _add(trunk, rest[-1], is_hidden=False).tensor
-    if branch:
-        hidden, last = branch
-        more = _add(_add(trunk, hidden, is_hidden=True), last, is_hidden=False).tensor
-        outputs = keras.layers.Concatenate()([outputs, more])
-    return keras.Model(code, outputs)
+    return keras.Model(code, _add(trunk, rest[-1], is_hidden=False).tensor)
 
 
 class Stage(NamedTuple):

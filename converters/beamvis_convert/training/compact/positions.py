@@ -14,7 +14,7 @@ MIN_TOLERANCE = 0.75
 WIDE_GAP_QUANTILE, GAP_TOLERANCE = 0.9, 1.5  # a radio may stand half as far again as the survey's wider gaps
 SAME_SPOT = 0.2  # nearer captures count as one, or radios at rest would make the survey look dense
 MAX_SURVEYED = 2000  # every frame is compared with each of them
-VISIT_S = 2.0  # captures within one such span are one visit, since one person may block them all
+VISIT_S = 2.0  # captures within one such span are one visit, in which a station hardly turns
 MAX_GAPS = 500
 HIDDEN = np.nan, np.nan
 
@@ -47,10 +47,8 @@ class Positions:
         times_s = self.times_s
         return np.where(np.isnan(times_s), np.arange(len(times_s)) + 0.5, times_s // VISIT_S)
 
-    def without(self, left_out: NDArray[np.bool_]) -> "Positions":
-        return Positions(
-            self.regions, [(self.captures[at], self.centres[at]) for at in np.flatnonzero(~left_out)]
-        )
+    def of(self, rows: NDArray[np.intp]) -> "Positions":
+        return Positions(self.regions, [(self.captures[at], self.centres[at]) for at in rows])
 
     def spacing(self) -> float:
         """The usual distance from one surveyed spot to the next."""

@@ -14,11 +14,12 @@ from beamvis.vision.view.aligner import AlignedFrame
 from beamvis_convert.progress import progress, tell_left_out
 from beamvis_convert.training.compact.architecture import make_layout
 from beamvis_convert.training.compact.detector import for_window, train_detector
-from beamvis_convert.training.compact.lessons import Lessons, prepare_lessons
+from beamvis_convert.training.compact.motion import measure_motion
 from beamvis_convert.training.compact.positions import Positions
 from beamvis_convert.training.compact.predictor import train_predictor
 from beamvis_convert.training.compact.regions import plan_regions
 from beamvis_convert.training.compact.surroundings import with_surroundings
+from beamvis_convert.training.compact.targets import Targets, prepare_targets
 from beamvis_convert.training.fitting import as_network
 from beamvis_convert.training.plan import MIN_CAPTURES, Trained, TrainingPlan
 from beamvis_convert.training.run_index import RADIO_NOT_FOUND
@@ -50,12 +51,9 @@ def train_compact(plan: TrainingPlan) -> tuple[Trained, Trained]:
     ]
     located = _locate(captures, regions, found)
     _check_located(plan, located)
-    lessons = prepare_lessons(plan.survey, Positions(regions, located))
-    why = "their signal is far below that of other visits to the same place, as if someone stood in the way."
-    tell_left_out(why, lessons.faded, [capture.name for capture in captures])
-    plan.left_out.update(dict.fromkeys(lessons.faded, "somebody blocked the path"))
-    final = _with_predictor(plan, lessons, detectors, "Stage 2")
-    if len(plan.training) == len(captures) or lessons.turning:  # then single frames are declined anyway
+    targets = prepare_targets(plan.survey, Positions(regions, located))
+    final = _with_predictor(plan, targets, detectors, "Stage 2")
+    if len(plan.training) == len(captures) or targets.turning:  # then single frames are declined anyway
         return final, final
 
     regions = plan_regions(plan, plan.training, found_in_training)
@@ -64,8 +62,8 @@ def train_compact(plan: TrainingPlan) -> tuple[Trained, Trained]:
             f"{plan.survey.folder}: every radio is boxed or found only in the captures that are held out for "
             "validation; box more captures, in several groups"
         )
-    lessons = prepare_lessons(plan.survey, Positions(regions, located))
-    return _with_predictor(plan, lessons, _detectors(heads, regions), "Stage 2, to validate"), final
+    targets = prepare_targets(plan.survey, Positions(regions, located))
+    return _with_predictor(plan, targets, _detectors(heads, regions), "Stage 2, to validate"), final
 
 
 def _train_detectors(plan: TrainingPlan) -> Heads:
@@ -101,7 +99,8 @@ def _find_radios(plan: TrainingPlan, captures: Sequence[Capture], heads: Heads, 
             frames = plan.survey.frames(capture, [name for name in sizes if name not in capture.boxes])
             aligned = {name: AlignedFrame(frame) for name, frame in frames.items()}
             _, seen = pipeline.find_in_frames(aligned, rgb=False, earlier=None)
-            _, boxed = pipeline.find_in_boxes(capture.boxes)
+            drawn = {name: {end: [box] for end, box in own.items()} for name, own in capture.boxes.items()}
+            _, boxed = pipeline.find_in_boxes(drawn)
             found[capture.name] = {**seen, **boxed}
     return found
 
@@ -135,9 +134,16 @@ def _check_located(plan: TrainingPlan, located: Located) -> None:
 
 
 def _with_predictor(
-    plan: TrainingPlan, lessons: Lessons, detectors: Mapping[str, keras.Model], title: str
+    plan: TrainingPlan, targets: Targets, detectors: Mapping[str, keras.Model], title: str
 ) -> Trained:
-    predictor, snr = train_predictor(plan, lessons.positions, lessons.values, title)
-    learned = {"snr": snr, "turning": lessons.turning, "delays_ms": lessons.delays_ms}
-    site = plan.site(lessons.positions.layout()).model_copy(update=learned)
-    return Trained(site, {**detectors, PREDICTOR: predictor})
+    predictor = train_predictor(plan, targets, title)
+    learned = {
+        "paths": predictor.paths,
+        "pattern": predictor.pattern,
+        "edge_steps": predictor.edge_steps,
+        "motion": measure_motion(targets.positions),
+        "turning": targets.turning,
+        "delays_ms": targets.delays_ms,
+    }
+    site = plan.site(targets.positions.layout()).model_copy(update=learned)
+    return Trained(site, {**detectors, PREDICTOR: predictor.model})

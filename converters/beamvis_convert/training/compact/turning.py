@@ -1,51 +1,46 @@
-"""Noticing that a station turned during the survey, and turning its sweeps back to one heading.
-
-Nothing records the heading. But the best beam of a station that turns differs between visits to one place.
-"""
+"""Noticing that a station turned during the survey: by its reported headings, or else by its beams."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from beamvis.beam_grid import BeamGrid, Levels, fill_unmeasured
-from beamvis.prediction import ENDS, End
+from beamvis.prediction import End
 from beamvis.sampling import evenly_spaced
 from beamvis_convert.training.compact.positions import Positions, distances
 
-SAME_PLACE = 0.5  # radio sizes
-TURNED_DEG, TURNED_BEAMS = 8.0, 0.6  # more than so short a way explains, and enough to change the best beam
-TURNED_SHARE = 0.25  # of the revisits. Fades and shadows' edges explain fewer
+MIN_TOLD_SHARE = 0.5  # This share of the captures must have a heading, since no others are learned from.
+TURNED_DEG = 6.0  # This standard deviation is well over a compass's noise, and a quarter of a beam.
+
+SAME_PLACE = 0.5  # Two places that are within so many radio sizes mostly have the same beam.
 MIN_REVISITS, MAX_REVISITS = 20, 1000
+LEAST_AGREEMENT = 0.65  # Fades and shadows leave more than this share of the agreement within a visit.
+USUAL_AGREEMENT = 0.5  # A survey without times has no visits, and is given that of a very noisy radio.
 
-Array = NDArray[np.float64]
+
+def told_turns(headings_deg: NDArray[np.float64]) -> bool:
+    """By the circular standard deviation of (captures,), which has NaN where no heading was reported."""
+    known = np.radians(headings_deg[~np.isnan(headings_deg)])
+    if len(known) < MIN_TOLD_SHARE * len(headings_deg):
+        return False
+    return bool(np.abs(np.exp(1j * known).mean()) < np.exp(-(np.radians(TURNED_DEG) ** 2) / 2))
 
 
-def turning_ends(positions: Positions, summits: Array, grid: BeamGrid) -> list[End]:
-    """`summits` is each capture's best row and column, (captures, 2)."""
+def has_turned(positions: Positions, best_beams: NDArray[np.intp], end: End) -> bool:
+    """Whether an end's best beam, (captures,), agrees far less between visits to a place than within one.
+
+    Noise and a short distance change the best beam in both alike, so neither is taken for a turn.
+    """
+    if all(region.is_fixed for region in positions.regions if region.device == end):
+        return False
     visits = positions.visits()
-    slides = []
-    for at in evenly_spaced(range(len(summits)), MAX_REVISITS):
-        gaps = np.where(visits == visits[at], np.inf, distances(positions.spots, positions.spots[at]))
-        if gaps.min() < SAME_PLACE:
-            slides.append(np.abs(summits[gaps.argmin()] - summits[at]))
-    if len(slides) < MIN_REVISITS:
-        return []
-    limits = np.maximum(TURNED_DEG / np.array(grid.steps_deg), TURNED_BEAMS)
-    if (summits == summits.round()).all():  # winners give whole beams, which differ at every border
-        limits = np.maximum(limits, 1)
-    has_slid = np.array(slides) > limits  # (revisits, 2)
-    moving = [end for end in ENDS if any(r.device == end and not r.is_fixed for r in positions.regions)]
-    return [end for end in moving if has_slid[:, ENDS.index(end)].mean() > TURNED_SHARE]
-
-
-def turned_back(
-    positions: Positions, values: Levels, summits: Array, ends: list[End], grid: BeamGrid
-) -> Levels:
-    """`values`, (captures, pairs), slid until those ends' summits lie on a plane over the positions."""
-    terms = np.column_stack(
-        [np.ones(len(summits)), np.nan_to_num(positions.spots), np.isnan(positions.spots)]
-    )
-    planes = terms @ np.linalg.lstsq(terms, summits, rcond=None)[0]
-    slides = (planes - summits) * [end in ends for end in ENDS]  # (captures, 2)
-    whole = fill_unmeasured(values)
-    slid = np.array([grid.slide(sweep, *slide) for sweep, slide in zip(whole, slides, strict=True)])
-    return np.asarray(np.maximum(slid, whole.min()))  # it overshoots, and a count of wins cannot be negative
+    between, within = [], []
+    for at in evenly_spaced(range(len(best_beams)), MAX_REVISITS):
+        gaps = distances(positions.spots, positions.spots[at])
+        is_same_visit = visits == visits[at]
+        revisit = np.where(is_same_visit, np.inf, gaps).argmin()
+        if is_same_visit[revisit] or gaps[revisit] > SAME_PLACE:
+            continue
+        between.append(best_beams[revisit] == best_beams[at])
+        if (as_far := np.flatnonzero(is_same_visit & (gaps > gaps[revisit]))).size:
+            within.append(best_beams[as_far[gaps[as_far].argmin()]] == best_beams[at])
+    usual = np.mean(within) if len(within) >= MIN_REVISITS else USUAL_AGREEMENT
+    return len(between) >= MIN_REVISITS and bool(np.mean(between) < LEAST_AGREEMENT * usual)

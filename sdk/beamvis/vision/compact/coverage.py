@@ -16,6 +16,10 @@ class Coverage:
 
     def includes(self, centres: Centres) -> bool:
         """Whether one surveyed position is near in every coordinate, so cameras that disagree fail too."""
+        return self.gap(centres) <= 1
+
+    def gap(self, centres: Centres) -> float:
+        """To the nearest surveyed position, in tolerances."""
         rows: list[int] = []
         here: list[list[float]] = []
         for number, key in enumerate(self._keys):
@@ -25,4 +29,4 @@ class Coverage:
                 here += [point[0] / self._tolerances_px[x_row]], [point[1] / self._tolerances_px[y_row]]
         surveyed = self._surveyed if len(rows) == len(self._surveyed) else self._surveyed[rows]
         distances = np.abs(surveyed - np.array(here, np.float32)).max(axis=0)  # (positions,), Chebyshev's
-        return bool(distances.min() <= 1)
+        return float(distances.min())

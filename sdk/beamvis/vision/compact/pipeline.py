@@ -66,11 +66,11 @@ class CompactPipeline:
     def find_in_boxes(self, boxes: Boxes) -> tuple[list[Detection], Sightings]:
         """Only of the radios that the survey had from each camera."""
         detections = []
-        sightings = {}
+        sightings: dict[tuple[str, End], list[Point]] = {}
         for region in self._layout.regions:
-            if box := boxes.get(region.camera, {}).get(region.device):
+            for box in boxes.get(region.camera, {}).get(region.device, ()):
                 x, y = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
-                sightings[region.camera, region.device] = [(x, y)]
+                sightings.setdefault((region.camera, region.device), []).append((x, y))
                 detections.append(Detection(region.camera, region.device, 1.0, x, y, box))
         return detections, sightings
 

@@ -65,7 +65,7 @@ class Aligner:
         self._few_edges = EdgeCheck(across, down, view.dark_level)
         self._matcher = Matcher.of(view.landmarks) if view.landmarks else None
 
-    def is_plainly_in_place(self, frame: Frame) -> bool:
+    def _is_plainly_in_place(self, frame: Frame) -> bool:
         return self._few_edges.in_place(frame) >= max(GLANCE_SHARE, self._view.still_share)
 
     def align(
@@ -76,7 +76,7 @@ class Aligner:
         `pose` is that of a recent frame. A camera that was knocked stays in it, which spares the landmarks.
         """
         view, matcher = self._view, self._matcher
-        if self.is_plainly_in_place(frame):
+        if self._is_plainly_in_place(frame):
             return AlignedFrame(frame), IN_PLACE
         intact_share = self._edges.in_place(frame)
         if intact_share >= view.still_share:
