@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from beamvis.paths import Paths
 from hall.site import Array, Hall
 
 WAVELENGTH_M = 0.005
@@ -54,20 +55,25 @@ def sweep(
     The SNR is (tx beams, rx beams), with NaN for a lost reading. At a `heading` of 0 the station faces the
     access point's wall.
     """
-    power = np.zeros((TX.beams, RX.beams))
-    shadows_db = []
+    paths, shadows_db = trace(hall, station, heading, people)
+    tx_powers = 10 ** ((paths.levels_db[:, None] + paths.tx_db) / 10)
+    power = tx_powers.T @ 10 ** (paths.rx_db / 10)  # 2 GHz resolves the paths, so their powers add
+    snr_db = 10 * np.log10(power) + rng.normal(0, NOISE_DB, power.shape)
+    return np.where(snr_db > LOST_BELOW_DB, snr_db, np.nan), shadows_db[0]
+
+
+def trace(hall: Hall, station: Array, heading: float, people: Sequence[Array]) -> tuple[Paths, list[float]]:
+    """The paths, with the antennas' own gains as their profiles; and what people take from each."""
+    levels_db, tx_gains, rx_gains, shadows_db = [], [], [], []
     for corners, wall_loss_db in _paths(hall, station):
         legs = list(pairwise(corners))
         length_m = sum(np.linalg.norm(end - start) for start, end in legs)
         shadows_db.append(sum(_shadow_db(start, end, person) for start, end in legs for person in people))
-        level_db = (
-            BUDGET_DB - 20 * np.log10(4 * np.pi * length_m / WAVELENGTH_M) - wall_loss_db - shadows_db[-1]
-        )
-        tx_gains = TX.gains(corners[1] - corners[0], np.pi / 2)
-        rx_gains = RX.gains(corners[-2] - station, heading - np.pi / 2)
-        power += np.outer(tx_gains, rx_gains) * 10 ** (level_db / 10)  # 2 GHz resolves the paths: powers add
-    snr_db = 10 * np.log10(power) + rng.normal(0, NOISE_DB, power.shape)
-    return np.where(snr_db > LOST_BELOW_DB, snr_db, np.nan), shadows_db[0]
+        spreading_db = 20 * np.log10(4 * np.pi * length_m / WAVELENGTH_M)
+        levels_db.append(BUDGET_DB - spreading_db - wall_loss_db - shadows_db[-1])
+        tx_gains.append(TX.gains(corners[1] - corners[0], np.pi / 2))
+        rx_gains.append(RX.gains(corners[-2] - station, heading - np.pi / 2))
+    return Paths(np.array(levels_db), 10 * np.log10(tx_gains), 10 * np.log10(rx_gains)), shadows_db
 
 
 def _paths(hall: Hall, station: Array) -> Iterator[tuple[list[Array], float]]:

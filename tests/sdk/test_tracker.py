@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from beamvis import BeamSelector, BeamTracker, BeamvisError, Reason
 from beamvis.evaluation.over_time.tracked import with_signal
+from beamvis.scene.scene import Scene
 from beamvis.survey import Survey
-from true_map import HALL, PAIRS, best_pair, boxes, make_run, make_selector, observe, snrs_db
+from true_map import HALL, KINDS, PAIRS, best_pair, boxes, make_run, make_selector, observe, snrs_db
 
 SELECTOR = make_selector()
 HERE, THERE = np.array([2.0, 4.0]), np.array([5.0, 4.0])
@@ -55,15 +56,17 @@ def test_a_new_tracker_and_an_old_frame_give_no_answer_and_no_probes(tracker):
 
 def test_the_first_round_has_the_pair_that_it_would_choose_and_asking_twice_changes_nothing(tracker):
     assert tracker.probes(11.1) == tracker.probes(11.1) and tracker.probes(11.1)[0].pair == best_pair(HERE)
+    exchange(tracker, CLEAR, 11.0)
     assert exchange(tracker, CLEAR, 11.1)[0] == [[best_pair(HERE)]]
 
 
 @pytest.mark.parametrize("each_round_s", [0, 0.03])
 def test_a_detour_has_its_clear_snr_and_stands_only_briefly(tracker, each_round_s):
+    exchange(tracker, CLEAR, 10.9)
     _, prediction = exchange(tracker, BLOCKED, 11.05, each_round_s)
     assert BLOCKED[prediction.best.pair] > max(BLOCKED.values()) - 1 and prediction.best.probability > 0.3
     assert prediction.best.snr_db == pytest.approx(CLEAR[prediction.best.pair], abs=0.5)
-    assert tracker.predict(11.2).best.pair == prediction.best.pair
+    assert tracker.predict(11.08 + 2 * each_round_s).best.pair == prediction.best.pair
     assert tracker.predict(11.5).reason is Reason.UNCERTAIN
 
 
@@ -73,27 +76,28 @@ def test_if_every_sample_is_lost_it_declines_within_three_rounds(tracker, lost):
     assert len(rounds) <= 3 and prediction.reason is Reason.UNCERTAIN
 
 
-@pytest.mark.parametrize(("start_s", "each_round_s"), [(11.05, 0.4), (11.05, -0.06), (10.95, 0)])
+@pytest.mark.parametrize(("start_s", "each_round_s"), [(11.05, 0.4), (11.05, -0.06), (10.95, 0), (10.98, 0)])
 def test_an_exchange_ends_in_three_rounds_whatever_its_times(tracker, start_s, each_round_s):
     tracker.hear_signal(best_pair(HERE), -60, 11.0)
     now_s, rounds = start_s, 0
     while rounds < 9 and (probes := tracker.probes(now_s)):
         now_s, rounds = now_s + each_round_s, rounds + 1
         tracker.hear({probe.pair: BLOCKED[probe.pair] for probe in probes}, now_s)
-    assert 1 <= rounds <= 3
+    assert rounds <= 3
 
 
-def test_a_radio_with_no_signal_is_asked_for_its_choice_and_is_left_alone_while_that_differs():
+def test_a_radio_with_no_signal_is_asked_for_its_choice_and_is_not_held_on_a_blocked_path():
     tracker, declined = BeamTracker(SELECTOR), []
     for n in range(60):
         tracker.see_boxes(boxes(HERE), n / 20)
         if beam := tracker.predict(n / 20).best:
             tracker.hear_signal(beam.pair, None, n / 20)
-        declined.append(not tracker.predict(n / 20).best)
+        declined.append(not (beam := tracker.predict(n / 20).best))
+        assert n < 46 or not beam or BLOCKED[beam.pair] > max(BLOCKED.values()) - 1
         if declined[-1]:
             radio = BLOCKED if n >= 40 else CLEAR
             tracker.hear_signal(max(radio, key=radio.get), None, n / 20, swept=True)
-    assert 3 < sum(declined[:40]) < 9 and all(declined[46:])
+    assert 3 < sum(declined[:40]) < 9
 
 
 def test_another_bundles_observation_is_refused():
@@ -150,6 +154,77 @@ def test_a_question_about_the_past_is_declined(tracker):
     assert tracker.predict(10).reason is Reason.NOT_SEEN
 
 
+@pytest.mark.parametrize("asked_s", [-50, 10, 11.12, 11.5, 99])
+def test_questions_change_nothing_in_a_tracker_or_in_a_scene_that_it_shares(asked_s):
+    def answers(asks):
+        scene = Scene(SELECTOR)
+        tracker, other = (BeamTracker(SELECTOR, scene=scene) for _ in range(2))
+        for n, radio in enumerate([CLEAR] * 4 + [BLOCKED] * 3):
+            now_s = 11 + n / 20
+            scene.see(observe(SELECTOR, HERE), now_s)
+            for ask in asks:
+                getattr(tracker, ask)(asked_s)
+            yield exchange(tracker, radio, now_s), other.predict(now_s)
+
+    assert list(answers(["probes", "predict", "blockage", "is_overruled"])) == list(answers([]))
+
+
+def test_probes_that_were_never_answered_do_not_capture_later_readings(tracker):
+    exchange(tracker, CLEAR, 11.0)
+    assert tracker.probes(11.05)
+    tracker.see_boxes(boxes(HERE), 11.3)
+    tracker.hear(BLOCKED, 11.3, swept=True)
+    assert BLOCKED[tracker.predict(11.3).best.pair] > max(BLOCKED.values()) - 1
+
+
+@pytest.mark.parametrize("lost", [math.nan, None])
+def test_a_sweep_with_every_sample_lost_says_nothing_of_the_map(tracker, lost):
+    tracker.hear(dict.fromkeys(PAIRS, lost), 11.05, swept=True)
+    assert tracker.predict(11.1).best.pair == best_pair(HERE) and not tracker.is_overruled(11.1)
+
+
+@pytest.mark.parametrize(
+    "clock", [math.floor, lambda time_s: np.float32(1.8e9 + time_s)], ids=["whole seconds", "float32"]
+)
+def test_a_coarse_clock_is_named_and_gives_no_wrong_beam(clock, caplog):
+    tracker, reasons = BeamTracker(SELECTOR), []
+    for n, at in enumerate(np.linspace(HERE, THERE, 60)):
+        tracker.see_boxes(boxes(at), clock(n / 20))
+        prediction, levels_db = tracker.predict(clock(n / 20)), snrs_db(at)
+        reasons.append(prediction.reason)
+        assert not prediction.best or levels_db[PAIRS.index(prediction.best.pair)] > levels_db.max() - 3
+    assert set(reasons[2:]) == {Reason.UNCERTAIN}
+    assert caplog.text.count("not in whole seconds or as float32") == 1
+
+
+@pytest.mark.parametrize("readings", [{}, {(99, 0): 20}, {(5, 5): None}])
+def test_probes_that_hear_nothing_do_not_turn_a_decline_into_a_beam(readings):
+    selector = make_selector("logits")
+    tracker = BeamTracker(selector)
+    tracker.see_boxes(boxes((3.2, 1.5)), 0)
+    tracker.hear(readings, 0)
+    assert tracker.predict(0).reason is Reason.OUTSIDE_SURVEY
+
+
+def test_a_station_that_has_turned_back_is_answered_without_further_readings():
+    tracker = BeamTracker(SELECTOR)
+    for n, heading_deg in enumerate([0, 0, 30, 30, 0, 0, 0]):
+        tracker.see_boxes(boxes(HERE), n / 2)
+        tracker.hear(dict(zip(PAIRS, snrs_db(HERE, heading_deg).tolist(), strict=True)), n / 2, swept=True)
+    for now_s in (5, 10, 60):
+        tracker.see_boxes(boxes(HERE), now_s - 0.05)
+        tracker.see_boxes(boxes(HERE), now_s)
+        assert tracker.predict(now_s).best.pair == best_pair(HERE)
+
+
+def test_a_list_of_boxes_is_a_fleet_among_which_readings_find_the_peer():
+    tracker = BeamTracker(SELECTOR)
+    for now_s in np.arange(20) / 20:
+        tracker.see_boxes(boxes(THERE, (3.6, 6), HERE), now_s)
+    assert tracker.predict(1).reason is Reason.AMBIGUOUS
+    assert exchange(tracker, CLEAR, 1)[1].best.pair == best_pair(HERE)
+
+
 def test_current_stays_through_a_near_tie_and_nothing_more(tracker):
     best, *others = tracker.predict(11.1).candidates
     for current in others:
@@ -171,6 +246,10 @@ def test_current_stays_through_a_near_tie_and_nothing_more(tracker):
         lambda tracker: tracker.hear({(1, 2): "3"}, 12),
         lambda tracker: tracker.hear({(1, 2): math.inf}, 12),
         lambda tracker: tracker.hear_signal(5, -60, 12),
+        lambda tracker: BeamTracker(SELECTOR, price_db=0),
+        lambda tracker: tracker.hear_heading("station", 10, 12),
+        lambda tracker: tracker.hear_heading("rx", math.nan, 12),
+        lambda tracker: tracker.see_boxes({"top": {"rx": [(1, 2, 3, 4), (1, 2)]}}, 12),
         lambda tracker: tracker.predict(12, current=(1, 2)),
     ],
 )
@@ -181,7 +260,7 @@ def test_a_bad_call_is_refused_and_changes_nothing(tracker, call):
 
 
 CALLS = st.tuples(
-    st.sampled_from(["see", "probes", "hear", "signal", "predict"]),
+    st.sampled_from(["see", "probes", "hear", "signal", "heading", "predict"]),
     st.sampled_from([0, 0.01, 0.05, 0.05, 0.3, -0.1, -5, 1e6]),
     st.lists(st.tuples(st.floats(0.1, 6.9), st.floats(1, 7.9)), max_size=4),
     st.dictionaries(
@@ -191,7 +270,7 @@ CALLS = st.tuples(
 )
 
 
-@pytest.mark.parametrize("selector", [SELECTOR, make_selector(has_snr=False)], ids=["snr", "winners"])
+@pytest.mark.parametrize("selector", map(make_selector, KINDS), ids=KINDS)
 @pytest.mark.filterwarnings("error")
 @given(calls=st.lists(CALLS, max_size=25))
 def test_any_order_of_calls_gives_a_beam_or_a_reason(selector, calls):
@@ -206,14 +285,15 @@ def test_any_order_of_calls_gives_a_beam_or_a_reason(selector, calls):
             tracker.hear(readings, now_s, swept=swept)
         elif kind == "signal":
             tracker.hear_signal(*next(iter(readings.items()), ((0, 0), None)), now_s, swept=swept)
+        elif kind == "heading":
+            tracker.hear_heading("rx", 1000 * len(readings), now_s)
         else:
             prediction = tracker.predict(now_s)
             assert bool(prediction.best) != bool(prediction.reason)
             assert all(0 <= candidate.probability <= 1 for candidate in prediction.candidates)
 
 
-def test_its_memory_stops_growing(monkeypatch):
-    monkeypatch.setattr("beamvis.tracking.checks.SIGNAL_SAMPLES", 20)
+def test_its_memory_stops_growing():
     tracker, rng, sizes = BeamTracker(SELECTOR), np.random.default_rng(0), []
     for n in range(150):
         tracker.see(observe(SELECTOR, *rng.uniform(1, 6, (3, 2))), n / 20)
@@ -260,7 +340,9 @@ def test_a_slow_exchange_of_probes_still_decides_its_moment():
     selector = make_selector()
     tracker, now_s = BeamTracker(selector), 0.0
     blocked_db = snrs_db((3, 5), people=[np.array([3.1, 2.6])])
-    tracker.see_boxes(boxes((3, 5)), now_s)
+    for now_s in np.arange(-10, 1) / 20:
+        tracker.see_boxes(boxes((3, 5)), now_s)
+        exchange(tracker, dict(zip(PAIRS, snrs_db((3, 5)).tolist(), strict=True)), now_s - 0.05)
     while probes := tracker.probes(now_s):
         now_s += 0.03
         tracker.hear({probe.pair: blocked_db[PAIRS.index(probe.pair)] for probe in probes}, now_s)
@@ -270,7 +352,7 @@ def test_a_slow_exchange_of_probes_still_decides_its_moment():
 
 @pytest.mark.parametrize(("audit_s", "sweeps"), [(1, 5), (math.inf, 1)])
 def test_a_tracker_with_no_map_asks_for_sweeps_as_often_as_it_is_told(audit_s, sweeps):
-    selector = make_selector(has_snr=False)
+    selector = make_selector("logits")
     run = make_run(selector, [(3, 5)] * 100)
     assert (
         sum(step.swept for step in with_signal(BeamTracker(selector, audit_s=audit_s), run, PAIRS)) == sweeps

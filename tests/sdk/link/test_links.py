@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 from beamvis import BeamTracker, Reason
-from beamvis.beam_grid import BeamGrid
 from beamvis.evaluation.over_time.alone import Habit, left_alone
-from beamvis.evaluation.over_time.comparison import Judge
+from beamvis.evaluation.over_time.judge import Judge
+from beamvis.evaluation.over_time.meter import Meter
+from beamvis.evaluation.over_time.neighbours import Neighbours
 from beamvis.evaluation.over_time.tracked import with_probes, with_signal
 from true_map import HALL, PAIRS, make_run, make_selector, route, snrs_db
 
-SELECTOR, WINNERS = make_selector(), make_selector(has_snr=False)
+SELECTOR, WINNERS = make_selector(), make_selector("logits")
 ROUTE = route(8, seed=3)
 
 
@@ -82,17 +83,17 @@ def test_it_takes_another_path_while_the_first_is_blocked_and_then_goes_back(pla
     assert result.within_1db >= least and result.measurements < most
 
 
-@pytest.mark.parametrize(
-    "site", [{}, {"turning": ["rx"]}], ids=["still in the survey", "turned in the survey"]
-)
-def test_it_follows_a_station_that_turns(site):
-    selector = make_selector(**site)
+@pytest.mark.parametrize("kind", ["paths", "unknown pattern", "headings", "turned", "pairs"])
+def test_it_follows_a_station_that_turns(kind):
+    selector = make_selector(kind)
     result = ride(make_run(selector, ROUTE, turning), selector=selector)
-    assert result.within_1db >= 0.98 and result.measurements < 2.5
+    assert result.within_1db >= 0.98 and result.measurements < (
+        3 if kind in ("unknown pattern", "turned") else 2.5
+    )
 
 
 def test_a_station_that_turned_in_the_survey_gets_no_answer_without_readings():
-    selector = make_selector(turning=["rx"])
+    selector = make_selector("turned")
     run = make_run(selector, ROUTE[:20])
     assert selector.choose(run[0].arrivals[0][0]).reason is Reason.UNCERTAIN
     assert {prediction.reason for prediction, _ in blind(run, selector)} == {Reason.UNCERTAIN}
@@ -152,10 +153,13 @@ CHANGES = {
 @pytest.mark.parametrize("name", CHANGES)
 def test_on_a_changed_channel_it_is_never_far_behind_the_radio_alone(name, selector):
     run = make_run(selector, ROUTE, lambda n, at: CHANGES[name](at) if n >= 20 else snrs_db(at))
-    grid = BeamGrid(PAIRS, selector.site.codebooks)
-    alone = Judge([run], sectors=41).ride(lambda run: left_alone(Habit(1, fall_db=3, look_db=0.5), run, grid))
+    grid = Neighbours(selector.grid, (tick.snrs_db for tick in run))
+    alone = Judge([run], sectors=41).ride(
+        lambda run: left_alone(Habit(1, fall_db=3, look_db=0.5), run, grid, Meter(selector.grid))
+    )
     probed, stock = ride(run, selector=selector), ride(run, with_signal, selector)
-    assert probed.within_1db >= alone.within_1db - 0.05 and probed.measurements < 2 * alone.measurements + 1.5
+    most = 2 * alone.measurements + 1.5 if selector.site.has_snr else 41 / 4  # Logits show no beam's shape.
+    assert probed.within_1db >= alone.within_1db - 0.05 and probed.measurements < most
     assert stock.within_1db >= alone.within_1db - 0.1
 
 

@@ -1,30 +1,45 @@
 """What the cameras have shown lately. It knows nothing of readings, so several links may share one."""
 
+import logging
 import math
 from collections.abc import Mapping
 
-from beamvis.prediction import Candidate, End, Prediction, Reason
+from beamvis.prediction import Candidate, Detection, End, Prediction, Reason
+from beamvis.scene.attention import Attention
+from beamvis.scene.placements import Snapshot, make_placer
+from beamvis.scene.tracks import Followed
 from beamvis.selector import Selector
-from beamvis.tracking.attention import NO_NEWS, Attention
-from beamvis.tracking.suspects import Sight, make_suspects
-from beamvis.tracking.tracks import Followed
 from beamvis.vision.observer import Frames, Observation
 from beamvis.vision.people.lookout import Lookout
 from beamvis.vision.people.walkers import Walkers
+
+MAX_ALIKE = 2  # A busy machine may give so many different frames one time, and seldom more.
+
+log = logging.getLogger(__name__)
 
 
 class Scene:
     def __init__(self, selector: Selector) -> None:
         self.selector = selector
+        self.frames = 0
+        """How many it has seen."""
         self.forget()
 
     def forget(self) -> None:
         warnings = self.selector.site.warnings
         self._lookout = Lookout(warnings.view) if warnings else None
         self._attention = Attention(self.selector)
-        self._suspects = make_suspects(self.selector)
+        self._placer = make_placer(self.selector)
         self._newest: dict[str, tuple[float, Observation]] = {}
         """By camera: when its newest frame was taken, and what that showed."""
+        self.latest_s = -math.inf
+        self._repeats: dict[str, tuple[set[tuple[Detection, ...]], int]] = {}
+        """By camera: what the frames with the time of its newest showed; and how many had the time before."""
+
+    @property
+    def has_coarse_clock(self) -> bool:
+        """Whether the frames' times are too coarse to say when they were taken."""
+        return any(max(len(shown), earlier) > MAX_ALIKE for shown, earlier in self._repeats.values())
 
     def accepts(self, observation: Observation) -> bool:
         """Whether it could be from this bundle."""
@@ -40,14 +55,10 @@ class Scene:
         known = _cameras_of(observation) & self._newest.keys()
         return max((self._newest[camera][0] for camera in known), default=-math.inf)
 
-    def look(self, frames: Frames, taken_s: float, is_steady: bool = False) -> Observation:
-        """The slow work before `see`. It may be done on another thread, while the rest is in use.
-
-        If the one link `is_steady`, so that probes confirm each moment, fewer frames are searched.
-        """
-        may_pass_over = is_steady and self._suspects.is_foreseen
+    def look(self, frames: Frames, taken_s: float) -> Observation:
+        """The slow work before `see`. It may be done on another thread, while the rest is in use."""
         wants_people = self._lookout is not None and self._lookout.is_due(taken_s)
-        observation = self._attention.observe(frames, taken_s, may_pass_over, wants_people)
+        observation = self._attention.observe(frames, taken_s, wants_people)
         return self._find_people(observation, taken_s)
 
     def _find_people(self, observation: Observation, taken_s: float) -> Observation:
@@ -55,23 +66,34 @@ class Scene:
 
     def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None:
         """A slow camera's frame `serves` for longer than usual, unless a newer one comes."""
-        if observation is NO_NEWS:
-            return
         observation = self._find_people(observation, taken_s)
-        self._suspects.see(observation, taken_s, serves_s)
+        self._placer.see(observation, taken_s, serves_s)
+        was_coarse = self.has_coarse_clock
         for camera in _cameras_of(observation):
-            if camera not in self._newest or taken_s > self._newest[camera][0]:
+            newest_s, _ = self._newest.get(camera, (-math.inf, None))
+            shown, _ = self._repeats.get(camera, (set(), 0))
+            if taken_s > newest_s:
                 self._newest[camera] = taken_s, observation
+                self._repeats[camera] = {observation.detections}, len(shown)
+                self.frames, self.latest_s = self.frames + 1, max(taken_s, self.latest_s)
+            elif taken_s == newest_s and len(shown) <= MAX_ALIKE:
+                shown.add(observation.detections)
+        if self.has_coarse_clock and not was_coarse:
+            log.warning(
+                "declining, since different frames came with the one time %r s. Give times to 0.01 s or "
+                "better, and not in whole seconds or as float32",
+                taken_s,
+            )
 
-    def at(self, now_s: float) -> Sight:
-        return self._suspects.at(now_s)
+    def at(self, now_s: float) -> Snapshot:
+        return self._placer.at(now_s)
 
     @property
     def walkers(self) -> Walkers:
-        return self._suspects.walkers
+        return self._placer.walkers
 
     def followed(self) -> list[Followed]:
-        return self._suspects.followed()
+        return self._placer.followed()
 
     def prediction(
         self, candidates: tuple[Candidate, ...], reason: Reason | None, unseen: tuple[End, ...]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-SLOPE = 0.85  # makes it follow the normal distribution's to within 0.01
+SLOPE = 0.85  # With this slope it follows the normal distribution to within 0.01.
 
 
 def below(limit: NDArray[np.float64], deviation: NDArray[np.float64] | float) -> NDArray[np.float64]:

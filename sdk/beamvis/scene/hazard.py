@@ -9,25 +9,27 @@ import numpy as np
 
 from beamvis.bundle.blockage import Warnings
 from beamvis.prediction import ENDS, End
-from beamvis.tracking.floor import low_part
-from beamvis.tracking.normal import one_below
+from beamvis.scene.floor import low_part
+from beamvis.scene.normal import one_below
 from beamvis.vision.people.viewpoint import PERSON_WIDTH_M, Array
 from beamvis.vision.people.walkers import Walkers
 
 STEP_S = 0.05
-LOOK_BACK_S = 0.15  # a crossing that is just past still shadows the path
-HORIZON_S = 0.6  # any further ahead, too many people turn away
+LOOK_BACK_S = 0.15  # A crossing that is just past still shadows the path.
+HORIZON_S = 0.6  # Any further ahead, too many people turn away.
 TIMES_S = np.arange(-LOOK_BACK_S, HORIZON_S + STEP_S / 2, STEP_S)
 AHEAD_S: list[float] = TIMES_S.tolist()
 SHARES: list[float] = np.linspace(0, 1, len(TIMES_S)).tolist()
-IMMINENT = int(np.searchsorted(TIMES_S, 0.2))  # a fade that comes within this is the one that was foreseen
-TIMING_QUANTILE = 0.65  # of the times within the horizon. Their median is early, since it cuts off the late
-LIKELY = 0.5  # the probability from which it is warned of
+IMMINENT = int(np.searchsorted(TIMES_S, 0.2))  # A fade that comes by then is the one that was foreseen.
+TIMING_QUANTILE = 0.65  # The median time would be early, since the horizon cuts off the late ones.
+LIKELY = 0.5  # A blockage with this probability is warned of.
+POSSIBLE = 0.1  # One with this probability is too, if readings show a fade.
 
-ASIDE_ERROR_M, ALONG_ERROR_M = 0.05, 0.15  # of the path itself, and of its ends
-OVERHANG_M = 0.15  # a body reaches into the path from just beyond its end
-CARRIER_M = 0.25  # what stands this near to a radio is what holds it up
-CLEAR_DEVIATIONS = 2.5  # a walker who stays so far off touches it once in 70 times, and is passed over
+ASIDE_ERROR_M, ALONG_ERROR_M = 0.05, 0.15
+"""The path's line is known to the first, and its ends to the second."""
+OVERHANG_M = 0.15  # A body reaches into the path from just beyond its end.
+CARRIER_M = 0.25  # What stands this near to a radio is what holds it up.
+CLEAR_DEVIATIONS = 2.5  # A walker who stays so far off touches it once in 70 times, and is passed over.
 
 
 class Hazard(NamedTuple):

@@ -1,4 +1,4 @@
-"""A link's memory: from sightings to tracks, and from tracks and readings to probes and a beam.
+"""One link: a Bayesian filter over its channel, and the rule that steers, probes or sweeps by that.
 
 Nothing here reads a clock or does I/O. A pair is known by its number among the site's `pairs`.
 """

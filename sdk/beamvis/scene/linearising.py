@@ -1,0 +1,62 @@
+"""What stage 2 expects of radios whose places are uncertain: its outlook, and how that changes with each.
+
+A Kalman filter needs that change to be linear. Where a radio may be off by much of a beam it is not, so the
+doubt is split into narrower parts, which is a Gaussian sum (Alspach and Sorenson, 1972).
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from beamvis.prediction import End
+from beamvis.ranking import Outlook
+from beamvis.selector import Selector
+from beamvis.vision.compact.layout import Sightings
+
+LINEAR_DB = 0.4  # The best pair may lose this much within one standard deviation, and still be nearly linear.
+PARTS = (0.36, 0.0), (0.23, -1.1), (0.23, 1.1), (0.07, -2.3), (0.07, 2.3), (0.02, -3.6), (0.02, 3.6)
+"""The share and the offset of each, in standard deviations. The tails are heavy, since radios swerve."""
+PART_DEVIATION = 0.55  # With this share of the whole standard deviation, neighbouring parts overlap.
+
+Coordinate = tuple[str, End, int]
+"""A camera, a radio, and 0 for x or 1 for y."""
+
+
+class Component(NamedTuple):
+    share: float
+    outlook: Outlook
+    displaced: tuple[Outlook, ...] = ()
+    """For each coordinate: the outlook if that were one standard deviation further on."""
+
+
+def linearise(
+    selector: Selector, sightings: Sightings, deviations_px: Mapping[Coordinate, float]
+) -> list[Component]:
+    """The one sighting of each radio that moves has those standard deviations."""
+    whole = _component(selector, 1.0, sightings, deviations_px)
+    if whole.outlook.snrs_db is None:
+        return [whole]
+    best = whole.outlook.snrs_db.argmax()
+    losses_db = [
+        float(one.snrs_db.max() - one.snrs_db[best]) for one in whole.displaced if one.snrs_db is not None
+    ]
+    if max(losses_db, default=0) <= LINEAR_DB:
+        return [whole]
+    worst = list(deviations_px)[losses_db.index(max(losses_db))]
+    narrowed_px = {**deviations_px, worst: PART_DEVIATION * deviations_px[worst]}
+    return [
+        _component(selector, share, _moved(sightings, worst, offset * deviations_px[worst]), narrowed_px)
+        for share, offset in PARTS
+    ]
+
+
+def _component(
+    selector: Selector, share: float, sightings: Sightings, deviations_px: Mapping[Coordinate, float]
+) -> Component:
+    displaced = (selector.expect(_moved(sightings, *deviation)) for deviation in deviations_px.items())
+    return Component(share, selector.expect(sightings), tuple(displaced))
+
+
+def _moved(sightings: Sightings, coordinate: Coordinate, by_px: float) -> Sightings:
+    camera, device, axis = coordinate
+    ((x, y),) = sightings[camera, device]
+    return {**sightings, (camera, device): [(x, y + by_px) if axis else (x + by_px, y)]}
