@@ -13,8 +13,9 @@ from beamvis.errors import BeamvisError, FrameError, SurveyError
 from beamvis.evaluation import board
 from beamvis.evaluation.blockage.foresight import NEEDED, evaluate_warnings
 from beamvis.evaluation.drawing import draw
-from beamvis.evaluation.over_time.comparison import MIN_MOMENTS, compare
+from beamvis.evaluation.over_time.comparison import CURVE_PRICES_DB, MIN_MOMENTS, compare
 from beamvis.evaluation.over_time.timeline import MAX_GAP_S
+from beamvis.evaluation.over_time.traffic import TIMINGS, Timing
 from beamvis.evaluation.scoring import STAGE_1_UNTESTED, fates, predict_captures, score
 from beamvis.files import replacing
 from beamvis.images import read_image, write_image
@@ -114,12 +115,18 @@ def _verdict(prediction: Prediction) -> str:
 @click.argument("bundle", type=PATH)
 @click.argument("folder", metavar="SURVEY", type=PATH)
 @click.option("--report", type=PATH, metavar="FILE.html", help="Also write a page with the details.")
+@click.option(
+    "--measurement-us",
+    type=click.FloatRange(0, 1e7),
+    help="How long your radios take to measure one pair, for outage and throughput.",
+)
 @delegate_options
 @as_json
 def evaluate(
     bundle: Path,
     folder: Path,
     report: Path | None,
+    measurement_us: float | None,
     delegate: str | None,
     options: dict[str, str],
     as_json: bool,
@@ -137,7 +144,8 @@ def evaluate(
     known = set(selector.site.trained_on)
     seen = sum(bool(known & fingerprints(survey, outcome.capture, selector.cameras)) for outcome in outcomes)
     figures = score(outcomes, survey.sweeps)
-    over_time = compare(selector, survey, outcomes)
+    timings = TIMINGS if measurement_us is None else {"yours": Timing.of_each(measurement_us), **TIMINGS}
+    over_time = compare(selector, survey, outcomes, timings, CURVE_PRICES_DB if report else ())
     foresight = evaluate_warnings(selector, survey, outcomes)
     if report:
         from beamvis.evaluation.report import render  # the template engine is slow to import
@@ -169,7 +177,7 @@ def evaluate(
     if figures and not figures.from_frames:
         click.echo(STAGE_1_UNTESTED)
     if over_time:
-        click.echo(f"\n{over_time}")
+        click.echo(f"{over_time.noise}\n\n{over_time}")
     elif any(capture.time_s is not None for capture in survey.captures):
         click.echo(
             f"\nThere are no figures over time. They need snr_db, and {MIN_MOMENTS} captures within "
@@ -197,7 +205,9 @@ def inspect(path: Path, as_json: bool) -> None:
     for name, camera in site.cameras.items():
         rows.append(("camera", f"{name}, {'{} x {}'.format(*camera.size) if camera else 'boxes only'}"))
     rows += [("delay", f"{camera}, {delay_ms:.0f} ms") for camera, delay_ms in site.delays_ms.items()]
-    rows += [("turning", f"{end}, so only a tracker with readings answers") for end in site.turning]
+    rows += [
+        ("turning", f"{end}, so only a tracker with its heading or readings answers") for end in site.turning
+    ]
     rows.append(("warnings", site.about_warnings()))
     for end, codebook in site.codebooks.items():
         elements = max(len(beam.weights or ()) for beam in codebook.beams) or "no"

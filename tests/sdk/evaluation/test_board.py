@@ -55,7 +55,7 @@ def test_the_graphs_have_only_operators_that_every_accelerator_takes(selector):
     assert [network.operators().kinds for network in selector.networks.values()] == [
         ["CONV_2D"],
         ["CONV_2D"],
-        ["CONCATENATION", "CONV_2D"],
+        ["CONV_2D"],
     ]
 
 

@@ -1,43 +1,47 @@
 import json
-import math
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from beamvis import sample
-from beamvis.beam_grid import BeamGrid
 from beamvis.cli import main
-from beamvis.codebook import Codebook
+from beamvis.evaluation.noise import denoise, measure_noise_db
 from beamvis.evaluation.over_time.alone import Habit, left_alone
-from beamvis.evaluation.over_time.comparison import Judge
+from beamvis.evaluation.over_time.judge import Judge
+from beamvis.evaluation.over_time.meter import Meter
+from beamvis.evaluation.over_time.neighbours import Neighbours, Rivals
 from beamvis.evaluation.over_time.timeline import Step, Tick, make_runs
+from beamvis.evaluation.over_time.traffic import Spending, Timing, carry, rates_mbps
 from beamvis.evaluation.scoring import Outcome
+from beamvis.pair_grid import PairGrid
 from beamvis.survey import Capture
 from beamvis.survey.sweeps import Sweeps
 from drawn_site import write_table
+from true_map import PAIRS, route, snrs_db
 
-GRID = BeamGrid([(n, None) for n in range(30)], {"tx": Codebook.of_numbers(range(30))})
+GRID = Neighbours(PairGrid([(n, None) for n in range(30)]), [-np.abs(np.arange(30.0) - n) for n in range(30)])
+METER = Meter(PairGrid([(n, None) for n in range(30)]))
 DRIFTING = [Tick(n / 10, np.float32(20 - 2 * (np.arange(30) - n // 2) ** 2), []) for n in range(20)]
 
 
 @pytest.mark.parametrize(
     ("habit", "within_1db", "measurements"),
-    [(Habit(0), 1, 28.5), (Habit(0.4), 0.5, 6), (Habit(9, fall_db=3, look_db=1), 1, 0.85)],
+    [(Habit(0), 1, 28.5), (Habit(0.4), 0.5, 6), (Habit(9, fall_db=3, look_db=1), 1, 0.9)],
 )
 def test_a_radio_alone_gets_what_its_habit_pays_for(habit, within_1db, measurements):
-    ride = Judge([DRIFTING], sectors=30).ride(lambda run: left_alone(habit, run, GRID))
+    ride = Judge([DRIFTING], sectors=30).ride(lambda run: left_alone(habit, run, GRID, METER))
     assert (ride.within_1db, ride.measurements) == pytest.approx((within_1db, measurements))
 
 
 def test_a_radio_alone_strides_through_a_dense_codebook_and_remembers_a_path():
     def cost_and_quality(habit, run):
-        ride = Judge([run], sectors=30).ride(lambda run: left_alone(habit, run, GRID))
+        ride = Judge([run], sectors=30).ride(lambda run: left_alone(habit, run, GRID, METER))
         return ride.measurements, ride.within_1db
 
     fast = [Tick(n / 10, np.float32(-0.5 * (np.arange(30) - 2 * n) ** 2), []) for n in range(14)]
     assert (
-        cost_and_quality(Habit(9, look_db=0, stride=2), fast)[1]
+        cost_and_quality(Habit(9, look_db=0, rivals=Rivals(2, 4)), fast)[1]
         == 1
         > cost_and_quality(Habit(9, look_db=0), fast)[1]
     )
@@ -49,8 +53,55 @@ def test_airtime_and_throughput_follow_their_stated_assumptions():
     ride = Judge([DRIFTING], sectors=30).ride(
         lambda run: [Step(int(t.snrs_db.argmax()), [2], True) for t in run]
     )
-    assert ride.airtime == pytest.approx(10 * (32 * 16.009 + 2 * 61.7) / 1e6)
-    assert ride.throughput_mbps == pytest.approx(880 * math.log2(1 + 10**1.5) * (1 - ride.airtime))
+    assert ride.airtime == pytest.approx(10 * (30 * 16.009 + 2 * 0.7 + 2 * 61.7) / 1e6)
+    assert ride.throughput_mbps == pytest.approx(4620 * (1 - ride.airtime))
+
+
+def test_rates_follow_the_mcs_table_and_a_scale_that_is_not_snr_is_shifted():
+    snrs_db = np.array([0, 2.7, 15, 15, 20])
+    assert rates_mbps(snrs_db, snrs_db).tolist() == [0, 385, 2502.5, 2502.5, 4620]
+    assert rates_mbps(snrs_db - 80, snrs_db - 80).tolist() == [0, 385, 2502.5, 2502.5, 4620]
+
+
+def test_a_slow_sweep_stops_the_traffic_of_the_moments_after_it():
+    none = np.zeros(10)
+    spending = Spending(none, 25 * np.eye(10)[1], none, none)
+    traffic = carry(np.array([0, *[1000] * 9]), spending, Timing.of_each(10_000), period_s=0.1)
+    assert (traffic.airtime, traffic.outage, traffic.throughput_mbps) == pytest.approx((0.25, 0.35, 650))
+
+
+def test_a_radio_alone_learns_its_rivals_on_a_grid_and_gains_by_averaging():
+    cells = np.array(list(np.ndindex(8, 8)))
+    centres = np.column_stack([3.5 + 3 * np.sin(np.arange(600) / 40), 3.5 + 3 * np.sin(np.arange(600) / 27)])
+    run = [Tick(n / 20, np.float32(-2 * ((cells - at) ** 2).sum(axis=1)), []) for n, at in enumerate(centres)]
+    judge, grid = Judge([run], sectors=64), PairGrid([(n, None) for n in range(64)])
+    (exact,) = judge.alone([Habit(10, 6, 0.5, Rivals(0, 8))], Meter(grid))
+    assert exact.within_1db > 0.95 and exact.measurements < 4
+    plain, averaging = (judge.alone([Habit(0, memory=memory)], Meter(grid, 1))[0] for memory in (0, 0.7))
+    assert plain.within_1db < averaging.within_1db < 1
+
+
+@pytest.mark.parametrize("beams", [1, 2, 16])
+def test_noise_is_measured_where_only_one_pair_is_strong(beams):
+    true_db = 25 - 12 * (np.arange(beams) - np.linspace(0, beams - 1, 1500)[:, None]) ** 2
+    noisy_db = np.maximum(true_db, -5) + np.random.default_rng(0).standard_normal(true_db.shape)
+    assert measure_noise_db(noisy_db) == pytest.approx(1, abs=0.15)
+
+
+def test_noise_is_measured_and_kept_out_of_the_judging():
+    true_db = np.array([snrs_db(at) for at in route(40, seed=1)])
+    noisy_db = true_db + np.random.default_rng(0).standard_normal((len(true_db), len(PAIRS)), np.float32)
+
+    def score_of_the_true_best(judged_db):
+        return np.mean(
+            judged_db.max(axis=1) - judged_db[np.arange(len(true_db)), true_db.argmax(axis=1)] <= 1
+        )
+
+    assert (noise_db := measure_noise_db(noisy_db)) == pytest.approx(1, abs=0.12)
+    assert (
+        score_of_the_true_best(noisy_db) < 0.92 and score_of_the_true_best(denoise(noisy_db, noise_db)) > 0.98
+    )
+    assert denoise(true_db, measure_noise_db(true_db)) is true_db
 
 
 @pytest.mark.parametrize(("delay_s", "lags_s"), [(0, {0.1}), (0.2, {0.2})])
@@ -71,8 +122,8 @@ def test_evaluate_sets_the_tracker_beside_the_radio_alone(tmp_path, selector, ro
     for n, share in enumerate(np.linspace(0, 1, 30)):
         seen = dict(zip(("tx", "rx"), (start + share * (end - start)).tolist(), strict=True))
         boxes += [(n, "side", device, *box) for device, box in seen.items()]
-        snrs_db = selector.expect(selector.observe_boxes({"side": seen}).findings).snrs_db
-        sweeps += [(n, *pair, f"{db:.2f}") for pair, db in zip(selector.site.pairs, snrs_db, strict=True)]
+        map_db = selector.expect(selector.observe_boxes({"side": seen}).findings).snrs_db
+        sweeps += [(n, *pair, f"{db:.2f}") for pair, db in zip(selector.site.pairs, map_db, strict=True)]
     write_table(tmp_path / "boxes.csv", "capture camera device x0 y0 x1 y1", boxes)
     write_table(tmp_path / "sweeps.csv", "capture tx_beam rx_beam snr_db", sweeps)
     write_table(tmp_path / "captures.csv", "capture time_s", [(n, n / 20) for n in range(30)])
@@ -86,3 +137,5 @@ def test_evaluate_sets_the_tracker_beside_the_radio_alone(tmp_path, selector, ro
     assert figures["periodic"][-1]["within_1db"] == 1
     assert "radio following" in evaluate("--report", tmp_path / "report.html")
     assert (tmp_path / "report.html").read_text().count("<polyline") == 4
+    slow = json.loads(evaluate("--json", "--measurement-us", 1e5))["over_time"]["periodic"][-1]
+    assert slow["by_timing"]["yours"]["outage"] > 0.5 > slow["by_timing"]["802.11ad"]["outage"]

@@ -5,7 +5,9 @@ from click.testing import CliRunner
 from beamvis import sample
 from beamvis.bundle.figures import Figures, Score
 from beamvis.cli import main
-from beamvis.evaluation.over_time.comparison import Comparison, Ride
+from beamvis.evaluation.noise import Noise
+from beamvis.evaluation.over_time.comparison import Comparison
+from beamvis.evaluation.over_time.judge import Ride
 from beamvis.evaluation.report.statistics import share
 from beamvis.evaluation.report.verdict import of_scored
 
@@ -32,7 +34,7 @@ def test_draw_marks_the_detections(tmp_path, selector, frame):
 
 
 def ride(within_1db, measurements):
-    return Ride(within_1db=within_1db, over_6db=0, measurements=measurements, airtime=0, throughput_mbps=0)
+    return Ride.model_construct(within_1db=within_1db, measurements=measurements)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +46,8 @@ def ride(within_1db, measurements):
         (70, 0.4, 100, None, None, 0, "mixed", "often misses"),
         (30, 0.4, 100, None, None, 0, "bad", "A fixed beam does better"),
         (100, 1.0, 100, None, None, 0, "bad", "A fixed beam does as well"),
-        (0, 0.4, 100, (0.99, 1), (0.99, 4), 0, "good", "and the radio alone"),
+        (95, 0.4, 100, (0.99, 1), (0.99, 4), 0, "good", "and the radio alone"),
+        (89, 0.4, 100, (0.99, 1), (0.99, 4), 0, "mixed", "often misses"),
         (95, 0.4, 100, (0.99, 1), (0.9, 4), 0, "mixed", "only with probes"),
         (95, 0.4, 100, (0.99, 9), (0.9, 4), 0, "bad", "The radio alone does as well"),
         (95, 1.0, 100, (0.97, 1), (0.9, 4), 0, "bad", "A fixed beam does better"),
@@ -56,7 +59,11 @@ def test_the_verdict(ours, fixed, groups, probing, stock, seen, tone, words):
     score = Score.model_construct(fixed=figures, declined={}, captures=100, from_frames=100)
     hits = share([n < ours for n in range(100)], [str(n % groups) for n in range(100)])
     over_time = probing and Comparison.model_construct(
-        probing=ride(*probing), stock=ride(*stock), following=[ride(0.9, 3)], periodic=[ride(0.99, 8)]
+        noise=Noise(noise_db=0.1, second_sweep_within_1db=1),
+        probing=ride(*probing),
+        stock=ride(*stock),
+        following=[ride(0.9, 3)],
+        periodic=[ride(0.99, 8)],
     )
     verdict = of_scored(score, hits, over_time, seen, takes_frames=True)
     assert verdict.tone == tone and words in verdict.headline

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from beamvis.evaluation.over_time.timeline import MAX_GAP_S
 from beamvis.evaluation.scoring import Outcome
+from beamvis.scene.placements import make_placer
 from beamvis.selector import Selector
 from beamvis.survey import Survey
 from beamvis.survey.signals import best_levels_db
-from beamvis.tracking.suspects import make_suspects
 from beamvis.vision.people.viewpoint import Array
 
 MAX_INTERVAL_S = 0.22  # 5 frames a second, with some jitter. Between slower ones a person moves out of reach
@@ -50,7 +50,7 @@ def measure_fades(selector: Selector, survey: Survey, timed: Sequence[Outcome]) 
     """`timed` are in order. With SNR, it is the strongest path's fade, whatever another path gave then."""
     times_s = np.array([outcome.capture.time_s for outcome in timed], float)
     best_db = dips_db(times_s, best_levels_db(survey, [outcome.capture.name for outcome in timed]))
-    if not (survey.sweeps.has_snr and selector.site.snr) or selector.site.turning:
+    if not (survey.sweeps.has_snr and selector.site.has_snr) or selector.site.turning:
         return Fades(times_s, best_db)
     path_db = dips_db(times_s, _path_gains_db(selector, survey, timed))
     return Fades(times_s, np.where(np.isnan(path_db), best_db, path_db))
@@ -75,15 +75,15 @@ def _path_gains_db(selector: Selector, survey: Survey, timed: Sequence[Outcome])
     """How far the strongest path was above stage 2's map; NaN where the cameras cannot tell."""
     columns = {pair: column for column, pair in enumerate(survey.sweeps.pairs)}
     column_of = np.array([columns.get(pair, -1) for pair in selector.site.pairs])
-    suspects = make_suspects(selector)
+    placer = make_placer(selector)
     gains_db = np.full(len(timed), np.nan)
     for at, outcome in enumerate(timed):
         assert outcome.observation and outcome.capture.time_s is not None
-        suspects.see(outcome.observation, outcome.capture.time_s)
-        sight, sweep = suspects.at(outcome.capture.time_s), survey.sweeps.values.get(outcome.capture.name)
-        if sweep is None or not sight.suspects or sight.crowd > 1:
+        placer.see(outcome.observation, outcome.capture.time_s)
+        snapshot, sweep = placer.at(outcome.capture.time_s), survey.sweeps.values.get(outcome.capture.name)
+        if sweep is None or not snapshot.placements or snapshot.crowd > 1:
             continue
-        expected_db = sight.suspects[0].outlook.snrs_db
+        expected_db = snapshot.placements[0].outlook.snrs_db
         assert expected_db is not None
         on_path = column_of[(expected_db > expected_db.max() - SAME_PATH_DB) & (column_of >= 0)]
         gains_db[at] = np.fmax.reduce(sweep[on_path], initial=np.nan) - expected_db.max()

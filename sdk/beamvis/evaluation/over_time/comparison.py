@@ -1,49 +1,46 @@
-"""The figures for each way of running a link. See docs/formats.md for their assumptions."""
+"""The tracker beside the radios alone. See docs/formats.md for the assumptions."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from beamvis.beam_grid import BeamGrid, fill_unmeasured
 from beamvis.codebook import sweep_cost
-from beamvis.evaluation.over_time.alone import FOLLOWING, PERIODIC, Habit, left_alone
-from beamvis.evaluation.over_time.timeline import LEAST_DELAY_S, Step, Tick, make_runs
-from beamvis.evaluation.over_time.tracked import with_probes, with_signal
-from beamvis.evaluation.scoring import MARGIN_DB, Outcome
+from beamvis.evaluation.noise import LEAST_NOISE_DB, Noise, denoise, describe_noise, measure_noise_db
+from beamvis.evaluation.over_time.alone import following_habits, periodic_habits
+from beamvis.evaluation.over_time.judge import Judge, Ride
+from beamvis.evaluation.over_time.meter import Meter
+from beamvis.evaluation.over_time.timeline import LEAST_DELAY_S, Tick, make_runs
+from beamvis.evaluation.over_time.tracked import Headings, with_probes, with_signal
+from beamvis.evaluation.over_time.traffic import TIMINGS, Timing
+from beamvis.evaluation.scoring import Outcome
+from beamvis.link.parameters import PRICE_DB
+from beamvis.pair_grid import PairGrid
+from beamvis.prediction import ENDS
 from beamvis.schema import Schema
 from beamvis.selector import Selector
 from beamvis.survey import Survey
+from beamvis.survey.columns import HEADING_COLUMNS
+from beamvis.survey.signals import read_by_end
 from beamvis.tracker import BeamTracker
 
 MIN_MOMENTS = 20
-DEEP_DB = 6.0
-USUAL_SNR_DB = 15.0  # the median best pair is taken to have this, since a survey's scale may be any
-BANDWIDTH_MHZ, SHANNON_SHARE, TOP_RATE_MBPS = 1760, 0.5, 4620  # 802.11ad's single carrier, up to MCS 12
 GOOD = 0.99
-NOTE = "The last four have no camera. Measurements are for each moment; airtime and Mbit/s are estimates."
-
-
-class Ride(Schema):
-    within_1db: float
-    over_6db: float
-    measurements: float
-    """For each moment. A sweep counts the beams of both ends."""
-    airtime: float
-    """The share of the time that they take."""
-    throughput_mbps: float
+CURVE_PRICES_DB = PRICE_DB * 16, PRICE_DB * 4, PRICE_DB / 4
+NOTE = "The last four have no camera. Measurements are for each moment; outage and Mbit/s are estimates."
 
 
 class Comparison(Schema):
     moments: int
     camera_delay_ms: float
+    noise: Noise
     probing: Ride
+    by_price: dict[float, Ride]
+    """The tracker with probes, from the highest price in dB to the lowest."""
     stock: Ride
     periodic: list[Ride]
     """A radio alone that only sweeps. Each is better than all the cheaper ones, as are those below."""
     following: list[Ride]
-    """One that also tries its neighbouring beams."""
+    """One that also tries its beams' rivals."""
 
     def rows(self) -> dict[str, Ride]:
         """The tracker; and each radio alone, at no more cost than its probes, and once it is good."""
@@ -51,87 +48,87 @@ class Comparison(Schema):
         for name, rides in (("following", self.following), ("sweeping", self.periodic)):
             cheap = [ride for ride in rides if ride.measurements <= self.probing.measurements]
             good = [ride for ride in rides if ride.within_1db >= GOOD]
-            rows[f"radio {name}, {'at no more cost' if cheap else 'at its cheapest'}"] = (cheap or rides[:1])[
-                -1
-            ]
-            rows[f"radio {name}, {f'for {GOOD:.0%}' if good else 'at its best'}"] = (good or rides[-1:])[0]
+            cheap_name = "at no more cost" if cheap else "at its cheapest"
+            good_name = f"for {GOOD:.0%}" if good else "at its best"
+            rows[f"radio {name}, {cheap_name}"] = cheap[-1] if cheap else rides[0]
+            rows[f"radio {name}, {good_name}"] = good[0] if good else rides[-1]
         return rows
 
     def __str__(self) -> str:
+        rows = self.rows()
         lines = [
             f"Over time: {self.moments} moments, with the camera {self.camera_delay_ms:.0f} ms late",
-            f"{'':<33}{'within 1 dB':>12}{'over 6 dB':>11}{'measurements':>14}{'airtime':>9}{'Mbit/s':>8}",
+            f"{'':<33}{'within 1 dB':>12}{'over 6 dB':>11}{'measurements':>14}",
         ]
-        for name, ride in self.rows().items():
-            quality = f"{ride.within_1db:>12.1%}{ride.over_6db:>11.1%}"
-            cost = f"{ride.measurements:>14.1f}{ride.airtime:>9.2%}{ride.throughput_mbps:>8.0f}"
-            lines.append(f"{name:<33}{quality}{cost}")
+        for name, ride in rows.items():
+            lines.append(
+                f"{name:<33}{ride.within_1db:>12.1%}{ride.over_6db:>11.1%}{ride.measurements:>14.1f}"
+            )
+        lines.append(
+            f"\n{'Outage, and Mbit/s':<33}" + "".join(f"{name:>15}" for name in self.probing.by_timing)
+        )
+        for name, ride in rows.items():
+            cells = (f"{one.outage:>9.1%}{one.throughput_mbps:>6.0f}" for one in ride.by_timing.values())
+            lines.append(f"{name:<33}{''.join(cells)}")
         return "\n".join([*lines, NOTE])
 
 
-def compare(selector: Selector, survey: Survey, outcomes: Sequence[Outcome]) -> Comparison | None:
+def compare(
+    selector: Selector,
+    survey: Survey,
+    outcomes: Sequence[Outcome],
+    timings: Mapping[str, Timing] = TIMINGS,
+    other_prices_db: Sequence[float] = (),
+) -> Comparison | None:
     """`None` unless the survey has SNR, and enough captures that follow one another closely."""
     sweeps, delay_s = survey.sweeps, selector.site.delay_s
     runs = make_runs(outcomes, sweeps, delay_s) if sweeps.has_snr else []
     if sum(map(len, runs)) < MIN_MOMENTS or all(run[0].time_s == run[-1].time_s for run in runs):
         return None
-    grid, judge = BeamGrid(sweeps.pairs, survey.codebooks), Judge(runs, sweep_cost(survey.codebooks))
+    runs, noise = _without_noise(runs)
+    judge, meter = (
+        Judge(runs, sweep_cost(survey.codebooks), timings),
+        Meter(PairGrid(sweeps.pairs), noise.noise_db),
+    )
+
+    headings = _read_headings(survey)
+
+    def probed(price_db: float) -> Ride:
+        return judge.ride(
+            lambda run: with_probes(
+                BeamTracker(selector, price_db=price_db), run, sweeps.pairs, noise.noise_db, headings
+            )
+        )
+
+    by_price = {price_db: probed(price_db) for price_db in sorted({PRICE_DB, *other_prices_db}, reverse=True)}
+    is_noisy = noise.noise_db >= LEAST_NOISE_DB
     return Comparison(
         moments=sum(map(len, runs)),
         camera_delay_ms=max(delay_s, LEAST_DELAY_S) * 1000,
-        probing=judge.ride(lambda run: with_probes(BeamTracker(selector), run, sweeps.pairs)),
-        stock=judge.ride(lambda run: with_signal(BeamTracker(selector), run, sweeps.pairs)),
-        periodic=judge.alone(PERIODIC, grid),
-        following=judge.alone(FOLLOWING, grid),
+        noise=noise,
+        probing=by_price[PRICE_DB],
+        by_price=by_price,
+        stock=judge.ride(
+            lambda run: with_signal(BeamTracker(selector), run, sweeps.pairs, noise.noise_db, headings)
+        ),
+        periodic=judge.alone(periodic_habits(is_noisy), meter),
+        following=judge.alone(following_habits(is_noisy), meter),
     )
 
 
-def following_alone(survey: Survey, sweeps_per_s: float) -> list[Ride]:
-    """As `Comparison.following`, from a survey's sweeps alone, played in the order of their rows."""
-    sweeps = enumerate(survey.sweeps.values.values())
-    run = [Tick(number / sweeps_per_s, fill_unmeasured(sweep), ()) for number, sweep in sweeps]
-    grid = BeamGrid(survey.sweeps.pairs, survey.codebooks)
-    return Judge([run], sweep_cost(survey.codebooks)).alone(FOLLOWING, grid)
+def _without_noise(runs: Sequence[Sequence[Tick]]) -> tuple[list[list[Tick]], Noise]:
+    sweeps_db = np.array([tick.snrs_db for run in runs for tick in run])
+    noise_db = measure_noise_db(sweeps_db)
+    clean_db = denoise(sweeps_db, noise_db)
+    each_db = iter(clean_db)
+    clean_runs = [[tick._replace(snrs_db=next(each_db)) for tick in run] for run in runs]
+    return clean_runs, describe_noise(sweeps_db, clean_db, noise_db)
 
 
-class Judge:
-    def __init__(self, runs: Sequence[Sequence[Tick]], sectors: int) -> None:
-        self._runs, self._sectors = runs, sectors
-        self._ticks = [tick for run in runs for tick in run]
-        self._best_db = np.array([tick.snrs_db.max() for tick in self._ticks])
-        self._duration_s = sum((run[-1].time_s - run[0].time_s) * len(run) / (len(run) - 1) for run in runs)
-
-    def alone(self, habits: Iterable[Habit], grid: BeamGrid) -> list[Ride]:
-        return _pareto_front(self.ride(partial(left_alone, habit, grid=grid)) for habit in habits)
-
-    def ride(self, play: Callable[[Sequence[Tick]], Iterable[Step]]) -> Ride:
-        steps = [step for run in self._runs for step in play(run)]
-        by_tick = zip(self._ticks, steps, strict=True)
-        got_db = np.array([t.snrs_db.min() if s.pair is None else t.snrs_db[s.pair] for t, s in by_tick])
-        rounds = [count for step in steps for count in (*step.probes, *[self._sectors] * step.swept)]
-        airtime = min(sum(map(sweep_us, rounds)) / 1e6 / self._duration_s, 1)
-        rates_mbps = rate_mbps(got_db - np.median(self._best_db) + USUAL_SNR_DB)
-        return Ride(
-            within_1db=float(np.mean(self._best_db - got_db <= MARGIN_DB)),
-            over_6db=float(np.mean(self._best_db - got_db > DEEP_DB)),
-            measurements=sum(rounds) / len(steps),
-            airtime=airtime,
-            throughput_mbps=float(rates_mbps.mean()) * (1 - airtime),
-        )
-
-
-def sweep_us(sectors: int) -> float:
-    """The airtime of an 802.11ad sector sweep, both ends' sectors added, in the ns-3 WiGig model."""
-    return 16.009 * sectors + 61.7
-
-
-def rate_mbps(snr_db: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.minimum(BANDWIDTH_MHZ * SHANNON_SHARE * np.log2(1 + 10 ** (snr_db / 10)), TOP_RATE_MBPS)
-
-
-def _pareto_front(rides: Iterable[Ride]) -> list[Ride]:
-    front: list[Ride] = []
-    for ride in sorted(rides, key=lambda ride: (ride.measurements, -ride.within_1db)):
-        if not front or ride.within_1db > front[-1].within_1db:
-            front.append(ride)
-    return front
+def _read_headings(survey: Survey) -> Headings:
+    timed = {capture.name: capture.time_s for capture in survey.captures if capture.time_s is not None}
+    by_capture = read_by_end(survey, HEADING_COLUMNS, list(timed)).tolist()
+    return {
+        time_s: {end: degrees for end, degrees in zip(ENDS, by_end, strict=True) if not np.isnan(degrees)}
+        for time_s, by_end in zip(timed.values(), by_capture, strict=True)
+    }

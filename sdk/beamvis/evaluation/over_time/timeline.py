@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beamvis.beam_grid import Levels, fill_unmeasured
 from beamvis.evaluation.scoring import Outcome
+from beamvis.pair_grid import Levels, fill_unmeasured
 from beamvis.survey.sweeps import Sweeps
 from beamvis.vision.observer import Observation
 

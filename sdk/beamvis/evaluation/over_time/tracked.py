@@ -1,46 +1,74 @@
-"""A run of ticks through `BeamTracker`. When it declines, the radios sweep, and find the best pair."""
+"""A run of ticks through `BeamTracker`. When it declines, the radios sweep."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from beamvis.evaluation.over_time.meter import Meter
 from beamvis.evaluation.over_time.timeline import Step, Tick
-from beamvis.prediction import Pair
+from beamvis.pair_grid import PairGrid
+from beamvis.prediction import End, Pair
 from beamvis.tracker import BeamTracker
 
+Headings = Mapping[float, Mapping[End, float]]
+"""By the time of a tick: what the stations reported, in degrees."""
 
-def with_probes(tracker: BeamTracker, run: Sequence[Tick], pairs: Sequence[Pair]) -> Iterator[Step]:
-    numbers = {pair: number for number, pair in enumerate(pairs)}
+
+def with_probes(
+    tracker: BeamTracker,
+    run: Sequence[Tick],
+    pairs: Sequence[Pair],
+    noise_db: float = 0.0,
+    headings: Headings | None = None,
+) -> Iterator[Step]:
+    numbers, meter = {pair: number for number, pair in enumerate(pairs)}, Meter(PairGrid(pairs), noise_db)
     in_use = None
-    for now_s, snrs_db, arrivals in run:
-        for observation, taken_s in arrivals:
-            tracker.see(observation, taken_s)
-        rounds = []
+    for tick in run:
+        now_s, snrs_db, _ = tick
+        _tell(tracker, tick, headings or {})
+        rounds, free = [], in_use
         while asked := [probe.pair for probe in tracker.probes(now_s)]:
-            tracker.hear(
-                {pair: snrs_db.item(numbers[pair]) if pair in numbers else math.nan for pair in asked}, now_s
-            )
-            rounds.append(sum(pair != in_use for pair in asked))
-        beam = tracker.predict(now_s).best
-        in_use = beam.pair if beam else pairs[int(snrs_db.argmax())]
-        if not beam:  # a sweep tries each end's beams in turn, so it shows the row and column of its choice
-            shown = (pair for pair in pairs if pair[0] == in_use[0] or pair[1] == in_use[1])
-            tracker.hear({pair: snrs_db.item(numbers[pair]) for pair in shown}, now_s, swept=True)
+            read_db = {
+                pair: meter.read(snrs_db, numbers[pair]) if pair in numbers else math.nan for pair in asked
+            }
+            tracker.hear(read_db, now_s)
+            rounds.append(sum(pair != free for pair in asked))
+            free = None if free in asked else free
+        if beam := tracker.predict(now_s).best:
+            in_use = beam.pair
+        else:
+            read_db = {pairs[number]: level_db for number, level_db in meter.sweep(snrs_db).items()}
+            tracker.hear(read_db, now_s, swept=True)
+            in_use = max(read_db, key=read_db.__getitem__)
         yield Step(numbers.get(in_use), [count for count in rounds if count], swept=not beam)
 
 
-def with_signal(tracker: BeamTracker, run: Sequence[Tick], pairs: Sequence[Pair]) -> Iterator[Step]:
+def with_signal(
+    tracker: BeamTracker,
+    run: Sequence[Tick],
+    pairs: Sequence[Pair],
+    noise_db: float = 0.0,
+    headings: Headings | None = None,
+) -> Iterator[Step]:
     """For stock radios, which report only their signal and their own choice."""
-    numbers = {pair: number for number, pair in enumerate(pairs)}
-    for now_s, snrs_db, arrivals in run:
-        for observation, taken_s in arrivals:
-            tracker.see(observation, taken_s)
+    numbers, meter = {pair: number for number, pair in enumerate(pairs)}, Meter(PairGrid(pairs), noise_db)
+    for tick in run:
+        now_s, snrs_db, _ = tick
+        _tell(tracker, tick, headings or {})
         if beam := tracker.predict(now_s).best:
-            signal_db = snrs_db.item(numbers[beam.pair]) if beam.pair in numbers else float(snrs_db.min())
-            tracker.hear_signal(beam.pair, signal_db, now_s)
+            number = numbers.get(beam.pair, int(snrs_db.argmin()))
+            tracker.hear_signal(beam.pair, meter.read(snrs_db, number), now_s)
             beam = tracker.predict(now_s).best
         if beam:
             yield Step(numbers.get(beam.pair))
         else:
-            best = int(snrs_db.argmax())
-            tracker.hear_signal(pairs[best], snrs_db.item(best), now_s, swept=True)
-            yield Step(best, swept=True)
+            read_db = meter.sweep(snrs_db)
+            choice = max(read_db, key=read_db.__getitem__)
+            tracker.hear_signal(pairs[choice], meter.read(snrs_db, choice), now_s, swept=True)
+            yield Step(choice, swept=True)
+
+
+def _tell(tracker: BeamTracker, tick: Tick, headings: Headings) -> None:
+    for observation, taken_s in tick.arrivals:
+        tracker.see(observation, taken_s)
+    for end, heading_deg in headings.get(tick.time_s, {}).items():
+        tracker.hear_heading(end, heading_deg, tick.time_s)

@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from beamvis.evaluation.over_time.comparison import Comparison, Ride
+from beamvis.evaluation.over_time.comparison import Comparison
+from beamvis.evaluation.over_time.judge import Ride
 
 LEFT, RIGHT, TOP, BOTTOM = 55, 390, 15, 285
 LEAST_MEASUREMENTS = 0.1  # the axis is logarithmic, and anything less is drawn here
@@ -13,7 +14,7 @@ QUALITY_POWER = 0.4  # of the share that is missed, which spreads out the last f
 
 
 def lay_out(comparison: Comparison) -> dict[str, Any]:
-    rides = [comparison.probing, comparison.stock, *comparison.periodic, *comparison.following]
+    rides = [*comparison.by_price.values(), comparison.stock, *comparison.periodic, *comparison.following]
     most = 1.3 * max(1.0, *(ride.measurements for ride in rides))
 
     def x(measurements: float) -> float:
@@ -30,8 +31,9 @@ def lay_out(comparison: Comparison) -> dict[str, Any]:
         "frame": (LEFT, RIGHT, TOP, BOTTOM),
         "x_ticks": {f"{tick:g}": x(tick) for tick in MEASUREMENT_TICKS if tick <= most},
         "y_ticks": {f"{tick:.0%}": y(tick) for tick in QUALITY_TICKS},
+        "default": point(comparison.probing),
         "series": {
-            "tracker, with probes": [point(comparison.probing)],
+            "tracker, with probes": [point(ride) for ride in comparison.by_price.values()],
             "tracker, stock radios": [point(comparison.stock)],
             "radio alone, following": [point(ride) for ride in comparison.following],
             "radio alone, sweeping": [point(ride) for ride in comparison.periodic],

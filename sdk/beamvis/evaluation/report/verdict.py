@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from beamvis.bundle.figures import Score
-from beamvis.evaluation.over_time.comparison import Comparison, Ride
+from beamvis.evaluation.over_time.comparison import Comparison
+from beamvis.evaluation.over_time.judge import Ride
 from beamvis.evaluation.report.misses import KINDS
 from beamvis.evaluation.report.statistics import Share
 from beamvis.evaluation.scoring import STAGE_1_UNTESTED, Outcome
@@ -30,6 +31,8 @@ def of_scored(
         f"Frame by frame, the beam is {hit} in {hits.value:.1%} of captures, and a fixed one in {fixed:.1%}."
     )
     verdict = _over_time(over_time, fixed) if over_time else _by_frame(hits, fixed)
+    if verdict.tone == "good" and _often_misses(hits, over_time):
+        verdict = Verdict("mixed", f"{verdict.headline}, but often misses", verdict.reasons)
     declines = [
         f"{KINDS[reason]}, in {count} of {score.captures}."
         for reason, count in score.declined.items()
@@ -70,14 +73,20 @@ def of_unscored(outcomes: Sequence[Outcome]) -> Verdict:
     )
 
 
+def _often_misses(hits: Share, over_time: Comparison | None) -> bool:
+    """Whether any share that the verdict gives is poor. Frames need not beat the sweeps that judge them."""
+    if not over_time:
+        return hits.value < GOOD_SHARE
+    by_frame = min(GOOD_SHARE, over_time.noise.second_sweep_within_1db)
+    return hits.value < by_frame or min(over_time.probing.within_1db, over_time.stock.within_1db) < GOOD_SHARE
+
+
 def _by_frame(hits: Share, fixed: float) -> Verdict:
     unknown = ["This survey cannot show whether it beats the radio alone."]
     if hits.value <= fixed:
         return Verdict("bad", f"A fixed beam does {_as_well(hits.value, fixed)} beamvis", unknown)
     if hits.low <= fixed:
         return Verdict("mixed", "beamvis leads a fixed beam, but too few groups show it", unknown)
-    if hits.value < GOOD_SHARE:
-        return Verdict("mixed", "beamvis beats a fixed beam, but often misses", unknown)
     return Verdict("good", "beamvis beats a fixed beam", unknown)
 
 
@@ -85,7 +94,7 @@ def _over_time(comparison: Comparison, fixed: float) -> Verdict:
     """The tracker loses to a radio alone that does as well with no more measurements."""
     alone = sorted([*comparison.following, *comparison.periodic], key=lambda ride: ride.measurements)
     ours = {"With probes": comparison.probing, "On stock radios": comparison.stock}
-    reasons, wins = [], []
+    reasons, wins = [str(comparison.noise)], []
     for name, ride in ours.items():
         match = next((other for other in alone if other.within_1db >= ride.within_1db - TIE), None)
         reasons.append(f"{name}, the tracker is {_describe(ride)}. {_describe_match(match)}")
@@ -99,8 +108,6 @@ def _over_time(comparison: Comparison, fixed: float) -> Verdict:
         return Verdict("bad", "The radio alone does as well as beamvis, at no more cost", reasons)
     if len(wins) < len(ours):
         return Verdict("mixed", f"beamvis beats the radio alone only {wins[0].lower()}", reasons)
-    if best < GOOD_SHARE:
-        return Verdict("mixed", "beamvis costs less than the radio alone, but often misses", reasons)
     return Verdict("good", "beamvis beats a fixed beam and the radio alone", reasons)
 
 

@@ -1,0 +1,50 @@
+"""Which beams lie beside which, as a survey's sweeps show it. Their numbers say nothing of that."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from beamvis.pair_grid import Levels, PairGrid
+
+SAME_PATH_BEAMS = 6  # A beam that is not among so many of another's nearest is on another path.
+SOFTNESS_DB = 2.0  # A beam this far below the best counts 1/e as near to it.
+
+
+class Rivals(NamedTuple):
+    """A range of a beam's others, which are ranked from the nearest."""
+
+    start: int
+    stop: int
+
+
+class Neighbours:
+    def __init__(self, grid: PairGrid, sweeps: Iterable[Levels]) -> None:
+        nearness = [np.zeros((beams, beams)) for beams in grid.shape]
+        for sweep in sweeps:
+            table = np.exp((grid.table(sweep, missing=-np.inf) - sweep.max()) / SOFTNESS_DB)
+            for own, odds in zip(nearness, (table.max(axis=1), table.max(axis=0)), strict=True):
+                own += np.outer(odds**2, odds)
+        self._nearest = [
+            [
+                [other for other in others if other != beam]
+                for beam, others in enumerate((-own).argsort().tolist())
+            ]
+            for own in nearness
+        ]
+        """For each end and each of its beams: the others, nearest first."""
+        self._places = list(zip(grid.rows.tolist(), grid.columns.tolist(), strict=True))
+        self._pairs_at = grid.pairs_at
+
+    def beside(self, pair: int, end: int, rivals: Rivals) -> list[int]:
+        """The pairs that have those rivals of its beam at tx, which is end 0, or at rx."""
+        row, column = place = self._places[pair]
+        beams = self._nearest[end][place[end]][rivals.start : rivals.stop]
+        others = (
+            self._pairs_at.item(row, beam) if end else self._pairs_at.item(beam, column) for beam in beams
+        )
+        return [other for other in others if other >= 0]
+
+    def are_on_one_path(self, a: int, b: int) -> bool:
+        by_end = zip(self._nearest, self._places[a], self._places[b], strict=True)
+        return all(one == other or other in nearest[one][:SAME_PATH_BEAMS] for nearest, one, other in by_end)
