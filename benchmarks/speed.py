@@ -64,7 +64,7 @@ def with_4096_pairs(selector: BeamSelector) -> Selector:
     )
     codebooks = dict.fromkeys(("tx", "rx"), Codebook.of_numbers(range(64)))
     site = selector.site.model_copy(
-        update={"pairs": list(np.ndindex(64, 64)), "codebooks": codebooks, "snr": None}
+        update={"pairs": list(np.ndindex(64, 64)), "codebooks": codebooks, "paths": None, "pattern": None}
     )
     return Selector(site, {**selector.networks, PREDICTOR: LiteNetwork(quantise(model, "int8", [example]))})
 

@@ -28,16 +28,19 @@ class Moment(NamedTuple):
     """(tx beams, rx beams)."""
     blocked_db: float
     """What people take from the direct path."""
+    twins_snr_db: Sequence[Array] = ()
 
 
-def play(hall: Hall, seconds: int, seed: int, turn_deg: float = 0, twins: int = 0) -> Iterator[Moment]:
+def play(
+    hall: Hall, seconds: int, seed: int, turn_deg: float = 0, twins: int = 0, sweeps_twins: bool = False
+) -> Iterator[Moment]:
     """The station turns by up to `turn_deg` either way. `twins` look like it, and are not the peer."""
     rng, frames = np.random.default_rng([hall.seed, seed]), seconds * FRAMES_PER_S
     route = station_route(hall, frames, rng)
     walks = [walk(hall, frames + 1, rng) for _ in range(hall.people)]
     for one in walks:
         keep_clear(one[:-1], route)
-    return perform(hall, route, walks, rng, turn_deg, twins)
+    return perform(hall, route, walks, rng, turn_deg, twins, sweeps_twins=sweeps_twins)
 
 
 def perform(
@@ -48,6 +51,7 @@ def perform(
     turn_deg: float = 0,
     twins: int = 0,
     light_swing: float = LIGHT_SWING,
+    sweeps_twins: bool = False,
 ) -> Iterator[Moment]:
     """The station's route is (frames, 2). Each person's has one frame more."""
     frames = len(route)
@@ -85,4 +89,7 @@ def perform(
         top = rng.integers(HEIGHT_PX)
         frame = photograph(picture, sway_px, light, grain[top : top + HEIGHT_PX])
         boxes = {end: (x0 + dx, y0 + dy, x1 + dx, y1 + dy) for end, (x0, y0, x1, y1) in boxes.items()}
-        yield Moment(time_s, frame, boxes, *sweep(hall, station, heading, [one[at] for one in walks], rng))
+        people = [one[at] for one in walks]
+        others = [np.array([*one[at], STATION_HEIGHT_M]) for one in twin_routes if sweeps_twins]
+        twins_snr_db = [sweep(hall, other, 0, people, rng)[0] for other in others]
+        yield Moment(time_s, frame, boxes, *sweep(hall, station, heading, people, rng), twins_snr_db)

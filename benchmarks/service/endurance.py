@@ -1,11 +1,12 @@
-"""One link and then eight on one camera, all with the same station: leases that run out, memory and CPU.
+"""Links to several stations on one camera: their beams, leases that run out, memory and CPU.
 
-From benchmarks/, run: python -m service.endurance BUNDLE SURVEY
+From benchmarks/, run: python -m hall.fleet FOLDER && python -m service.endurance BUNDLE FOLDER
 """
 
 import asyncio
 import math
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -41,21 +42,22 @@ class CountingAgent(Agent):
         self._expiry_s = (lease.stamp_us + lease.valid_for_us) / 1e6 if lease.valid_for_us else math.inf
 
 
-async def measure(stage: Stage, bundle: Path, survey: Survey, count: int, seconds: float) -> Load:
-    links = [f"link-{number}" for number in range(count)]
-    link, fps = stage.film(bundle, survey)
-    agents = []
-    for name in links:
+async def measure(stage: Stage, bundle: Path, folders: Sequence[Path], seconds: float) -> None:
+    links = [f"link-{folder.name}" for folder in folders]
+    link, fps = stage.film(bundle, Survey.load(folders[0]))
+    agents, replays = [], {}
+    for name, folder in zip(links, folders, strict=True):
         for end in ENDS:
             stage.log(name, end).touch()
             own = {
-                "survey": survey.folder,
+                "survey": folder,
                 "fps": fps,
                 "air": stage.folder / name,
                 "log": stage.log(name, end),
             }
             radio = NotingRadio(NotingRadio.Options.model_validate(own), end)
             agents.append(CountingAgent(radio, name, stage.address))
+            replays[name] = radio.replay
     daemon = stage.serve(links, link)
 
     async with background(Agent.run_together(agents)):
@@ -74,27 +76,21 @@ async def measure(stage: Stage, bundle: Path, survey: Survey, count: int, second
         )
         lapses, decisions = sum(a.lapses for a in agents), sum(a.decisions for a in agents)
 
-    click.echo(f"{count} links: {lapses} leases ran out, in {decisions} decisions")
+    click.echo(f"{len(links)} links: {lapses} leases ran out, in {decisions} decisions")
     click.echo(f"the daemon took {load.daemon:.1%} of a core, and its camera's process {load.camera:.1%}")
     click.echo(f"its memory in MB: {', '.join(sizes_mb)}")
-    click.echo(f"the last link {describe(stage, links[-1], radio.replay, start_s, end_s)}\n")
-    return load
+    for name, replay in replays.items():
+        click.echo(f"{name}: {describe(stage, name, replay, start_s, end_s)}")
 
 
 @click.command(help=__doc__)
 @click.argument("bundle", type=PATH)
 @click.argument("folder", type=PATH)
-@click.option("--seconds", default=600.0, help="For eight links. One link runs for a fifth of it.")
-def main(bundle: Path, folder: Path, seconds: float) -> None:
-    survey, loads = Survey.load(folder.resolve()), []
-    for count, duration_s in ((1, seconds / 5), (8, seconds)):
-        with Stage.open() as stage:
-            loads.append(asyncio.run(measure(stage, bundle, survey, count, duration_s)))
-    one, eight = loads
-    click.echo(
-        f"CPU for eight, against one: {eight.daemon / one.daemon:.2f} for the daemon alone, ", nl=False
-    )
-    click.echo(f"and {sum(eight) / sum(one):.2f} with its camera's process")
+@click.option("--links", default=8)
+@click.option("--seconds", default=60.0)
+def main(bundle: Path, folder: Path, links: int, seconds: float) -> None:
+    with Stage.open() as stage:
+        asyncio.run(measure(stage, bundle, [folder.resolve() / str(n) for n in range(links)], seconds))
 
 
 if __name__ == "__main__":

@@ -24,6 +24,8 @@ from service.stage import Stage
 
 RADIOS: dict[str, dict[str, object]] = {
     "probing": {},
+    "noisy": {"noise_db": 1, "offset_db": 2},
+    "bare": {"noise_db": 1, "offset_db": 2, "measures": ["probe"]},
     "sweeping": {"measures": ["signal", "choice", "sweep"]},
     "stock": {"measures": ["signal", "choice"]},
     "slow-stock": {"measures": ["signal", "choice"], "release_s": 0.6},  # as is estimated for a wil6210

@@ -21,7 +21,12 @@ def microseconds(seconds: float) -> int:
 
 def pack_codebook(codebook: Codebook) -> pb.Codebook:
     beams = [
-        pb.Beam(index=beam.index, azimuth_deg=beam.azimuth_deg, weights=np.ravel(beam.weights or []).tolist())
+        pb.Beam(
+            index=beam.index,
+            azimuth_deg=beam.azimuth_deg,
+            elevation_deg=beam.elevation_deg,
+            weights=np.ravel(beam.weights or []).tolist(),
+        )
         for beam in sorted(codebook.beams, key=lambda beam: beam.index)
     ]
     return pb.Codebook(id=codebook.identity, beams=beams)
@@ -33,6 +38,7 @@ def unpack_codebook(message: pb.Codebook) -> Codebook:
             Beam(
                 index=beam.index,
                 azimuth_deg=beam.azimuth_deg if beam.HasField("azimuth_deg") else None,
+                elevation_deg=beam.elevation_deg if beam.HasField("elevation_deg") else None,
                 weights=list(zip(beam.weights[::2], beam.weights[1::2], strict=True)) or None,
             )
             for beam in message.beams

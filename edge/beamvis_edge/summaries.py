@@ -26,10 +26,12 @@ def describe_blockage(blockage: pb.Blockage) -> str:
 def describe_audit(audit: pb.Audit) -> str:
     decided, found = describe(unpack_pair(audit.decided)), describe(unpack_pair(audit.found))
     text = f"audit {audit.number} is {'good' if audit.is_good else 'bad'}: the radios"
+    gain = f"{audit.loss_db:.1f} dB more"
+    if unpack_pair(audit.found) == (None, None):
+        return f"{text} had {gain} by themselves than on {decided}"
     if found == decided:
         return f"{text} also chose {found}"
-    gain = f", for {audit.loss_db:.1f} dB more" if audit.HasField("loss_db") else ""
-    return f"{text} chose {found} over {decided}{gain}"
+    return f"{text} chose {found} over {decided}" + (f", for {gain}" if audit.HasField("loss_db") else "")
 
 
 def describe_tally(tally: pb.Tally) -> list[str]:

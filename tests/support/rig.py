@@ -18,6 +18,8 @@ import psutil
 
 from beamvis import sample
 from beamvis.bundle.archive import Bundle
+from beamvis.bundle.motion import SurveyedMotion
+from beamvis.paths import Accuracy
 from beamvis_edge.client import Client, DaemonError
 from outside import free_port, until
 from room_clip import CLIP, VIDEO
@@ -32,7 +34,11 @@ def sure_bundle():
     """The shipped one, less its doubts at the shadow's edge, so that only a test causes a release."""
     bundle = Bundle.load(sample.BUNDLE)
     site = bundle.manifest.site
-    site = site.model_copy(update={"snr": site.snr.model_copy(update={"max_risk": 1 - 1e-9})})
+    exact = [
+        SurveyedMotion(region=n, acceleration=1e-3, sighting_error=3e-4) for n in range(len(site.regions))
+    ]
+    paths = site.paths.model_copy(update={"accuracy": Accuracy(noise_db=site.paths.accuracy.noise_db)})
+    site = site.model_copy(update={"edge_steps": [], "motion": exact, "paths": paths})
     folder = tempfile.TemporaryDirectory()
     atexit.register(folder.cleanup)
     path = Path(folder.name) / "sure.beamvis"

@@ -41,12 +41,16 @@ class Clock(selectors.DefaultSelector):
 class Radios:
     """One link's two radios and their agents. `channel(time_s)` gives the SNR of every pair."""
 
-    def __init__(self, link, channel, measures, release_s):
+    def __init__(self, link, channel, measures, release_s, scales_db):
         self.link, self.channel, self.measures, self.release_s = link, channel, measures, release_s
         self.probe_s, self.answer_s = 0.002, 0.0
         """For a probe to be taken, and then to reach the daemon. `None` makes it fail."""
-        self.scales_db = {"tx": DBM, "rx": DBM}
+        self.scales_db = {"tx": DBM, "rx": DBM, **scales_db}
         """Of each end's signal. `None` makes it fall silent."""
+        self.misread = lambda pair, snr_db: snr_db
+        """What a probe or a sweep gives."""
+        self.misprobe = lambda pair, snr_db: snr_db
+        self.heading_deg = lambda time_s: None
         self.lost_answers = 0
         self.probes = []
         self.history = defaultdict(list)
@@ -92,7 +96,9 @@ class Radios:
 
     async def _keep_reporting(self, agent):
         while True:
-            self._report(agent, signal_db=self._signal_db(agent.end), signal_stamp_us=self._stamp_us())
+            heading_deg = self.heading_deg(time.monotonic()) if agent.end == "rx" else None
+            signal = {"signal_db": self._signal_db(agent.end), "signal_stamp_us": self._stamp_us()}
+            self._report(agent, heading_deg=heading_deg, **signal)
             await asyncio.sleep(REPORT_S)
 
     async def _follow(self, agent):
@@ -114,7 +120,9 @@ class Radios:
     def _probe(self, agent, probe):
         pairs = [] if self.probe_s is None else list(map(unpack_pair, probe.pairs))
         self.probes += pairs
-        samples = pack_samples({pair: self._levels_db(*pair) for pair in pairs})
+        samples = pack_samples(
+            {pair: self.misprobe(pair, self.misread(pair, self._levels_db(*pair))) for pair in pairs}
+        )
         answer = pb.Measurement(id=probe.id, samples=samples, stamp_us=self._stamp_us())
         asyncio.get_running_loop().call_later(self.answer_s, agent.answer, answer)
 
@@ -125,7 +133,11 @@ class Radios:
             return
         levels_db = self.channel(time.monotonic())
         if question.kind == pb.MEASUREMENT_KIND_SWEEP:
-            found = {"samples": pack_samples(dict(zip(PAIRS, levels_db.tolist(), strict=True)))}
+            found = {
+                "samples": pack_samples(
+                    dict(zip(PAIRS, map(self.misread, PAIRS, levels_db.tolist()), strict=True))
+                )
+            }
         else:
             found = {
                 "choice": PAIRS[levels_db.argmax()][agent.end == "rx"],
@@ -154,9 +166,10 @@ class Simulation:
         fps=20,
         late_s=0.0,
         release_s=0.0,
-        has_snr=True,
+        kind="paths",
         delay_ms=None,
         site=None,
+        scales_db=None,
         **settings,
     ):
         self.places, self.fps, self.late_s = places, fps, late_s
@@ -165,12 +178,14 @@ class Simulation:
         self.on_loop = []
         """For each search, whether it ran on the event loop."""
         self._in_thread = False
-        self._selector = selector = make_selector(has_snr, **(site or {}))
+        self._selector = selector = make_selector(kind, **(site or {}))
         selector.site.cameras["top"] = SimpleNamespace(size=PIXELS.shape[1::-1])
         selector.observer.check_frames = dict
         selector.observer.observe = self._observe
         self._settings = LinkSettings(cameras={"top": {"source": "0", "delay_ms": delay_ms}}, **settings)
-        self._make_radios = lambda link, place: Radios(link, _held(alter, place), measures, release_s)
+        self._make_radios = lambda link, place: Radios(
+            link, _held(alter, place), measures, release_s, scales_db or {}
+        )
 
     def run(self, seconds, *jobs):
         loop = asyncio.SelectorEventLoop(self.clock)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from beamvis_edge.agent.bare_array import BareArray
 from beamvis_edge.agent.steering import Steering
 from beamvis_edge.messages import microseconds, pack_samples, unpack_pair
 from beamvis_edge.radios import Radio, safe_text
@@ -16,6 +17,7 @@ from beamvis_edge.v1 import beam_service_pb2 as pb
 
 FRESH_POLLS = 3  # a reading stands through two that fail or are slow
 NEWS_DB = 1.5  # a signal that has changed by this much is reported at once. Radios round theirs to 1 dB
+NEWS_DEG = 1.0  # So is a heading that has changed by this much, which is a small part of any beam.
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +25,11 @@ log = logging.getLogger(__name__)
 class Signal(NamedTuple):
     beam: int | None
     db: float
+    read_s: float
+
+
+class Heading(NamedTuple):
+    degrees: float
     read_s: float
 
 
@@ -43,7 +50,8 @@ class Measuring:
         """Only the newest waits."""
         self._for_prober = threading.Condition()
         self._signal: Signal | None = None
-        self._news_db = math.inf
+        self._news_db = self._news_deg = math.inf
+        self.heading: Heading | None = None
         self._stopped = False
         self._last_errors: dict[str, str] = {}
 
@@ -80,6 +88,7 @@ class Measuring:
                 self._measure(self._questions.get(timeout=max(poll_at_s - time.monotonic(), 0)))
             except queue.Empty:
                 self._read_signal()
+                self._read_heading()
                 poll_at_s = time.monotonic() + self._radio.poll_s
 
     def _keep_probing(self) -> None:
@@ -110,10 +119,23 @@ class Measuring:
                 self._news_db = signal_db
                 self._on_signal()
 
+    def _read_heading(self) -> None:
+        if "heading" not in self._radio.measures:
+            return
+        with self._forgiving("reading the heading"):
+            degrees = self._radio.heading()
+            self.heading = None if degrees is None else Heading(float(degrees) % 360, time.monotonic())
+            if degrees is not None and abs(degrees - self._news_deg) >= NEWS_DEG and not self._stopped:
+                self._news_deg = degrees
+                self._on_signal()
+
     def _measure(self, question: pb.Measure) -> None:
         radio, answer = self._radio, pb.Measurement(id=question.id)
         with self._forgiving("measuring"):
-            if question.kind == pb.MEASUREMENT_KIND_SWEEP:
+            if isinstance(radio, BareArray):
+                radio.peer_beams = list(question.peer_beams)
+                answer.samples.extend(pack_samples(radio.sweep(question.budget_us / 1e6)))
+            elif question.kind == pb.MEASUREMENT_KIND_SWEEP:
                 answer.samples.extend(pack_samples(radio.sweep()))
             else:
                 choice = radio.choice()

@@ -5,6 +5,7 @@ import logging
 import socket
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ import grpc
 from beamvis.codebook import Codebook
 from beamvis.errors import BeamvisError
 from beamvis.prediction import End
+from beamvis_edge.agent.bare_array import BareArray, is_bare
 from beamvis_edge.agent.guard import GuardedRadio, keep_guarding
 from beamvis_edge.agent.measuring import Measuring
 from beamvis_edge.agent.steering import Steering, steering_all
@@ -20,7 +22,7 @@ from beamvis_edge.backoff import Backoff
 from beamvis_edge.client import Client
 from beamvis_edge.config import Tls
 from beamvis_edge.lifetime import background, reassure_systemd
-from beamvis_edge.messages import END_CODES, microseconds, pack_codebook, unpack_codebook
+from beamvis_edge.messages import END_CODES, microseconds, pack_codebook, pair_of, unpack_codebook
 from beamvis_edge.radios import Radio
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
@@ -52,7 +54,9 @@ class Agent:
 
     def __init__(self, radio: Radio, link: str, address: str, tls: Tls | None = None) -> None:
         self._guarded: GuardedRadio | None = None
-        self._radio, self._link, self._address, self._tls = radio, link, address, tls
+        self._driver, self._link, self._address, self._tls = radio, link, address, tls
+        self._bare = BareArray(radio) if is_bare(radio) else None
+        self._radio = self._bare or radio
         self._end: End = radio.end
         self._codebook: Codebook | None = None
         self._confirmed = False
@@ -94,7 +98,8 @@ class Agent:
         def on_answer(answer: pb.Measurement) -> None:
             soon(self._post, pb.SteerRequest(measurement=answer))
 
-        with Measuring(self._radio, steering, on_answer, partial(soon, self._report_now)) as measuring:
+        measuring = Measuring(self._radio, steering, on_answer, partial(soon, self._report_now))
+        with measuring, self._bare or nullcontext():
             await self._keep_dialling(steering, measuring)
 
     async def _keep_dialling(self, steering: Steering, measuring: Measuring) -> None:
@@ -146,6 +151,9 @@ class Agent:
         refusal = objection(self._radio, offered) if offered else None
         self._confirmed = not refusal
         self._codebook = offered if self._confirmed else None
+        self._driver.offered = self._codebook
+        if self._bare:
+            self._bare.peer_beams = list(offer.peer_beams)
         self._interval_s = max(offer.report_interval_us / 1e6, MIN_REPORT_INTERVAL_S)
         identity = self._codebook.identity if self._codebook else ""
         self._post(pb.SteerRequest(confirm=pb.Confirm(codebook_id=identity)))
@@ -162,6 +170,9 @@ class Agent:
         stamp_is_ours = lease.stamp_us <= microseconds(time.monotonic())  # a later one was never sent
         if codebook and codebook_id == codebook.identity and beam in codebook.weights and stamp_is_ours:
             expiry_s = (lease.stamp_us + lease.valid_for_us) / 1e6
+            if self._bare:
+                self._bare.decided = pair_of(decision.candidates[0])
+                self._bare.pair = self._bare.decided if lease.valid_for_us else self._bare.pair
             steering.want(beam, expiry_s, codebook.weights[beam])
         else:
             steering.want(None)
@@ -174,12 +185,16 @@ class Agent:
             measures_choice="choice" in radio.measures,
             measures_sweep="sweep" in radio.measures,
             measures_probe="probe" in radio.measures,
+            sweeps_by_probing=self._bare is not None,
             prefers_shadow=radio.prefers_shadow,
             locks_receive_beam=radio.locks_receive_beam,
         )
         codebook = pack_codebook(radio.codebook) if radio.codebook else None
         end, name = END_CODES[self._end], socket.gethostname()
-        return pb.Hello(link=self._link, end=end, name=name, capabilities=capabilities, codebook=codebook)
+        beams = radio.codebook.weights if radio.codebook else radio.beams
+        return pb.Hello(
+            link=self._link, end=end, name=name, capabilities=capabilities, codebook=codebook, beams=beams
+        )
 
     def _post(self, request: pb.SteerRequest) -> None:
         self._outbox.append(request)
@@ -216,4 +231,6 @@ def _report(steering: Steering, measuring: Measuring) -> pb.Report:
     report = pb.Report(applied_beam=beam, fault=fault, stamp_us=microseconds(time.monotonic()))
     if signal := measuring.signal_on(beam):
         report.signal_db, report.signal_stamp_us = signal.db, microseconds(signal.read_s)
+    if heading := measuring.heading:
+        report.heading_deg, report.heading_stamp_us = heading.degrees, microseconds(heading.read_s)
     return report

@@ -5,7 +5,7 @@ import itertools
 import time
 from collections.abc import Callable, Collection, Sequence
 
-from beamvis.prediction import End, Pair
+from beamvis.prediction import PEER, End, Pair
 from beamvis_edge.daemon.policy.agent_state import AgentState
 from beamvis_edge.daemon.policy.readings import ProbeReading, Reading, read_choices, read_samples, read_sweep
 from beamvis_edge.messages import microseconds, pack_pair, printable
@@ -22,6 +22,7 @@ class AgentSession(AgentState):
         super().__init__(end, hello.capabilities, joined_s)
         self.name = printable(hello.name)
         self.own_codebook = hello.codebook
+        self.own_beams = list(hello.beams)
         self.offered: str | None = None
         """The identity of the codebook that was last offered."""
         self.spoke_s = joined_s
@@ -45,11 +46,11 @@ class AgentSession(AgentState):
         """The stamp was taken before it arrived, so for the agent this ends no later than `expiry_s`."""
         return pb.Lease(stamp_us=self._stamp_us, valid_for_us=microseconds(expiry_s - self.heard_s))
 
-    async def ask(self, kind: pb.MeasurementKind) -> pb.Measurement:
+    async def ask(self, question: pb.Measure) -> pb.Measurement:
         """An empty measurement if the agent does not answer in time."""
-        question_id = next(_QUESTION_IDS)
+        question_id = question.id = next(_QUESTION_IDS)
         answer = self._answers[question_id] = asyncio.Future()
-        self._questions["measure"] = pb.SteerResponse(measure=pb.Measure(id=question_id, kind=kind))
+        self._questions["measure"] = pb.SteerResponse(measure=question)
         self.wake.set()
         try:
             await asyncio.wait([answer], timeout=ANSWER_TIMEOUT_S)
@@ -91,15 +92,26 @@ class AgentSession(AgentState):
             self.answer(pb.Measurement(id=question_id))
 
 
-async def measure(agents: Collection[AgentSession]) -> Reading | None:
-    """What the radios find now, which must be free; `None` if they find nothing usable."""
+async def measure(
+    agents: Collection[AgentSession], beams_of: Callable[[End], Sequence[int]], budget_s: float = 0.0
+) -> Reading | None:
+    """What the radios find now, which must be free; `None` if they find nothing usable.
+
+    One that sweeps by probing goes on for `budget_s`, or else only until it has found the best pair.
+    """
     if not agents:
         return None
-    for agent in agents:
+    for agent in sorted(agents, key=lambda agent: agent.capabilities.sweeps_by_probing):
         if agent.capabilities.measures_sweep:
-            answer = await agent.ask(pb.MEASUREMENT_KIND_SWEEP)
+            question = pb.Measure(kind=pb.MEASUREMENT_KIND_SWEEP)
+            if agent.capabilities.sweeps_by_probing:
+                question.peer_beams.extend(beams_of(PEER[agent.end]))
+                question.budget_us = microseconds(budget_s)
+            answer = await agent.ask(question)
             return read_sweep(answer, agent.taken_s(answer))
-    answers = await asyncio.gather(*(agent.ask(pb.MEASUREMENT_KIND_CHOICE) for agent in agents))
+    answers = await asyncio.gather(
+        *(agent.ask(pb.Measure(kind=pb.MEASUREMENT_KIND_CHOICE)) for agent in agents)
+    )
     answered = list(zip(agents, answers, strict=True))
     taken_s = min(agent.taken_s(answer) for agent, answer in answered)
     return read_choices({agent.end: answer for agent, answer in answered}, taken_s)

@@ -12,7 +12,7 @@ import grpc
 from grpc import StatusCode
 
 from beamvis.errors import FrameError
-from beamvis.prediction import End
+from beamvis.prediction import PEER, End
 from beamvis_edge.daemon.agent_session import AgentSession
 from beamvis_edge.daemon.link import Link, NoBundleError
 from beamvis_edge.lifetime import idle_worker
@@ -181,9 +181,9 @@ async def _speak_to_agent(link: Link, agent: AgentSession, context: Context) -> 
                 interval_us = microseconds(
                     min(link.shortest_lease_s / REPORTS_IN_A_LEASE, MAX_REPORT_INTERVAL_S)
                 )
-                await context.write(
-                    pb.SteerResponse(offer=pb.Offer(codebook=codebook, report_interval_us=interval_us))
-                )
+                peer_beams = link.beams_of(PEER[agent.end])
+                offer = pb.Offer(codebook=codebook, report_interval_us=interval_us, peer_beams=peer_beams)
+                await context.write(pb.SteerResponse(offer=offer))
             elif agent.confirmed == codebook.id:
                 if agent.has_news:
                     agent.has_news = False

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
+from pathlib import Path
 
 from beamvis_edge.daemon.live.serving_view import ServingView
 from beamvis_edge.daemon.metrics import ServingCollector
@@ -20,6 +21,7 @@ from beamvis_edge.summaries import describe_tally
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 HEALTH_INTERVAL_S = 0.1
+BUNDLE_INTERVAL_S = 1.0
 SHADOW_REPORT_S = 60.0
 
 log = logging.getLogger(__name__)
@@ -39,10 +41,22 @@ def share_searches(links: Mapping[str, LinkSettings]) -> dict[str, Search]:
     return searches
 
 
+def file_state(path: Path | None) -> tuple[int, int, int] | None:
+    """It changes when a file is written or replaced, or a link on the way to it is, as in a ConfigMap."""
+    try:
+        status = path.stat() if path else None
+    except OSError:
+        return None
+    return (status.st_ino, status.st_mtime_ns, status.st_size) if status else None
+
+
 class Daemon:
     def __init__(self, settings: DaemonSettings) -> None:
         """Loads the bundles, and opens nothing yet."""
+        files = {name: file_state(link.bundle) for name, link in settings.links.items()}
         searches = share_searches(settings.links)
+        self._files = {search: files[name] for name, search in searches.items()}
+        """The state of each search's bundle, from just before it was read."""
         self.links = {name: ServingLink(name, link, searches[name]) for name, link in settings.links.items()}
         self.server = Server(settings, [ServingView(link) for link in self.links.values()])
         self._reloading = asyncio.Lock()
@@ -51,23 +65,39 @@ class Daemon:
     async def running(self) -> AsyncIterator[None]:
         if self.server.settings.metrics:
             self.server.collectors.append(ServingCollector(self.links))
-        async with self.server.running(), background(*map(self._tend, self.links.values())):
+        watching = restarting("watching the bundles", self._watch_bundles)
+        async with self.server.running(), background(watching, *map(self._tend, self.links.values())):
             yield
 
     async def reload(self) -> None:
-        """Read each bundle again. One that fails leaves the old one serving."""
+        """Read each bundle again."""
+        for search in self._files:
+            await self._reload(search)
+
+    async def _watch_bundles(self) -> None:
+        """A file is read once it has stayed the same for a whole interval, so that a copy has ended."""
+        before = dict(self._files)
+        while True:
+            await asyncio.sleep(BUNDLE_INTERVAL_S)
+            for search in self._files:
+                state = await asyncio.to_thread(file_state, search.settings.bundle)
+                if state and state == before[search] != self._files[search]:
+                    await self._reload(search)
+                before[search] = state
+
+    async def _reload(self, search: Search) -> None:
+        """A bundle that fails leaves the old one serving, and the other links are not affected."""
         async with self._reloading:
-            for search in dict.fromkeys(link.search for link in self.links.values()):
-                links = [self.links[name] for name in search.links]
-                try:
-                    model = await asyncio.to_thread(Model.load, links[0].name, search.settings)
-                except Exception as error:  # the other links must be reloaded all the same
-                    log.error("link %s keeps its old bundle: %s", ", ".join(search.links), error)
-                    continue
-                search.change_model(model)
-                for link in links:
-                    link.take_up_model()
-                    log.info("link %s: serving bundle %s", link.name, model.identity[:16])
+            self._files[search] = file_state(search.settings.bundle)
+            try:
+                model = await asyncio.to_thread(Model.load, search.links[0], search.settings)
+            except Exception as error:
+                log.error("link %s keeps its old bundle: %s", ", ".join(search.links), error)
+                return
+            search.change_model(model)
+            for name in search.links:
+                self.links[name].take_up_model()
+                log.info("link %s: serving bundle %s", name, model.identity[:16])
 
     async def _tend(self, link: ServingLink) -> None:
         """Runs one link's background jobs. None of them ends the daemon, or another, by failing."""

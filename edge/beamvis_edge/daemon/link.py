@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from beamvis.errors import BeamvisError
@@ -38,6 +38,10 @@ class Link(ABC):
     @abstractmethod
     def offers(self) -> Mapping[End, pb.Codebook]:
         """The ends that may have an agent, and the codebook that each must confirm."""
+
+    @abstractmethod
+    def beams_of(self, end: End) -> Sequence[int]:
+        """The numbers of an end's beams; none if it does not steer, or they are not known."""
 
     @abstractmethod
     def info(self) -> pb.LinkInfo:

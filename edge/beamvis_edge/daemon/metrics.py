@@ -73,9 +73,7 @@ class ServingCollector(Collector):
         decisions = _counter("decisions", "Decisions: BEAM, or the reason for none", "outcome")
         bundle = _gauge("bundle_info", "The bundle that is being served", "id")
         trusted = _gauge("trusted", "0 while audits show the model failing")
-        events = _counter(
-            "monitor_events", "Good and bad audits, collapses of the signal, fall-backs", "event"
-        )
+        events = _counter("monitor_events", "Good audits, bad audits and fall-backs", "event")
         for name, link in self._links.items():
             monitor = link.controller.monitor
             bundle.add_metric([name, link.model.identity], 1)

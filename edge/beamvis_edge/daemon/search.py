@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from beamvis.tracking.scene import Scene
+from beamvis.scene.scene import Scene
 from beamvis.vision.observer import Observation
 from beamvis_edge.cameras.camera import Camera
 from beamvis_edge.cameras.shot import Shot
@@ -159,7 +159,7 @@ class Search:
         if selector.site.layout.arch == "compact" or len(seen.shots) == len(live):
             return False
         is_blind = selector.pipeline.reason_to_decline(seen.observation.findings) is not None
-        return is_blind and bool(self.scene.at(time.monotonic()).suspects)
+        return is_blind and bool(self.scene.at(time.monotonic()).placements)
 
     def _expire(self) -> None:
         self.lease.expire(model_is_busy=self._searching is not None, now_s=time.monotonic())

@@ -34,9 +34,11 @@ class ServingLink(Link):
         self.search = search
         self.lease = search.lease
         self.tally = Tally()
-        self.decider = Decider(search.scene, self.tally)
-        site = self.model.selector.site
-        self.controller = Controller(name, settings, site, self.lease, self.decider, self.agents, self.tally)
+        self.decider = Decider(name, search.scene, self.tally)
+        selector = self.model.selector
+        self.controller = Controller(
+            name, settings, selector, self.lease, self.decider, self.agents, self.tally
+        )
         self.outcomes = Counter[str]()
         """For how many frames there was a beam, or each reason for none."""
         self.latency_s = 0.0
@@ -66,6 +68,9 @@ class ServingLink(Link):
     def offers(self) -> Mapping[End, pb.Codebook]:
         return self.model.packer.codebooks
 
+    def beams_of(self, end: End) -> Sequence[int]:
+        return [beam.index for beam in self.offers.get(end, pb.Codebook()).beams]
+
     def info(self) -> pb.LinkInfo:
         lease_us, tally = microseconds(self.lease.lease_s), self.tally.message()
         return pb.LinkInfo(name=self.name, bundle_id=self.model.identity, lease_us=lease_us, tally=tally)
@@ -91,8 +96,10 @@ class ServingLink(Link):
 
     def hear(self, agent: AgentSession, report: pb.Report) -> None:
         with self._updating() as now_s:
+            before_s = agent.heading_s
             agent.hear(report, now_s)
-            self.controller.hear(agent, now_s)
+            if agent.heading_s > before_s:
+                self.decider.hear_heading(agent.end, agent.heading_deg, agent.heading_s)
             has_all_agents = self.agents.keys() == self.offers.keys()
             if has_all_agents and (signal := self.decider.signal.take(self.agents.values(), now_s)):
                 self.search.turns.add(partial(self._hear_signal, signal))
@@ -104,7 +111,7 @@ class ServingLink(Link):
     def take_up_model(self) -> None:
         """Call it when the search has a new one."""
         with self._updating(is_renewal=True):
-            self.controller.change_bundle(self.model.selector.site)
+            self.controller.change_bundle(self.model.selector)
             self.decider.change_scene(self.search.scene)
             if self.lease.frame_s is None:
                 self.decider.withdraw()
@@ -116,7 +123,7 @@ class ServingLink(Link):
             self._may_measure.clear()
             reading = None
             try:
-                reading = await measure(list(self.agents.values()))
+                reading = await measure(list(self.agents.values()), self.beams_of)
                 if reading:
                     for listener in self.reading_listeners:
                         listener(reading)
@@ -166,7 +173,8 @@ class ServingLink(Link):
 
     def _hear_signal(self, signal: Signal) -> None:
         with self._updating() as now_s:
-            self.decider.hear_signal(*signal, now_s)
+            self.controller.hear_signal(signal, now_s)
+            self.decider.hear_signal(signal, now_s)
 
     def _stop_waiting(self) -> None:
         with self._updating() as now_s:

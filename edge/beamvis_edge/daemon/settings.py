@@ -34,9 +34,9 @@ class LinkSettings(Settings):
     audit_interval_s: float | None = Field(None, ge=0.1)
     """By default it is fitted to the radios."""
     max_loss_db: float = Field(3, gt=0)
-    """An audit that finds more is a bad one."""
-    collapse_db: float = Field(10, gt=0)
-    """A fall of the signal by this much within a second ends the lease, on a link that is not probed."""
+    """An audit that finds more, beyond the radio's noise, is a bad one."""
+    collapse_db: float | None = Field(None, gt=0, exclude=True)
+    """Settings that were stored with 0.2.0 may have it. It has no effect, since the tracker weighs a fall."""
     learn: LearnSettings | None = None
     """Off by default, since frames are private."""
     top_k: int = Field(5, ge=1, le=64)

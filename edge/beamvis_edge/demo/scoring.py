@@ -1,14 +1,18 @@
 """Scoring replayed radios by the wall clock."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from beamvis.evaluation.over_time.comparison import DEEP_DB
+from beamvis.edges import DEEP_DB
+from beamvis.evaluation.over_time.meter import Meter
 from beamvis.evaluation.scoring import MARGIN_DB
+from beamvis.pair_grid import PairGrid
 from beamvis.prediction import Pair
 from beamvis_edge.radios.replay import Replay
+
+LOOPS = 5  # With so many, the noise moves the share of good sweeps by under a point.
 
 
 @dataclass(frozen=True)
@@ -37,3 +41,12 @@ def loss_db(replay: Replay, locks: Pair, time_s: float) -> float:
     """Against a full sweep."""
     best_db = float(replay.sweep(time_s).max())
     return best_db - replay.settle(locks, time_s)[1] if best_db > -np.inf else 0.0
+
+
+def full_sweeps(replay: Replay, noise_db: float) -> Iterator[tuple[float, Pair]]:
+    """The choices of noisy radios that sweep at every frame, over several loops, with their times."""
+    pairs = replay.survey.sweeps.pairs
+    meter = Meter(PairGrid(pairs), noise_db)
+    for time_s in np.arange(0.5 / replay.fps, LOOPS * replay.loop_s, 1 / replay.fps).tolist():
+        read_db = meter.sweep(replay.sweep(time_s).astype(np.float32))
+        yield time_s, pairs[max(read_db, key=read_db.__getitem__)]

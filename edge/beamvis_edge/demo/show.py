@@ -10,15 +10,15 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from beamvis.evaluation.over_time.comparison import following_alone
+from beamvis.codebook import sweep_cost
 from beamvis.prediction import ENDS, End, Pair
 from beamvis_edge.agent import Agent
 from beamvis_edge.daemon.daemon import Daemon
 from beamvis_edge.daemon.policy.agent_state import locks_of
 from beamvis_edge.daemon.serving_link import ServingLink
 from beamvis_edge.daemon.settings import DaemonSettings
-from beamvis_edge.demo import BUNDLE, CAMERA, CLIP, DELAY_MS, FRAMES_PER_S, VIDEO
-from beamvis_edge.demo.scoring import Quality, loss_db
+from beamvis_edge.demo import BUNDLE, CAMERA, CLIP, DELAY_MS, FRAMES_PER_S, NOISE_DB, VIDEO
+from beamvis_edge.demo.scoring import Quality, full_sweeps, loss_db
 from beamvis_edge.lifetime import background
 from beamvis_edge.radios.replay import Replay, ReplayRadio
 from beamvis_edge.summaries import describe_decision
@@ -39,12 +39,12 @@ async def demo(seconds: float | None, stays: bool, port: int, external: End | No
     daemon = Daemon(DaemonSettings.model_validate(settings))
     async with AsyncExitStack() as stack:
         air = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        options = ReplayRadio.Options(survey=CLIP, fps=FRAMES_PER_S, air=air)
+        options = ReplayRadio.Options(survey=CLIP, fps=FRAMES_PER_S, air=air, noise_db=NOISE_DB)
         radios = [ReplayRadio(options, end) for end in ENDS if end != external]
         await stack.enter_async_context(daemon.running())
         address = daemon.server.address
         await stack.enter_async_context(background(*(Agent(r, LINK, address).run() for r in radios)))
-        say(f"A synthetic hall with replayed radios, and a camera that is {DELAY_MS} ms late.")
+        say(f"A synthetic hall. The camera is {DELAY_MS} ms late, and radios have {NOISE_DB:g} dB of noise.")
         say(f"Link {LINK!r} is served on {address}. See what it sees at {daemon.server.view_url}")
         if external:
             say(f"The {external} end is free for your own agent.")
@@ -92,17 +92,13 @@ class Commentary:
             return "The link was never steered."
         spent = self._measurements / self._duration_s
         rows = {"beamvis, while it steered": (ours.within_1db, spent)}
-
-        alone = following_alone(self._replay.survey, FRAMES_PER_S)
-        cheap = [ride for ride in alone if ride.measurements * FRAMES_PER_S <= spent]
-        good = [ride for ride in alone if ride.within_1db >= ours.within_1db]
-        for name, ride in (
-            ("at no more cost", cheap[-1]) if cheap else ("at its cheapest", alone[0]),
-            ("to do as well", good[0]) if good else ("at its best", alone[-1]),
-        ):
-            rows[f"the radio alone, {name}"] = ride.within_1db, ride.measurements * FRAMES_PER_S
+        sweeps = Quality.of(self._replay, full_sweeps(self._replay, NOISE_DB))
+        rows["a full sweep at every frame"] = (
+            sweeps.within_1db,
+            sweep_cost(self._replay.survey.codebooks) * FRAMES_PER_S,
+        )
 
         title = f"Steered for {ours.steered:.0%} of {self._duration_s:.0f} s"
         lines = [f"{name:<34}{share:>12.1%}{rate:>23.0f}" for name, (share, rate) in rows.items()]
-        note = "The radio alone is simulated, with the settings that suit this clip best, and reacts at once."
+        note = "The sweeps have the same noise, and take no time. Both are judged without the noise."
         return "\n".join([f"\n{title:<34} within 1 dB  measurements a second", *lines, note])

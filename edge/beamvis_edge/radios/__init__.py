@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Literal
 
 from beamvis.codebook import Codebook, Weights
 from beamvis.errors import BeamvisError
-from beamvis.prediction import End, Pair
+from beamvis.prediction import ENDS, End, Pair
 from beamvis_edge.config import Settings
 
-Measure = Literal["signal", "choice", "sweep", "probe"]
+Measure = Literal["signal", "choice", "sweep", "probe", "heading"]
 
 
 class RadioError(BeamvisError):
@@ -42,7 +42,11 @@ class Radio(ABC):
     release_s = 0.0
     """How long after the start of `release` it has found its own beam."""
     poll_s = 0.05
-    """How often to read `signal`."""
+    """How often to read `signal` and `heading`."""
+    sweeps_by_itself = False
+    """Set it if a radio that only probes finds its own beam once it is released. If not, its agent does."""
+    offered: Codebook | None = None
+    """The daemon's codebook, once the agent has confirmed it."""
     locks_receive_beam = False
     """Whether a lock changes its own signal. A lock on a transmit beam changes only its peer's."""
     prefers_shadow = False
@@ -58,6 +62,15 @@ class Radio(ABC):
     @abstractmethod
     def release(self) -> None:
         """Hand the radio back to its own sweep. It may be free already."""
+
+    def weights_of(self, pair: Pair) -> Weights | None:
+        """Those that `steer` would be given for this end's beam of a pair, for use in `probe`."""
+        codebook, beam = self.offered or self.codebook, pair[ENDS.index(self.end)]
+        return codebook.weights.get(beam) if codebook and beam is not None else None
+
+    def heading(self) -> float | None:
+        """Which way it faces, in degrees anticlockwise as seen from above; `None` if there is no reading."""
+        raise NotImplementedError
 
     def signal(self) -> float | None:
         """The present SNR in dB or power in dBm; `None` if there is no reading."""

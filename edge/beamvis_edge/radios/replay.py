@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
 from beamvis.codebook import Weights
@@ -16,7 +17,7 @@ from beamvis.errors import SurveyError
 from beamvis.prediction import ENDS, PEER, End, Pair
 from beamvis.survey import Survey
 from beamvis_edge.config import Existing, Relative, Settings
-from beamvis_edge.radios import Measure, Radio, RadioError
+from beamvis_edge.radios import Radio, RadioError
 
 DEFAULT_FPS = 30.0
 
@@ -53,10 +54,10 @@ class Replay:
         snrs = {pair: sweep.item(self._numbers[pair]) for pair in pairs if pair in self._numbers}
         return {pair: snr if snr > -math.inf else math.nan for pair, snr in snrs.items()}
 
-    def settle(self, locks: Pair, time_s: float) -> tuple[Pair, float]:
+    def settle(self, locks: Pair, time_s: float, noise_db: ArrayLike = 0) -> tuple[Pair, float]:
         """The pair in use and its SNR, when each end that is not locked finds its best beam."""
         allowed = [(self._beams[:, at] == beam) | (beam is None) for at, beam in enumerate(locks)]
-        snr = np.where(allowed[0] & allowed[1], self.sweep(time_s), -np.inf)
+        snr = np.where(allowed[0] & allowed[1], np.add(self.sweep(time_s), noise_db), -np.inf)
         return self.survey.sweeps.pairs[snr.argmax()], float(snr.max())
 
 
@@ -66,7 +67,12 @@ class ReplayRadio(Radio):
     class Options(Settings):
         survey: Existing
         fps: float = Field(DEFAULT_FPS, gt=0)
-        measures: list[Measure] = Field(["signal", "choice", "sweep", "probe"])
+        measures: list[Literal["signal", "choice", "sweep", "probe"]] = Field(
+            ["signal", "choice", "sweep", "probe"]
+        )
+        noise_db: float = Field(0, ge=0, le=10)
+        """The standard deviation of what is added to each reading. It then chooses by noisy readings too."""
+        offset_db: float = Field(0, ge=-100, le=100)
         air: Relative | None = None
         """A folder in which the two ends note their locks for each other."""
 
@@ -82,6 +88,7 @@ class ReplayRadio(Radio):
         cannot_hear_peer = PEER[end] in self.replay.survey.codebooks and not options.air
         self.measures = [kind for kind in options.measures if not (kind == "signal" and cannot_hear_peer)]
         self.locked: int | None = None
+        self._random = np.random.default_rng()
         if options.air:
             options.air.mkdir(parents=True, exist_ok=True)
 
@@ -92,17 +99,26 @@ class ReplayRadio(Radio):
         self._lock_to(None)
 
     def signal(self) -> float:
-        return self._settle(own=None)[1]
+        return self._read([self._settle(own=None)[1]])[0]
 
     def choice(self) -> int | None:
-        return self._settle(own=self.locked)[0][ENDS.index(self.end)]
+        noise_db = self._random.normal(0, self.options.noise_db, len(self.replay.survey.sweeps.pairs))
+        return self._settle(self.locked, noise_db)[0][ENDS.index(self.end)]
 
     def sweep(self) -> dict[Pair, float]:
-        snrs = zip(self.replay.survey.sweeps.pairs, self.replay.sweep(time.monotonic()).tolist(), strict=True)
+        snrs = zip(
+            self.replay.survey.sweeps.pairs, self._read(self.replay.sweep(time.monotonic())), strict=True
+        )
         return {pair: snr for pair, snr in snrs if snr > -np.inf}
 
     def probe(self, pairs: Sequence[Pair]) -> dict[Pair, float]:
-        return self.replay.measure(pairs, time.monotonic())
+        snrs_db = self.replay.measure(pairs, time.monotonic())
+        return dict(zip(snrs_db, self._read(list(snrs_db.values())), strict=True))
+
+    def _read(self, snrs_db: ArrayLike) -> list[float]:
+        errors_db = self._random.normal(self.options.offset_db, self.options.noise_db, np.shape(snrs_db))
+        read_db: list[float] = np.add(snrs_db, errors_db).tolist()
+        return read_db
 
     def _lock_to(self, beam: int | None) -> None:
         self.locked = beam
@@ -117,6 +133,6 @@ class ReplayRadio(Radio):
             return int((self.options.air / PEER[self.end]).read_text()) if self.options.air else None
         return None
 
-    def _settle(self, own: int | None) -> tuple[Pair, float]:
+    def _settle(self, own: int | None, noise_db: ArrayLike = 0) -> tuple[Pair, float]:
         locks = {self.end: own, PEER[self.end]: self._peers_lock()}
-        return self.replay.settle((locks["tx"], locks["rx"]), time.monotonic())
+        return self.replay.settle((locks["tx"], locks["rx"]), time.monotonic(), noise_db)

@@ -87,7 +87,14 @@ class RecordingFolder:
         if path.exists() and Codebook.load(path).identity != codebook.identity:
             raise SurveyError(f"{path} is not the codebook of the {end} radio; record into a new folder")
 
-    def add(self, frames: Mapping[str, Frame], reading: Reading, group: str, time_s: float) -> None:
+    def add(
+        self,
+        frames: Mapping[str, Frame],
+        reading: Reading,
+        group: str,
+        time_s: float,
+        headings_deg: Mapping[End, float] | None = None,
+    ) -> None:
         """Raises `ViewError`, and stores nothing, if a frame cannot be aligned with the survey's view."""
         pictures = {}
         for number, (camera, frame) in enumerate(frames.items()):
@@ -95,7 +102,11 @@ class RecordingFolder:
             aligned = self._views[camera].align(frame) if camera in self._views else frame
             path = f"{re.sub(r'[^A-Za-z0-9_-]', '_', camera)}/{self.next_name}-{number}.jpg"
             pictures[camera] = Picture(path, as_jpeg(aligned, frame.shape[1], JPEG_QUALITY))
-        self._writer.add([NewCapture(self.next_name, group, round(time_s, 3), pictures, *_rounded(reading))])
+        headings_deg = {end: round(heading_deg, 1) for end, heading_deg in (headings_deg or {}).items()}
+        capture = NewCapture(
+            self.next_name, group, round(time_s, 3), pictures, *_rounded(reading), headings_deg
+        )
+        self._writer.add([capture])
         self._number += 1
         self.count += 1
 

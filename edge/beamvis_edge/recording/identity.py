@@ -8,7 +8,9 @@ tracker's track score, and a station that has proved itself is believed when it 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
+from beamvis.link.overlap import overlaps
 from beamvis.prediction import Detection, End, Reason
 from beamvis.selector import Selector
 from beamvis.vision.observer import Observation
@@ -87,5 +89,6 @@ def agrees_with_model(selector: Selector, observation: Observation, reading: Rea
         expected = replace(expected, tx_beam=reading.pair[0])
     if "rx" in selector.site.turning:
         expected = replace(expected, rx_beam=reading.pair[1])
-    finding = Judge(selector.site.codebooks, CONTRADICTION_DB).finding(reading, [expected], steered_db={})
+    judge = Judge(partial(overlaps, selector), CONTRADICTION_DB)
+    finding = judge.finding(reading, [expected], steered_db={})
     return finding.verdict is not Verdict.BAD if finding else None

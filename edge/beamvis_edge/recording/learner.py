@@ -7,12 +7,14 @@ import time
 from collections.abc import AsyncIterator, Iterable, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from beamvis.codebook import Codebook
 from beamvis.errors import BeamvisError, SurveyError
 from beamvis.images import Frame
 from beamvis.prediction import End
 from beamvis.selector import Selector
+from beamvis_edge.daemon.policy.agent_state import headings_of
 from beamvis_edge.daemon.policy.readings import Reading
 from beamvis_edge.daemon.serving_link import ServingLink
 from beamvis_edge.daemon.settings import LearnSettings
@@ -107,7 +109,9 @@ class Learner:
         if frames:
             self._next_s = reading.taken_s + PAUSE_S
             selector, score = self._link.model.for_callers, self._follower.score
-            self._saving = self._worker.submit(self._learn, frames, reading, selector, score, time.time())
+            headings_deg = headings_of(self._link.agents.values(), time.monotonic())
+            learn = partial(self._learn, frames, reading, selector, score, time.time(), headings_deg)
+            self._saving = self._worker.submit(learn)
 
     def _is_instructive(self) -> bool:
         """Not with somebody in the way; nor among look-alikes, since a survey is of one station."""
@@ -123,6 +127,7 @@ class Learner:
         selector: Selector,
         score: TrackScore,
         time_s: float,
+        headings_deg: Mapping[End, float],
     ) -> None:
         """Saves the capture if its frames show the station that was measured. It runs on the worker."""
         try:
@@ -136,17 +141,18 @@ class Learner:
                 if agrees is False or not score.is_confirmed:
                     return
             self._keep_codebooks(selector)  # a new bundle may have others
-            self._save({camera: frames[camera] for camera in observation.cameras}, reading, time_s)
+            usable = {camera: frames[camera] for camera in observation.cameras}
+            self._folder.add(usable, reading, self._group_at(time_s), time_s, headings_deg)
         except ViewError:
             return
         except Exception as failure:  # nobody awaits this thread
             self._has_stopped = True
             log.warning("link %s learns no more, and goes on serving: %s", self._link.name, failure)
 
-    def _save(self, frames: Mapping[str, Frame], reading: Reading, time_s: float) -> None:
+    def _group_at(self, time_s: float) -> str:
         if time_s > self._group_ends_s:
             self._group, self._group_ends_s = f"from-{self._folder.next_name}", time_s + GROUP_S
-        self._folder.add(frames, reading, self._group, time_s)
+        return self._group
 
     def _keep_codebooks(self, selector: Selector) -> None:
         for end, codebook in _binding_codebooks(selector).items():

@@ -1,7 +1,7 @@
 """A link that is being recorded: it has no bundle, and steers nothing."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from beamvis.prediction import ENDS, End
 from beamvis_edge.cameras.camera import Camera
@@ -21,6 +21,9 @@ class RecordingLink(Link):
     def offers(self) -> Mapping[End, pb.Codebook]:
         """Either end may have an agent, which confirms an empty codebook."""
         return dict.fromkeys(ENDS, pb.Codebook())
+
+    def beams_of(self, end: End) -> Sequence[int]:
+        return self.agents[end].own_beams if end in self.agents else ()
 
     def info(self) -> pb.LinkInfo:
         return pb.LinkInfo(name=self.name, lease_us=microseconds(self.shortest_lease_s))

@@ -18,7 +18,7 @@ from beamvis.prediction import End
 from beamvis_edge.cameras.shot import Shot
 from beamvis_edge.config import SettingsError
 from beamvis_edge.daemon.agent_session import AgentSession, measure
-from beamvis_edge.daemon.policy.agent_state import can_measure
+from beamvis_edge.daemon.policy.agent_state import can_measure, headings_of
 from beamvis_edge.daemon.policy.readings import Reading
 from beamvis_edge.daemon.server import Server, share_cameras
 from beamvis_edge.daemon.settings import DaemonSettings
@@ -33,6 +33,7 @@ from beamvis_edge.recording.views import ViewError
 FRAME_TIMEOUT_S = 1.0
 RETRY_S = 0.2  # after an obstacle
 FIRST_VIEW_S, LOST_VIEW_S = 5.0, 60.0  # to wait for a frame that can be aligned: at the start, and later on
+PROBING_SHARE = 0.6  # A sweep of probes may take this share of the gap, or of the period between captures.
 
 log = logging.getLogger(__name__)
 
@@ -136,7 +137,10 @@ class Recorder:
         for name, shot in shots.items():
             if time.monotonic() - shot.time_s > max(FRAME_TIMEOUT_S, self._plan.max_gap_ms / 1000):
                 raise ObstacleError(f"camera {name} sends no new frames")
-        reading = await measure(agents) if shots and agents == self._ready_agents() else None
+        reading = None
+        if shots and agents == self._ready_agents():
+            budget_s = PROBING_SHARE * min(self._plan.max_gap_ms / 1000, 1 / self._plan.rate)
+            reading = await measure(agents, self._link.beams_of, budget_s)
         if not reading:
             raise ObstacleError("the radios measure nothing; are they connected?")
         gap_ms = (time.monotonic() - min(shot.time_s for shot in shots.values())) * 1e3
@@ -156,7 +160,7 @@ class Recorder:
                 raise ObstacleError(f"waiting for the agent of {end}; --end names the ends that have one")
         agents = [link.agents[end] for end in dict.fromkeys(self._plan.ends)]
         if not can_measure(agents):
-            raise ObstacleError("no radio can sweep, and not every radio reports its own choice")
+            raise ObstacleError("no radio can sweep or probe, and not every radio reports its own choice")
         for agent in link.agents.values():
             if agent.fault:
                 raise ObstacleError(f"{agent.end}: {agent.fault}")
@@ -178,15 +182,20 @@ class Recorder:
             self._group = f"from-{self._folder.next_name}"
             self._group_ends_s = started_s + self._plan.group_seconds
         frames = {name: shot.pixels.copy() for name, shot in shots.items()}
-        saving = asyncio.ensure_future(asyncio.to_thread(self._store, frames, reading, time.time()))
+        headings_deg = headings_of(self._link.agents.values(), time.monotonic())
+        saving = asyncio.ensure_future(
+            asyncio.to_thread(self._store, frames, reading, time.time(), headings_deg)
+        )
         try:
             await asyncio.shield(saving)
         finally:
             await saving  # a stop lets the capture finish
 
-    def _store(self, frames: Mapping[str, Frame], reading: Reading, time_s: float) -> None:
+    def _store(
+        self, frames: Mapping[str, Frame], reading: Reading, time_s: float, headings_deg: Mapping[End, float]
+    ) -> None:
         for name, frame in frames.items():
             if is_blank(frame):
                 raise ObstacleError(f"camera {name} shows nothing; is its lens covered, or the room dark?")
-        self._folder.add(frames, reading, self._group, time_s)
+        self._folder.add(frames, reading, self._group, time_s, headings_deg)
         self._progress.cover(frames)

@@ -71,14 +71,16 @@ MEASUREMENT_KIND_CHOICE: MeasurementKind
 MEASUREMENT_KIND_SWEEP: MeasurementKind
 
 class Beam(_message.Message):
-    __slots__ = ("index", "weights", "azimuth_deg")
+    __slots__ = ("index", "weights", "azimuth_deg", "elevation_deg")
     INDEX_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     AZIMUTH_DEG_FIELD_NUMBER: _ClassVar[int]
+    ELEVATION_DEG_FIELD_NUMBER: _ClassVar[int]
     index: int
     weights: _containers.RepeatedScalarFieldContainer[float]
     azimuth_deg: float
-    def __init__(self, index: _Optional[int] = ..., weights: _Optional[_Iterable[float]] = ..., azimuth_deg: _Optional[float] = ...) -> None: ...
+    elevation_deg: float
+    def __init__(self, index: _Optional[int] = ..., weights: _Optional[_Iterable[float]] = ..., azimuth_deg: _Optional[float] = ..., elevation_deg: _Optional[float] = ...) -> None: ...
 
 class Codebook(_message.Message):
     __slots__ = ("id", "beams")
@@ -323,21 +325,23 @@ class WatchResponse(_message.Message):
     def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("link", "end", "name", "capabilities", "codebook")
+    __slots__ = ("link", "end", "name", "capabilities", "codebook", "beams")
     LINK_FIELD_NUMBER: _ClassVar[int]
     END_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     CAPABILITIES_FIELD_NUMBER: _ClassVar[int]
     CODEBOOK_FIELD_NUMBER: _ClassVar[int]
+    BEAMS_FIELD_NUMBER: _ClassVar[int]
     link: str
     end: End
     name: str
     capabilities: Capabilities
     codebook: Codebook
-    def __init__(self, link: _Optional[str] = ..., end: _Optional[_Union[End, str]] = ..., name: _Optional[str] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., codebook: _Optional[_Union[Codebook, _Mapping]] = ...) -> None: ...
+    beams: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, link: _Optional[str] = ..., end: _Optional[_Union[End, str]] = ..., name: _Optional[str] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., codebook: _Optional[_Union[Codebook, _Mapping]] = ..., beams: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Capabilities(_message.Message):
-    __slots__ = ("min_interval_us", "release_us", "measures_choice", "measures_sweep", "prefers_shadow", "locks_receive_beam", "measures_probe")
+    __slots__ = ("min_interval_us", "release_us", "measures_choice", "measures_sweep", "prefers_shadow", "locks_receive_beam", "measures_probe", "sweeps_by_probing")
     MIN_INTERVAL_US_FIELD_NUMBER: _ClassVar[int]
     RELEASE_US_FIELD_NUMBER: _ClassVar[int]
     MEASURES_CHOICE_FIELD_NUMBER: _ClassVar[int]
@@ -345,6 +349,7 @@ class Capabilities(_message.Message):
     PREFERS_SHADOW_FIELD_NUMBER: _ClassVar[int]
     LOCKS_RECEIVE_BEAM_FIELD_NUMBER: _ClassVar[int]
     MEASURES_PROBE_FIELD_NUMBER: _ClassVar[int]
+    SWEEPS_BY_PROBING_FIELD_NUMBER: _ClassVar[int]
     min_interval_us: int
     release_us: int
     measures_choice: bool
@@ -352,15 +357,20 @@ class Capabilities(_message.Message):
     prefers_shadow: bool
     locks_receive_beam: bool
     measures_probe: bool
-    def __init__(self, min_interval_us: _Optional[int] = ..., release_us: _Optional[int] = ..., measures_choice: bool = ..., measures_sweep: bool = ..., prefers_shadow: bool = ..., locks_receive_beam: bool = ..., measures_probe: bool = ...) -> None: ...
+    sweeps_by_probing: bool
+    def __init__(self, min_interval_us: _Optional[int] = ..., release_us: _Optional[int] = ..., measures_choice: bool = ..., measures_sweep: bool = ..., prefers_shadow: bool = ..., locks_receive_beam: bool = ..., measures_probe: bool = ..., sweeps_by_probing: bool = ...) -> None: ...
 
 class Measure(_message.Message):
-    __slots__ = ("id", "kind")
+    __slots__ = ("id", "kind", "peer_beams", "budget_us")
     ID_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
+    PEER_BEAMS_FIELD_NUMBER: _ClassVar[int]
+    BUDGET_US_FIELD_NUMBER: _ClassVar[int]
     id: int
     kind: MeasurementKind
-    def __init__(self, id: _Optional[int] = ..., kind: _Optional[_Union[MeasurementKind, str]] = ...) -> None: ...
+    peer_beams: _containers.RepeatedScalarFieldContainer[int]
+    budget_us: int
+    def __init__(self, id: _Optional[int] = ..., kind: _Optional[_Union[MeasurementKind, str]] = ..., peer_beams: _Optional[_Iterable[int]] = ..., budget_us: _Optional[int] = ...) -> None: ...
 
 class Probe(_message.Message):
     __slots__ = ("id", "pairs")
@@ -395,12 +405,14 @@ class Measurement(_message.Message):
     def __init__(self, id: _Optional[int] = ..., choice: _Optional[int] = ..., signal_db: _Optional[float] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., stamp_us: _Optional[int] = ...) -> None: ...
 
 class Offer(_message.Message):
-    __slots__ = ("codebook", "report_interval_us")
+    __slots__ = ("codebook", "report_interval_us", "peer_beams")
     CODEBOOK_FIELD_NUMBER: _ClassVar[int]
     REPORT_INTERVAL_US_FIELD_NUMBER: _ClassVar[int]
+    PEER_BEAMS_FIELD_NUMBER: _ClassVar[int]
     codebook: Codebook
     report_interval_us: int
-    def __init__(self, codebook: _Optional[_Union[Codebook, _Mapping]] = ..., report_interval_us: _Optional[int] = ...) -> None: ...
+    peer_beams: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, codebook: _Optional[_Union[Codebook, _Mapping]] = ..., report_interval_us: _Optional[int] = ..., peer_beams: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Confirm(_message.Message):
     __slots__ = ("codebook_id",)
@@ -409,18 +421,22 @@ class Confirm(_message.Message):
     def __init__(self, codebook_id: _Optional[str] = ...) -> None: ...
 
 class Report(_message.Message):
-    __slots__ = ("stamp_us", "applied_beam", "fault", "signal_db", "signal_stamp_us")
+    __slots__ = ("stamp_us", "applied_beam", "fault", "signal_db", "signal_stamp_us", "heading_deg", "heading_stamp_us")
     STAMP_US_FIELD_NUMBER: _ClassVar[int]
     APPLIED_BEAM_FIELD_NUMBER: _ClassVar[int]
     FAULT_FIELD_NUMBER: _ClassVar[int]
     SIGNAL_DB_FIELD_NUMBER: _ClassVar[int]
     SIGNAL_STAMP_US_FIELD_NUMBER: _ClassVar[int]
+    HEADING_DEG_FIELD_NUMBER: _ClassVar[int]
+    HEADING_STAMP_US_FIELD_NUMBER: _ClassVar[int]
     stamp_us: int
     applied_beam: int
     fault: str
     signal_db: float
     signal_stamp_us: int
-    def __init__(self, stamp_us: _Optional[int] = ..., applied_beam: _Optional[int] = ..., fault: _Optional[str] = ..., signal_db: _Optional[float] = ..., signal_stamp_us: _Optional[int] = ...) -> None: ...
+    heading_deg: float
+    heading_stamp_us: int
+    def __init__(self, stamp_us: _Optional[int] = ..., applied_beam: _Optional[int] = ..., fault: _Optional[str] = ..., signal_db: _Optional[float] = ..., signal_stamp_us: _Optional[int] = ..., heading_deg: _Optional[float] = ..., heading_stamp_us: _Optional[int] = ...) -> None: ...
 
 class SteerRequest(_message.Message):
     __slots__ = ("hello", "confirm", "report", "measurement")

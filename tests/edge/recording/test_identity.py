@@ -28,7 +28,7 @@ def learn(tmp_path, monkeypatch):
         simulation.shown = lambda time_s: [shown(time_s)]
         captures = []
 
-        def add(folder, frames, reading, group, time_s):
+        def add(folder, frames, reading, group, time_s, headings_deg):
             at = shown(time.monotonic())
             loss_db = snrs_db(at).max() - snrs_db(at)[PAIRS.index(reading.pair)]
             captures.append(SimpleNamespace(at=at, loss_db=loss_db))

@@ -13,7 +13,8 @@ from beamvis import BeamSelector, BeamvisError
 from beamvis.evaluation.scoring import Outcome, score
 from beamvis.images import as_jpeg
 from beamvis.survey import Survey
-from beamvis.survey.signals import read_signals
+from beamvis.survey.columns import SIGNAL_COLUMNS
+from beamvis.survey.signals import read_by_end
 from beamvis.survey.writer import SurveyWriter
 from beamvis_convert.export.bundling import export
 from beamvis_convert.labelling.choice import well_spread
@@ -31,6 +32,10 @@ from room_clip import CLIP, VIDEO
 
 FRAMES = {"side": np.zeros((30, 40, 3), np.uint8)}
 SWEEP = SweepReading({(1, None): 3.25, (2, None): None, (3, None): -1.5})
+
+
+def read_signals(survey):
+    return read_by_end(survey, SIGNAL_COLUMNS, [capture.name for capture in survey.captures])
 
 
 @pytest.mark.slow
@@ -89,7 +94,7 @@ def test_stock_radios_give_their_choices_and_any_signal(rig, agents, has_signal)
     winners = {clip.pairs[np.nanargmax(levels_db)] for levels_db in clip.values.values()}
     assert not survey.sweeps.has_snr and len(survey.sweeps.values) == 30
     assert len(winners & set(survey.sweeps.pairs)) >= 3
-    signals_db = np.array(list(read_signals(survey).values()))
+    signals_db = read_signals(survey)
     assert signals_db.shape == (30, 2)
     assert (np.ptp(signals_db, axis=0) > 0).all() if has_signal else np.isnan(signals_db).all()
 
@@ -98,9 +103,7 @@ def test_a_survey_without_signals_is_continued_with_them(tmp_path):
     add(tmp_path, ChoiceReading((1, None), {}))
     add(tmp_path, ChoiceReading((1, None), {"rx": -61.5}))
     survey = add(tmp_path, ChoiceReading((2, None), {"tx": -58}))
-    np.testing.assert_equal(
-        list(read_signals(survey).values()), [(np.nan, np.nan), (np.nan, -61.5), (-58, np.nan)]
-    )
+    np.testing.assert_equal(read_signals(survey), [(np.nan, np.nan), (np.nan, -61.5), (-58, np.nan)])
 
 
 def test_a_recording_says_what_it_waits_for_and_stops_on_a_signal(rig):

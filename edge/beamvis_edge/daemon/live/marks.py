@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from beamvis.bundle.blockage import Warnings
 from beamvis.images import Size
 from beamvis.prediction import ENDS, Box, End, Offset
-from beamvis.tracking.hazard import HORIZON_S
-from beamvis.tracking.tracks import Followed
+from beamvis.scene.hazard import HORIZON_S
+from beamvis.scene.tracks import Followed
 from beamvis.vision.compact.layout import CompactLayout, Point
 from beamvis.vision.people.viewpoint import Array
 from beamvis.vision.view.aligner import IN_PLACE
@@ -62,7 +62,7 @@ class Marker:
                 yield self._mark(f"track {track.device}", points, label)
 
     def _is_ours(self, track: Followed) -> bool:
-        return track.is_fixed or track.key in self._link.decider.own_tracks
+        return track.is_fixed or track.key in self._link.decider.tracker.own_tracks
 
     def _path(self, tracks: Sequence[Followed]) -> Iterator[Mark]:
         places = self._fixed_places() | {

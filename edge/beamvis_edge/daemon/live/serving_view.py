@@ -8,7 +8,7 @@ import numpy as np
 
 from beamvis.images import Size
 from beamvis.prediction import Offset, describe
-from beamvis.tracking.tracks import Followed
+from beamvis.scene.tracks import Followed
 from beamvis.vision.view.aligner import IN_PLACE
 from beamvis.vision.view.homography import map_points
 from beamvis_edge.daemon.live.link_view import SAMPLE_S, LinkView, Status

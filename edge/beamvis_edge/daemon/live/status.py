@@ -21,7 +21,7 @@ NO_CAMERAS = Status("waiting", "Not steering: no cameras", "A link without camer
 DOUBTED = Status(
     "waiting",
     "Not steering: the beam is in doubt",
-    "An audit found a better one, or the signal collapsed. The next good audit ends this.",
+    "An audit found a better one. The next good audit ends this.",
 )
 RATE_LIMITED = Status(
     "waiting", "Not steering: a radio's rate limit", "The beam must change sooner than its driver allows."

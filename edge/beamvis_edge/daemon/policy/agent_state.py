@@ -12,6 +12,7 @@ from beamvis_edge.v1 import beam_service_pb2 as pb
 
 SILENT_LEASES = 2  # an agent reports three times in as long
 CLOCK_REPORTS = 16  # over which the quickest shows how the clocks relate. They hardly drift in that time
+HEADING_S = 0.3  # An agent reports a change of its heading at once, so an older one means that it has none.
 
 
 @dataclass(eq=False)
@@ -32,6 +33,9 @@ class AgentState:
     signal_db: float | None = None
     signal_s: float = -math.inf
     """When its latest signal was read."""
+    heading_deg: float = 0.0
+    heading_s: float = -math.inf
+    """When its latest heading was read, if it reports any."""
     _clock_offsets_s: deque[float] = field(default_factory=lambda: deque(maxlen=CLOCK_REPORTS))
     """From each recent report's stamp to its arrival."""
     _signal_stamp_us: int = 0
@@ -57,6 +61,12 @@ class AgentState:
             self.signal_s = self.time_of(report.signal_stamp_us, now_s)
             self._signal_stamp_us = report.signal_stamp_us
 
+        if report.HasField("heading_deg") and math.isfinite(report.heading_deg):
+            self.heading_deg, self.heading_s = (
+                report.heading_deg,
+                self.time_of(report.heading_stamp_us, now_s),
+            )
+
     def time_of(self, stamp_us: int, now_s: float) -> float:
         """When it took a reading that arrives now, on the daemon's clock."""
         offset_s = min(self._clock_offsets_s, default=math.inf)
@@ -78,6 +88,11 @@ class AgentState:
 def locks_of(agents: Collection[AgentState]) -> Pair:
     beams = {agent.end: agent.applied_beam for agent in agents}
     return beams.get("tx"), beams.get("rx")
+
+
+def headings_of(agents: Collection[AgentState], now_s: float) -> dict[End, float]:
+    """Those that are recent enough to go with a capture."""
+    return {agent.end: agent.heading_deg for agent in agents if agent.heading_s > now_s - HEADING_S}
 
 
 def can_measure(agents: Collection[AgentState]) -> bool:

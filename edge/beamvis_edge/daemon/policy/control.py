@@ -3,15 +3,19 @@
 import logging
 import math
 from collections.abc import Mapping
+from functools import partial
 
-from beamvis.bundle.site import Site
 from beamvis.codebook import sweep_cost
+from beamvis.link.overlap import overlaps
 from beamvis.prediction import ENDS, End
+from beamvis.selector import Selector
 from beamvis_edge.daemon.policy.agent_state import AgentState, can_measure
 from beamvis_edge.daemon.policy.decider import Decider
 from beamvis_edge.daemon.policy.frame_lease import FrameLease
-from beamvis_edge.daemon.policy.readings import Reading
+from beamvis_edge.daemon.policy.readings import Reading, SweepReading
 from beamvis_edge.daemon.policy.schedule import Schedule
+from beamvis_edge.daemon.policy.signal import SILENT_S, Signal
+from beamvis_edge.daemon.policy.signal_audit import SignalAudit
 from beamvis_edge.daemon.policy.sweep import Sweep, may_be_freed
 from beamvis_edge.daemon.policy.tally import Tally
 from beamvis_edge.daemon.policy.trust import Trust, TrustMonitor
@@ -20,6 +24,7 @@ from beamvis_edge.daemon.settings import LinkSettings
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 FALLBACK_CAUSE = "its radios keep finding better beams than its model"
+FROZEN_S = 0.5  # A live camera's noise moves a radio by some fraction of a pixel well within this time.
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +34,7 @@ class Controller:
         self,
         link: str,
         settings: LinkSettings,
-        site: Site,
+        selector: Selector,
         lease: FrameLease,
         decider: Decider,
         agents: Mapping[End, AgentState],
@@ -42,26 +47,26 @@ class Controller:
         self._decider = decider
         self._agents = agents
         self._tally = tally
-        self.monitor = TrustMonitor(settings.collapse_db)
+        self.monitor = TrustMonitor()
         self._schedule = Schedule(settings.audit_interval_s)
+        self._signal_audit = SignalAudit(settings.audit_interval_s)
         self.sweep: Sweep | None = None
         self.finding: Finding | None = None
         """Of the latest audit that had one."""
-        self._is_steering = self._was_lost = False
+        self._is_steering = False
         self._last_steered_s = -math.inf
-        self.change_bundle(site)
+        self.change_bundle(selector)
 
-    def change_bundle(self, site: Site) -> None:
+    def change_bundle(self, selector: Selector) -> None:
+        site = selector.site
         self._codebook_ids = {end: codebook.identity for end, codebook in site.codebooks.items()}
         self._beams = sweep_cost(site.codebooks)
-        self._judge = Judge(site.codebooks, self._settings.max_loss_db)
+        self._judge = Judge(partial(overlaps, selector), self._settings.max_loss_db)
         if self.sweep:
             self.sweep.is_void = True
 
     def control(self, now_s: float) -> pb.Control:
         """The first reason not to steer, or else `STEERING`. Call it whenever anything has changed."""
-        self.monitor.hear_tracker(self._decider.is_overruled(now_s), now_s)
-        self._log_fallback()
         has_beam = self._decider.best is not None
         if not self._has_agents(now_s):
             control = pb.CONTROL_WAITING_FOR_AGENTS
@@ -79,12 +84,13 @@ class Controller:
         self._is_steering = has_beam and control == pb.CONTROL_STEERING
         return control
 
-    def hear(self, agent: AgentState, now_s: float) -> None:
-        """Call after each of its reports. Where probes watch over the link, a detour is no collapse."""
-        is_watched = self._decider.probing.is_working(now_s)
-        is_steered = self._is_steering and agent.applied_beam is not None
-        if is_steered and not is_watched and agent.signal_db is not None:
-            self.monitor.hear_signal(agent.end, agent.signal_db, now_s)
+    def hear_signal(self, signal: Signal, now_s: float) -> None:
+        """It is the only audit of radios that can neither sweep nor tell their choice."""
+        agents = self._agents.values()
+        if not agents or can_measure(agents):
+            return
+        if (gains_db := self._signal_audit.hear(signal, agents, now_s)) and signal.pair:
+            self._hear_finding(self._present_judge().by_signals(signal.pair, (None, None), gains_db))
 
     def may_probe(self, now_s: float) -> bool:
         """Not during a sweep, nor while no beam could come of it."""
@@ -103,6 +109,9 @@ class Controller:
             self.finish_sweep(None, now_s)
         elif sweep.radios_are_free(now_s) and not self._decider.is_probing(now_s):
             sweep.asked_s, sweep.prediction = now_s, self._decider.prediction
+            is_explained = self._decider.blockage or self._decider.scene.selector.site.turning
+            if self._schedule.is_long_decline(now_s) and not is_explained:
+                sweep.cameras_candidates = self._decider.cameras_candidates(now_s)
         return sweep.asked_s is not None
 
     def finish_sweep(self, reading: Reading | None, now_s: float) -> None:
@@ -110,56 +119,68 @@ class Controller:
         assert self.sweep
         sweep, self.sweep = self.sweep, None
         self._schedule.hear_sweep(sweep, now_s)
-        finding = sweep.finding(self._judge, reading, self._decider.prediction) if reading else None
-        if finding:
-            self.finding = finding
-            self._tally.count_audit(finding)
-            self.monitor.hear_audit(finding.verdict, now_s)
-        else:
-            self.monitor.hear_nothing(now_s)
-        if reading:
-            self._tally.count_sweep(sweep.is_audit, self._beams)
-        if reading and not sweep.is_void and self._is_of_this_link(reading):
+        if not reading:
+            return
+        self._hear_finding(sweep.finding(self._present_judge(), reading, self._decider.prediction))
+        was_probed = any(agent.capabilities.sweeps_by_probing for agent in sweep.agents)
+        count = len(reading.snrs_db) if was_probed and isinstance(reading, SweepReading) else self._beams
+        self._tally.count_sweep(sweep.is_audit, count)
+        if not sweep.is_void and self._is_of_this_link(reading):
             self._decider.hear_free_radios(reading, now_s)
 
+    def _present_judge(self) -> Judge:
+        self._judge.noise_db = self._decider.tracker.noise_db
+        self._judge.receive_locks = [
+            a.end for a in self._agents.values() if a.capabilities.locks_receive_beam
+        ]
+        return self._judge
+
+    def _hear_finding(self, finding: Finding | None) -> None:
+        if not finding:
+            return
+        self.finding, before = finding, self.monitor.trust
+        self._tally.count_audit(finding)
+        self.monitor.hear_audit(finding.verdict)
+        if self.monitor.trust is Trust.LOST and before is not Trust.LOST:
+            message = "link %s falls back to sweeping: %s. If the room has changed, survey it again"
+            log.warning(message, self._link, FALLBACK_CAUSE)
+        elif before is Trust.LOST and self.monitor.trust is not Trust.LOST:
+            log.info("link %s trusts its model again: its audits have recovered", self._link)
+
     def _sweep_if_due(self, now_s: float) -> Sweep | None:
-        decider, agents = self._decider, self._agents.values()
-        is_audit = decider.best is not None
-        if is_audit:
-            is_confirmed = decider.probing.is_working(now_s) and not self._is_in_shadow()
-            due_s = self._schedule.audit_at_s(self.monitor.trust, is_confirmed)
-        else:
-            due_s = self._schedule.decline_sweep_at_s(now_s)
-        if now_s < due_s or not all(may_be_freed(agent, now_s) for agent in agents):
+        agents, is_audit = self._agents.values(), self._decider.best is not None
+        if not (self._has_agents(now_s) and all(may_be_freed(agent, now_s) for agent in agents)):
             return None
-        if not (self._has_agents(now_s) and can_measure(agents)):
-            self.monitor.hear_nothing(now_s)
+        if not can_measure(agents):
+            is_trusted = self.monitor.trust is Trust.TRUSTED
+            is_confirmed = is_trusted and self._decider.probing.is_working(now_s)
+            if is_audit and not (is_confirmed or self._is_in_shadow()):
+                self._signal_audit.begin_if_due(agents, is_trusted, now_s)
+            return None
+        if now_s < (self._audit_at_s(now_s) if is_audit else self._schedule.decline_sweep_at_s(now_s)):
             return None
         return Sweep(agents, is_audit, now_s if self._is_steering else self._last_steered_s, now_s)
 
+    def _audit_at_s(self, now_s: float) -> float:
+        """Only readings can tell a frozen picture from radios that stand still."""
+        is_probed = self._decider.probing.is_working(now_s)
+        is_watched = is_probed or any(agent.signal_s > now_s - SILENT_S for agent in self._agents.values())
+        may_be_frozen = not is_watched and now_s > self._decider.changed_s + FROZEN_S
+        return self._schedule.audit_at_s(self.monitor, is_probed and not self._is_in_shadow(), may_be_frozen)
+
     def _active_control(self, now_s: float) -> pb.Control:
         """For a link that has its agents, and is not in shadow mode."""
-        if self.monitor.trust is Trust.LOST:
+        trust = Trust.TRUSTED if self._signal_audit.is_on_trial(now_s) else self.monitor.trust
+        if trust is Trust.LOST:
             return pb.CONTROL_FALLBACK
         if any(agent.fault for agent in self._agents.values()):
             return pb.CONTROL_RADIO_FAULT
-        if self.monitor.trust is Trust.DOUBTED:
+        if trust is Trust.DOUBTED:
             return pb.CONTROL_DOUBTED
-        if self.sweep and (self.sweep.is_audit or self._decider.best):
+        is_swept = self.sweep and (self.sweep.is_audit or self._decider.best)
+        if is_swept or self._signal_audit.is_freeing(now_s):
             return pb.CONTROL_AUDITING
         return pb.CONTROL_RATE_LIMITED if self._is_rate_limited(now_s) else pb.CONTROL_STEERING
-
-    def _log_fallback(self) -> None:
-        is_lost = self.monitor.trust is Trust.LOST
-        if is_lost and not self._was_lost:
-            log.warning(
-                "link %s falls back to sweeping: %s. If the room has changed, survey it again",
-                self._link,
-                FALLBACK_CAUSE,
-            )
-        elif self._was_lost and not is_lost:
-            log.info("link %s trusts its model again: its audits have recovered", self._link)
-        self._was_lost = is_lost
 
     def _is_in_shadow(self) -> bool:
         if self._settings.mode:

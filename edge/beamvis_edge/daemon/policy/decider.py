@@ -2,51 +2,53 @@
 
 import math
 
-from beamvis.prediction import Blockage, Candidate, Pair, Prediction, Reason
-from beamvis.tracker import MOMENT_S, BeamTracker
-from beamvis.tracking.scene import Scene
-from beamvis.tracking.suspects import SuspectKey
+from beamvis.prediction import Blockage, Candidate, End, Pair, Prediction, Reason
+from beamvis.scene.scene import Scene
+from beamvis.tracker import BeamTracker
 from beamvis_edge.daemon.policy.probing import STALE_S, Probing
 from beamvis_edge.daemon.policy.readings import ChoiceReading, ProbeReading, Reading, SweepReading
-from beamvis_edge.daemon.policy.signal import LinkSignal
+from beamvis_edge.daemon.policy.signal import LinkSignal, Signal
 from beamvis_edge.daemon.policy.tally import Tally
 
 SETTLED_BY_A_SWEEP = Reason.UNCERTAIN, Reason.AMBIGUOUS, Reason.OUTSIDE_SURVEY
 """With the other reasons the cameras have nothing to offer, and the radios do as well by themselves."""
+UNSETTLED_S = 0.9
+"""Radios that cannot be measured while they are free never settle a tracker's doubt. After this long, which
+is more than any pause between sweeps, a new tracker tries the cameras' pair again."""
 
 
 class Decider:
-    def __init__(self, scene: Scene, tally: Tally) -> None:
+    def __init__(self, link: str, scene: Scene, tally: Tally) -> None:
         self._tally = tally
+        self.probing = Probing(link)
         self.signal = LinkSignal()
         self.prediction: Prediction | None = None
         """`None` without frames to rest on."""
         self.blockage: Blockage | None = None
         self.blockage_s = 0.0
         """The time from which its `in_s` counts."""
+        self.changed_s = -math.inf
+        """When the frames last showed the radios at all differently."""
         self.change_scene(scene)
 
     def change_scene(self, scene: Scene) -> None:
         """The present decision stands until that has seen a frame."""
-        self._tracker = BeamTracker(scene.selector, audit_s=math.inf, scene=scene)  # the daemon audits
-        self._has_map = scene.selector.site.snr is not None
-        self.probing = Probing()
+        self.scene = scene
+        self.probing.forget_round()
         self.is_waiting = False
-        """For a prompt radio's readings, before it decides again. Call `stop_waiting` if they are late."""
+        """It awaits a prompt radio's readings before it decides. Call `stop_waiting` if they are late."""
         self._is_seeing = False
-        self._rounds, self._best_db = 0, -math.inf
-        """Of the latest exchange of probes."""
-        self._probed_db = -math.inf
-        """The best reading of the latest one that ended."""
-        self._signal_s = self._chosen_s = -math.inf
+        self._probed_db = self._best_db = -math.inf
+        """The best reading of the last exchange of probes that ended, and of the present one."""
+        self._start_tracker()
 
     @property
     def best(self) -> Candidate | None:
         return self.prediction.best if self.prediction else None
 
     @property
-    def own_tracks(self) -> SuspectKey:
-        return self._tracker.own_tracks
+    def wants_sweep(self) -> bool:
+        return self.prediction is not None and self.prediction.reason in SETTLED_BY_A_SWEEP
 
     def probed_db(self, now_s: float) -> float | None:
         """The link's SNR, while probes show it."""
@@ -56,13 +58,11 @@ class Decider:
         """Whether the radio is at work on a probe, which has not been given up."""
         return self.is_waiting or (bool(self.probing.asked) and self.probing.is_working(now_s))
 
-    @property
-    def wants_sweep(self) -> bool:
-        return self.prediction is not None and self.prediction.reason in SETTLED_BY_A_SWEEP
-
-    def is_overruled(self, now_s: float) -> bool:
-        """Whether the radios contradict the model, with nobody in the way to explain it."""
-        return self._is_seeing and not self.blockage and self._tracker.is_overruled(now_s)
+    def cameras_candidates(self, now_s: float) -> list[tuple[Candidate, ...]]:
+        """What the frames alone would give, for each station in view that stands within the survey."""
+        ranker = self.scene.selector.ranker
+        outlooks = [one.outlook for one in self.scene.at(now_s).placements if not one.reason]
+        return [ranker.rank(outlook, int(outlook.logits.argmax())) for outlook in outlooks]
 
     def withdraw(self) -> None:
         """The frames have failed. No reading brings a decision back, until new ones come."""
@@ -74,40 +74,39 @@ class Decider:
 
         While probes come back promptly, the decision that they last confirmed stands until they do again.
         """
-        had_decided = self._is_seeing
-        self._is_seeing = True
-        self.blockage, self.blockage_s = self._tracker.blockage(now_s), now_s
+        if self.wants_sweep and now_s > self._told_s + UNSETTLED_S:
+            self._start_tracker()
+        had_decided, self._is_seeing = self._is_seeing, True
+        self.blockage, self.blockage_s = self.tracker.blockage(now_s), now_s
         self._tally.warnings.hear_warning(self.blockage is not None, now_s)
-        if self.is_waiting:  # for an exchange that an earlier frame began
+        if self.is_waiting:
             return ()
-        may_ask = may_probe and self.probing.may_ask(now_s)
-        may_wait = may_ask and had_decided and self.probing.is_prompt
-        if not may_wait:
+        may_wait = had_decided and self.probing.is_prompt
+        pairs = self._begin_exchange(now_s) if may_probe and self.probing.may_ask(now_s) else ()
+        if pairs and may_wait:
+            self.is_waiting = True
+        else:
             self._decide(now_s)
-        if may_ask and (pairs := self._wanted(now_s)):
-            self._rounds, self._best_db = 0, -math.inf
-            return self._ask(pairs, may_wait, now_s)
-        if may_wait:
-            self._decide(now_s)
-        return ()
+        return pairs
 
     def hear_probes(self, reading: ProbeReading, now_s: float) -> tuple[Pair, ...]:
-        """The answer to the last round. Gives the next."""
-        if not self.probing.asked:  # it was for the bundle before
+        """The answer to the last round. Gives the next, for which only a prompt radio has the time."""
+        if not self.probing.asked:  # It was for the bundle before.
             return ()
-        snrs_db = {pair: reading.snrs_db[pair] for pair in self.probing.asked if pair in reading.snrs_db}
-        self._tally.probes += len(snrs_db)
-        is_useful = bool(snrs_db) and max(reading.took_s, now_s - reading.taken_s) <= STALE_S
-        self.probing.hear(is_useful, reading.took_s, now_s)
-        is_orphan = self._rounds > 1 and not self.is_waiting  # it means little without its exchange's first
-        if not self._is_seeing or is_orphan:
+        self._tally.probes += len(reading.snrs_db.keys() & self.probing.asked)
+        was_flat, snrs_db = self.probing.is_flat, self.probing.hear(reading, now_s)
+        if self.probing.is_flat and not was_flat:  # The readings before may have been as false.
+            self._start_tracker()
+        if not self._is_seeing:
             return ()
-        if is_useful:
-            self._tracker.hear(snrs_db, reading.taken_s)
+        if snrs_db:
+            self.tracker.hear(snrs_db, reading.taken_s)
+            self._told_s = now_s
             self._best_db = max([self._best_db, *(db for db in snrs_db.values() if db is not None)])
-            pairs = self._wanted(now_s)
-            if pairs and self.probing.is_prompt:  # a slow radio would still be at it when the next frame came
-                return self._ask(pairs, may_wait=True, now_s=now_s)
+            if self.probing.is_prompt and (pairs := self._wanted(reading.taken_s)):
+                self.probing.ask(pairs, now_s)
+                self.is_waiting = True
+                return pairs
             self._probed_db = self._best_db
             self._tally.warnings.hear_level("snr", self._best_db, now_s)
         self._decide(now_s)
@@ -117,46 +116,59 @@ class Decider:
         if self.is_waiting:
             self._decide(now_s)
 
-    def hear_signal(self, pair: Pair | None, signal_db: float, taken_s: float, now_s: float) -> None:
-        """On the pair to which the radios are locked, or `None` while they are free."""
-        if self.probing.is_working(now_s) or now_s - taken_s > STALE_S:
+    def hear_signal(self, signal: Signal, now_s: float) -> None:
+        if self.probing.is_working(now_s) or now_s - signal.taken_s > STALE_S:
             return
-        self._tally.warnings.hear_level("signal", signal_db, now_s)
-        if pair and self._is_seeing:
-            self._signal_s = now_s
-            self._tracker.hear_signal(pair, signal_db, taken_s)
+        self._tally.warnings.hear_level("signal", signal.db, now_s)
+        if signal.pair and self._is_seeing:
+            self.tracker.hear_signal(signal.pair, signal.db, signal.taken_s)
+            self._told_s = now_s
             self._decide(now_s)
 
-    def hear_free_radios(self, reading: Reading, now_s: float) -> None:
-        """What they found by themselves.
+    def hear_heading(self, end: End, heading_deg: float, taken_s: float) -> None:
+        self.tracker.hear_heading(end, heading_deg, taken_s)
 
-        Without a map, a tracker cannot bring a signal and an SNR to one scale. So it is given only the kind
-        that watches over the link, and of the other just the radios' choice.
-        """
+    def hear_free_radios(self, reading: Reading, now_s: float) -> None:
+        """What they found by themselves."""
         if not self._is_seeing or now_s - reading.taken_s > STALE_S:
             return
-        is_probed = self.probing.is_working(now_s)
-        goes_by_signal = not is_probed and self._signal_s > -math.inf
-        if isinstance(reading, SweepReading) and (self._has_map or not goes_by_signal):
-            self._tracker.hear(reading.snrs_db, reading.taken_s, swept=True)
+        if isinstance(reading, SweepReading):
+            self.tracker.hear(reading.snrs_db, reading.taken_s, swept=True)
         else:
-            signals_db = reading.signals_db if isinstance(reading, ChoiceReading) and not is_probed else {}
-            signal_db = self.signal.combine(signals_db) if signals_db else None
-            self._tracker.hear_signal(reading.pair, signal_db, reading.taken_s, swept=True)
-        if not is_probed:
-            self._chosen_s = reading.taken_s
+            self.tracker.hear_signal(reading.pair, self._signal_of(reading), reading.taken_s, swept=True)
+        self._told_s = now_s
         self._decide(now_s)
 
-    def _wanted(self, now_s: float) -> tuple[Pair, ...]:
-        return tuple(probe.pair for probe in self._tracker.probes(now_s))
+    def _start_tracker(self) -> None:
+        """The daemon makes the audits, so the tracker is to ask for none by the clock."""
+        self.tracker = BeamTracker(self.scene.selector, audit_s=math.inf, scene=self.scene)
+        self._told_s = math.inf
+        """When it was last given a reading, if ever."""
 
-    def _ask(self, pairs: tuple[Pair, ...], may_wait: bool, now_s: float) -> tuple[Pair, ...]:
-        self.probing.ask(pairs, now_s)
-        self._rounds += 1
-        self.is_waiting = may_wait
+    def _signal_of(self, reading: ChoiceReading) -> float | None:
+        return self.signal.combine(reading.signals_db) if reading.signals_db else None
+
+    def _begin_exchange(self, now_s: float) -> tuple[Pair, ...]:
+        """The tracker's first round. Now and then it has the map's worst pair too, to check the driver."""
+        pairs, contrast_db = self._wanted(now_s), 0.0
+        placements = self.scene.at(now_s).placements
+        if pairs and placements and self.probing.needs_check(now_s):
+            outlook = placements[0].outlook
+            worst = self.scene.selector.site.pairs[int(outlook.logits.argmin())]
+            contrast_db = (
+                math.inf if outlook.snrs_db is None else float(outlook.snrs_db.max() - outlook.snrs_db.min())
+            )
+            pairs = tuple(dict.fromkeys([*pairs, worst]))
+        if pairs:
+            self.probing.ask(pairs, now_s, contrast_db)
+            self._best_db = -math.inf
         return pairs
 
+    def _wanted(self, now_s: float) -> tuple[Pair, ...]:
+        return tuple(probe.pair for probe in self.tracker.probes(now_s))
+
     def _decide(self, now_s: float) -> None:
-        """In the moment of a sweep, a tracker repeats the radios' choice, which only probes could keep up."""
+        before, self.prediction = self.prediction, self.tracker.predict(now_s)
         self.is_waiting = False
-        self.prediction = self._tracker.predict(max(now_s, self._chosen_s + 1.01 * MOMENT_S))
+        if not before or before.detections != self.prediction.detections:
+            self.changed_s = now_s

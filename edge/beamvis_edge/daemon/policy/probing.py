@@ -1,42 +1,66 @@
-"""Whether a link's radio answers probes, and how promptly. It is asked one round at a time."""
+"""Whether a link's radio answers probes, how promptly, and whether its answers depend on the beams at all."""
 
+import logging
 import math
 from collections import deque
+from collections.abc import Collection
 
 from beamvis.prediction import Pair
+from beamvis_edge.daemon.policy.readings import ProbeReading
 
-PROMPT_S = 0.02  # for the quickest of its last few rounds. The others may have queued behind other links'
+PROMPT_S = 0.02  # The quickest of its last few rounds must be this quick. Others may have had to queue.
 ROUNDS = 8
-PATIENCE_S = 0.05  # for a prompt radio's answer. A walking radio moves 7 cm meanwhile
-STALE_S = 0.25  # a reading this old says nothing of the present: a fade comes and goes in twice the time
-RETRY_S = 1.0  # after a round that failed, or was never answered
+PATIENCE_S = 0.05  # A prompt radio's answer is awaited for this long. A walking radio moves 7 cm meanwhile.
+STALE_S = 0.25  # A reading this old says nothing of the present: a fade comes and goes in twice the time.
+RETRY_S = 1.0  # A round that failed, or was never answered, is followed by another after this long.
+CHECK_S = 1.0  # If no round has shown two beams to differ for this long, the map's worst pair is probed too.
+FLAT_DB = 6.0  # Noise never parts two readings by so much, while the best and the worst beam differ by more.
+
+log = logging.getLogger(__name__)
 
 
 class Probing:
-    def __init__(self) -> None:
+    """It is asked one round at a time."""
+
+    def __init__(self, link: str) -> None:
+        self._link = link
         self.asked: tuple[Pair, ...] = ()
         """The round that awaits its answer."""
-        self._asked_s = -math.inf
-        self._answered_s = -math.inf
-        self._retry_s = -math.inf
+        self._asked_s = self._answered_s = self._retry_s = self._differed_s = -math.inf
         self._took_s: deque[float] = deque(maxlen=ROUNDS)
-        """Of the rounds since the last that was late."""
+        """How long each round took, since the last that was late."""
+        self._least_spread_db = 0.0
+        """What the awaited round must show, if it has the worst pair."""
+        self._flat_rounds = 0
 
     def may_ask(self, now_s: float) -> bool:
         return now_s >= self._retry_s
 
-    def ask(self, pairs: tuple[Pair, ...], now_s: float) -> None:
-        self.asked, self._asked_s = pairs, now_s
-        self._retry_s = now_s + RETRY_S
+    def needs_check(self, now_s: float) -> bool:
+        return now_s > self._differed_s + CHECK_S
 
-    def hear(self, is_useful: bool, took_s: float, now_s: float) -> None:
+    def ask(self, pairs: tuple[Pair, ...], now_s: float, contrast_db: float = 0.0) -> None:
+        """`contrast_db` is by how much the map parts the best of them from the worst, if this is a check."""
+        self.asked, self._asked_s, self._retry_s = pairs, now_s, now_s + RETRY_S
+        self._least_spread_db = min(contrast_db / 2, FLAT_DB)
+
+    def forget_round(self) -> None:
+        """Its answer will be passed over, and the next may be asked at once."""
+        self.asked, self._retry_s = (), -math.inf
+
+    def hear(self, reading: ProbeReading, now_s: float) -> dict[Pair, float | None]:
+        """The readings that can be used, if any."""
+        snrs_db = {pair: reading.snrs_db[pair] for pair in self.asked if pair in reading.snrs_db}
         self.asked = ()
-        if is_useful and took_s <= PATIENCE_S:
-            self._took_s.append(took_s)
+        is_fresh = max(reading.took_s, now_s - reading.taken_s) <= STALE_S
+        is_useful = bool(snrs_db) and is_fresh and not self._is_flat(snrs_db.values(), now_s)
+        if is_useful and reading.took_s <= PATIENCE_S:
+            self._took_s.append(reading.took_s)
         else:
             self._took_s.clear()
         self._answered_s = now_s if is_useful else -math.inf
         self._retry_s = now_s if is_useful else now_s + RETRY_S
+        return snrs_db if is_useful else {}
 
     @property
     def is_prompt(self) -> bool:
@@ -47,3 +71,23 @@ class Probing:
         """Whether probes watch over the link, so that its signal need not."""
         is_overdue = bool(self.asked) and now_s > self._asked_s + STALE_S
         return now_s <= self._answered_s + RETRY_S and not is_overdue
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether its last check gave one level for every pair, as a driver does that ignores the beams."""
+        return self._flat_rounds > 0
+
+    def _is_flat(self, levels_db: Collection[float | None], now_s: float) -> bool:
+        heard_db = [level_db for level_db in levels_db if level_db is not None]
+        if not heard_db:
+            return self.is_flat
+        spread_db = max(heard_db) - min(heard_db) if len(heard_db) == len(levels_db) else math.inf
+        if spread_db >= (self._least_spread_db or FLAT_DB):
+            self._differed_s, self._flat_rounds = now_s, 0
+        elif self._least_spread_db:
+            self._flat_rounds += 1
+            if self._flat_rounds == ROUNDS:  # A blockage can flatten a few, and not so many.
+                log.warning(
+                    "link %s does without probes, since they give one level for any beams", self._link
+                )
+        return self.is_flat

@@ -4,13 +4,14 @@ import math
 from collections import deque
 
 from beamvis_edge.daemon.policy.sweep import Sweep
-from beamvis_edge.daemon.policy.trust import Trust
+from beamvis_edge.daemon.policy.trust import Trust, TrustMonitor
 
 USUAL_INTERVAL_S = 1.0
-CONFIRMED_INTERVAL_S = 5.0  # while probes confirm each beam, an audit can only find a path that is new
-AUDITED_SHARE = 0.04  # of the time. That leaves 1% for the radios to lock again
-RECHECK_S = 0.15  # while in doubt. A true model's misses last a few frames, so a run of these outlasts them
-RECOVERY_S = 0.5  # after a fall-back
+CONFIRMED_INTERVAL_S = 10.0  # While probes confirm each beam, an audit can only find a fault of theirs.
+AUDITED_SHARE = 0.04  # Audits may take this share of the time. That leaves 1% for the radios to lock again.
+RECHECK_S = 0.15  # A true model's misses last a few frames, so a run of such rechecks outlasts them.
+RECOVERY_S = 0.5  # After a fall-back the radios are free anyway, so audits come this often.
+DECLINED_AUDIT_S = 0.7  # A passer-by causes a shorter decline. In a longer one, the cameras' pair is audited.
 
 DECLINED_SHARE = 0.25
 LEAST_PAUSE_S, MOST_PAUSE_S = 0.05, 0.5
@@ -35,23 +36,30 @@ class Schedule:
     def hear_sweep(self, sweep: Sweep, now_s: float) -> None:
         """When it ends, with a result or without."""
         self._swept_s = now_s
-        if not sweep.is_audit:
-            return
-        self._audited_s = now_s
-        if sweep.asked_s is not None:
+        if sweep.is_audit or sweep.cameras_candidates:
+            self._audited_s = now_s
+        if sweep.is_audit and sweep.asked_s is not None:
             self._measuring_s.append(now_s - sweep.asked_s)
-            self._freeing_s = max(sweep.freeing_s, self._freeing_s / 2)  # a recheck finds the radios free
+            self._freeing_s = max(sweep.freeing_s, self._freeing_s / 2)  # A recheck finds the radios free.
 
-    def audit_at_s(self, trust: Trust, is_confirmed: bool) -> float:
-        if trust is Trust.DOUBTED:
+    def audit_at_s(self, monitor: TrustMonitor, is_confirmed: bool, may_be_frozen: bool) -> float:
+        """Audits come soon, whatever they cost, after a bad one or while the picture `may_be_frozen`."""
+        if monitor.trust is Trust.DOUBTED:
             return self._audited_s + RECHECK_S
-        usual_s = CONFIRMED_INTERVAL_S if is_confirmed else USUAL_INTERVAL_S
         cost_s = self._freeing_s + min(self._measuring_s)
-        interval_s = self._set_interval_s or max(usual_s, cost_s / AUDITED_SHARE)
-        return self._audited_s + (min(interval_s, RECOVERY_S) if trust is Trust.LOST else interval_s)
+        interval_s = max(CONFIRMED_INTERVAL_S if is_confirmed else USUAL_INTERVAL_S, cost_s / AUDITED_SHARE)
+        if may_be_frozen:
+            interval_s = USUAL_INTERVAL_S
+        elif monitor.has_failed_lately:
+            interval_s = min(interval_s, USUAL_INTERVAL_S * 2**monitor.good_in_a_row)
+        interval_s = self._set_interval_s or interval_s
+        return self._audited_s + (min(interval_s, RECOVERY_S) if monitor.trust is Trust.LOST else interval_s)
 
     def decline_sweep_at_s(self, now_s: float) -> float:
         if self._declined_since_s == math.inf:
             return math.inf
         pause_s = DECLINED_SHARE * (now_s - self._declined_since_s)
         return self._swept_s + min(max(pause_s, LEAST_PAUSE_S), MOST_PAUSE_S)
+
+    def is_long_decline(self, now_s: float) -> bool:
+        return now_s >= max(self._declined_since_s + DECLINED_AUDIT_S, self._audited_s + RECOVERY_S)

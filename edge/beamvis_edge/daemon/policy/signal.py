@@ -16,6 +16,7 @@ class Signal(NamedTuple):
     """To which the radios were locked; `None` if they were free."""
     db: float
     taken_s: float
+    by_end_db: Mapping[End, float]
 
 
 class LinkSignal:
@@ -36,7 +37,8 @@ class LinkSignal:
         if not new_db or len(new_db) < len(reporting) or any(are_locked) != all(are_locked):
             return None
         self._given_s = max(agent.signal_s for agent in reporting)
-        return Signal(locks_of(agents) if all(are_locked) else None, self.combine(new_db), self._given_s)
+        pair = locks_of(agents) if all(are_locked) else None
+        return Signal(pair, self.combine(new_db), self._given_s, new_db)
 
     def combine(self, signals_db: Mapping[End, float]) -> float:
         """Of one end or both, at one moment."""

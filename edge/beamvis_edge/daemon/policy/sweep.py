@@ -1,8 +1,8 @@
 """Measuring a link's free radios: to audit the decision, or because the tracker has declined to make one."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-from beamvis.prediction import Prediction
+from beamvis.prediction import Candidate, Prediction
 from beamvis_edge.daemon.policy.agent_state import AgentState, locks_of
 from beamvis_edge.daemon.policy.readings import Reading
 from beamvis_edge.daemon.policy.verdict import Finding, Judge
@@ -39,6 +39,8 @@ class Sweep:
         """When they were asked to."""
         self.prediction: Prediction | None = None
         """The link's, at that time."""
+        self.cameras_candidates: Sequence[Sequence[Candidate]] = ()
+        """What is audited in place of a decision, for each station in view, after a long decline."""
         self.is_void = False
         """As when the bundle has changed meanwhile."""
 
@@ -47,12 +49,13 @@ class Sweep:
 
     def finding(self, judge: Judge, reading: Reading, latest: Prediction | None) -> Finding | None:
         """The radios may have moved while they measured, so the kinder of two decisions' verdicts counts."""
-        if self.is_void or not self.is_audit:
+        if self.is_void:
             return None
-        receive_locks = [agent.end for agent in self.agents if agent.capabilities.locks_receive_beam]
-        findings = []
-        for prediction in (self.prediction, latest):
-            if prediction and prediction.best:
-                steered_db = self._steered_db if prediction.best.pair == self._steered_pair else {}
-                findings.append(judge.finding(reading, prediction.candidates, steered_db, receive_locks))
+        decisions = [
+            one.candidates for one in (self.prediction, latest) if self.is_audit and one and one.best
+        ]
+        findings = [
+            judge.finding(reading, one, self._steered_db if one[0].pair == self._steered_pair else {})
+            for one in (*decisions, *self.cameras_candidates)
+        ]
         return max(filter(None, findings), key=lambda finding: finding.verdict, default=None)

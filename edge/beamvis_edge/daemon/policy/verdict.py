@@ -1,15 +1,17 @@
 """Whether what free radios found bears the model out: in dB where that is known, and else by their choice."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import IntEnum, auto
-from itertools import pairwise
 from typing import NamedTuple
 
-from beamvis.codebook import Codebook
 from beamvis.prediction import ENDS, NEAR_TIE, PEER, Candidate, End, Pair
 from beamvis_edge.daemon.policy.readings import Reading, SweepReading
 
-MAX_PRECEDENTS = 1024  # a quarter of an hour's audits, if every one were a new case
+NOISE_DEVIATIONS = 2.0  # A measured loss may exceed the limit by so many times the noise of one reading.
+MAX_PRECEDENTS = 1024  # This holds a quarter of an hour's audits, if every one were a new case.
+
+Overlap = Callable[[Pair, Pair], bool | None]
+"""Whether the first pair catches the path on which the second is the best, if that is known."""
 
 
 class Verdict(IntEnum):
@@ -17,7 +19,7 @@ class Verdict(IntEnum):
 
     BAD = auto()
     NEIGHBOUR = auto()
-    """The radios chose the next beam, for an unknown gain. It is bad, but so common with a true model that it
+    """The radios chose a beam nearby, for an unknown gain. It is bad, but so common with a true model that it
     does not interrupt a recovery."""
     GOOD = auto()
 
@@ -26,48 +28,51 @@ class Finding(NamedTuple):
     verdict: Verdict
     ours: Pair
     theirs: Pair
+    """Radios that tell only their signal have `None` for both beams."""
     loss_db: float | None = None
     """`None` if the radios cannot show it."""
 
 
 class Judge:
-    """For one link and one bundle."""
+    """For one link and one bundle. Its owner keeps `noise_db` and `receive_locks` up to date."""
 
-    def __init__(self, codebooks: Mapping[End, Codebook], max_loss_db: float) -> None:
-        self._neighbours = {end: _neighbours(codebook) for end, codebook in codebooks.items()}
+    def __init__(self, overlaps: Overlap, max_loss_db: float) -> None:
+        self._overlaps = overlaps
         self._max_loss_db = max_loss_db
+        self.noise_db = 0.0
+        self.receive_locks: Collection[End] = ()
+        """The ends whose lock is on their receive beam, and not their transmit beam."""
         self._precedents: dict[tuple[Pair, Pair], Verdict] = {}
         """For the model's pair and the radios' own, the last verdict that was measured in dB."""
 
     def finding(
-        self,
-        reading: Reading,
-        candidates: Sequence[Candidate],
-        steered_db: Mapping[End, float],
-        receive_locks: Collection[End] = (),
+        self, reading: Reading, candidates: Sequence[Candidate], steered_db: Mapping[End, float]
     ) -> Finding | None:
         """On the model's first choice; `None` if the reading cannot tell.
 
-        steered_db: each radio's signal just before, if the link was on that choice.
-        receive_locks: the ends whose lock is on their receive beam, and not their transmit beam.
+        `steered_db` is each radio's signal just before, if the link was on that choice.
         """
-        ours = candidates[0].pair
+        ours, theirs = candidates[0].pair, reading.pair
         if isinstance(reading, SweepReading):
             return self._by_sweep(reading, ours)
-        theirs = reading.pair
         gains_db = {end: db - steered_db[end] for end, db in reading.signals_db.items() if end in steered_db}
         if theirs == ours:
             return Finding(Verdict.GOOD, ours, theirs, 0.0 if gains_db else None)
-
-        # A transmit beam shows only in the peer's signal, so a steady signal elsewhere proves nothing.
-        moved = [end for end, a, b in zip(ENDS, ours, theirs, strict=True) if a != b]
-        witnesses = {end if end in receive_locks else PEER[end] for end in moved}
-        loss_db = max([0.0, *gains_db.values()])
-        if loss_db > self._max_loss_db or witnesses <= gains_db.keys():
-            return self._remember(self._by_loss(ours, theirs, loss_db))
+        if finding := self.by_signals(ours, theirs, gains_db):
+            return self._remember(finding)
         return Finding(
             self._precedents.get((ours, theirs), self._by_choice(theirs, candidates)), ours, theirs
         )
+
+    def by_signals(self, ours: Pair, theirs: Pair, gains_db: Mapping[End, float]) -> Finding | None:
+        """From what each end's signal gains on their pair.
+
+        A transmit beam shows only in the peer's signal, so a steady signal elsewhere proves nothing.
+        """
+        moved = [end for end, a, b in zip(ENDS, ours, theirs, strict=True) if a != b]
+        witnesses = {end if end in self.receive_locks else PEER[end] for end in moved}
+        finding = self._by_loss(ours, theirs, max([0.0, *gains_db.values()]))
+        return finding if finding.verdict is Verdict.BAD or witnesses <= gains_db.keys() else None
 
     def _by_sweep(self, reading: SweepReading, ours: Pair) -> Finding | None:
         """A lost sample is bad, by at least as much as the weakest that was heard."""
@@ -79,15 +84,19 @@ class Judge:
         return self._by_loss(ours, reading.pair, max(heard_db) - our_db)
 
     def _by_loss(self, ours: Pair, theirs: Pair, loss_db: float) -> Finding:
-        return Finding(Verdict.GOOD if loss_db <= self._max_loss_db else Verdict.BAD, ours, theirs, loss_db)
+        is_good = loss_db <= self._max_loss_db + NOISE_DEVIATIONS * self.noise_db
+        return Finding(Verdict.GOOD if is_good else Verdict.BAD, ours, theirs, loss_db)
 
     def _by_choice(self, theirs: Pair, candidates: Sequence[Candidate]) -> Verdict:
-        """A near tie counts only between neighbours, which overlap. Two paths may tie, and be 18 dB apart."""
+        """A near tie counts only between pairs that overlap. Two paths may tie, and be 18 dB apart."""
         first = candidates[0]
-        for end, a, b in zip(ENDS, first.pair, theirs, strict=True):
-            if a != b and {a, b} not in self._neighbours.get(end, ()):
-                return Verdict.BAD
-        is_tie = any(c.pair == theirs and c.probability >= NEAR_TIE * first.probability for c in candidates)
+        rival = next((candidate for candidate in candidates if candidate.pair == theirs), None)
+        are_neighbours = self._overlaps(first.pair, theirs)
+        if are_neighbours is None:  # Another path needs another beam at both ends.
+            are_neighbours = bool(rival) and any(a == b for a, b in zip(first.pair, theirs, strict=True))
+        if not are_neighbours:
+            return Verdict.BAD
+        is_tie = rival is not None and rival.probability >= NEAR_TIE * first.probability
         return Verdict.GOOD if is_tie else Verdict.NEIGHBOUR
 
     def _remember(self, finding: Finding) -> Finding:
@@ -95,7 +104,3 @@ class Judge:
             del self._precedents[next(iter(self._precedents))]
         self._precedents[finding.ours, finding.theirs] = finding.verdict
         return finding
-
-
-def _neighbours(codebook: Codebook) -> list[set[int]]:
-    return [{a, b} for a, b in pairwise(codebook.in_order())]

@@ -34,10 +34,10 @@ def test_a_probed_link_is_steered_round_a_person_and_back():
     assert radios.link.tally.probes == len(radios.probes) and radios.link.tally.sweeps["decline"] == 0
 
 
-@pytest.mark.parametrize("has_snr", [True, False])
+@pytest.mark.parametrize("kind", ["paths", "logits"])
 @pytest.mark.parametrize("measures", [STOCK, (*STOCK, "sweep")], ids="+".join)
-def test_a_stock_link_is_left_alone_while_it_is_blocked(measures, has_snr):
-    radios = Simulation(measures, alter=blocked_from_2_to_2_6, has_snr=has_snr).run(5).radios
+def test_a_stock_link_is_left_alone_while_it_is_blocked(measures, kind):
+    radios = Simulation(measures, alter=blocked_from_2_to_2_6, kind=kind).run(5).radios
     assert not radios.between("steered", 2.12, 2.58).any()
     assert radios.between("steered", 3).mean() > 0.95 and radios.between("loss_db", 2.12).max() < 1
     assert not radios.link.controller.monitor.events["fallback"]
@@ -54,14 +54,14 @@ def test_a_radio_that_measures_nothing_is_steered_ahead_of_a_late_camera(delay, 
     assert (np.mean(radios.between("loss_db", 1) <= 1) > 0.95) == is_right
 
 
-@pytest.mark.parametrize("has_snr", [True, False])
+@pytest.mark.parametrize("kind", ["paths", "logits"])
 @pytest.mark.parametrize(
     "pace",
     [{"probe_s": 0.06}, {"probe_s": 0.4}, {"probe_s": 1e9}, {"probe_s": None}, {"answer_s": 0.4}],
     ids=["slow", "very slow", "never returns", "fails", "held up on the way"],
 )
-def test_a_probe_that_goes_wrong_leaves_the_link_on_the_cameras_beam(pace, has_snr):
-    simulation = Simulation(PROBING, [to_and_fro], has_snr=has_snr)
+def test_a_probe_that_goes_wrong_leaves_the_link_on_the_cameras_beam(pace, kind):
+    simulation = Simulation(PROBING, [to_and_fro], kind=kind)
     radios = simulation.run(6, with_probes(simulation, **pace)).radios
     assert radios.between("steered", 1).mean() > 0.9
     assert np.mean(radios.between("loss_db", 1) <= 1) > 0.95
@@ -99,7 +99,7 @@ def test_identical_stations_each_get_their_own_beam_from_one_search(measures):
 
 
 def test_a_bundle_from_a_survey_in_which_the_station_turned_steers_once_probes_show_its_heading():
-    turned = {"site": {"turning": ["rx"]}, "alter": lambda time_s, at: snrs_db(at, heading_deg=25)}
+    turned = {"kind": "headings", "alter": lambda time_s, at: snrs_db(at, heading_deg=25)}
     radios = Simulation(PROBING, **turned).run(3).radios
     assert radios.between("steered", 1).all() and radios.between("loss_db", 1).max() < 1
     assert not Simulation(**turned).run(1).radios.between("steered").any()
@@ -133,14 +133,14 @@ def scales_at(simulation, time_s, **scales_db):
 
 
 def test_a_signal_that_starts_late_on_another_scale_disturbs_nothing():
-    simulation = Simulation(STOCK)
-    radios = simulation.run(5, scales_at(simulation, 0, tx=None), scales_at(simulation, 1, tx=0)).radios
+    simulation = Simulation(STOCK, scales_db={"tx": None})
+    radios = simulation.run(5, scales_at(simulation, 1, tx=0)).radios
     assert radios.between("steered", 1).mean() > 0.95
 
 
 def test_when_one_ends_signal_stops_the_other_still_shows_a_fade():
-    simulation = Simulation(STOCK, alter=blocked_from_2_to_2_6, audit_interval_s=60, collapse_db=99)
-    radios = simulation.run(2.6, scales_at(simulation, 0, tx=0), scales_at(simulation, 0.7, tx=None)).radios
+    simulation = Simulation(STOCK, alter=blocked_from_2_to_2_6, audit_interval_s=60, scales_db={"tx": 0})
+    radios = simulation.run(2.6, scales_at(simulation, 0.7, tx=None)).radios
     assert radios.between("steered", 1, 1.98).all() and not radios.between("steered", 2.12, 2.55).any()
 
 
@@ -149,4 +149,28 @@ def test_a_radio_with_only_a_signal_is_steered_again_after_a_long_blockage():
         return snrs_db(at, people=[IN_THE_WAY] * (2 < time_s < 8))
 
     radios = Simulation(["signal"], alter=cupboard).run(11).radios
-    assert radios.between("steered", 2.2, 8).mean() < 0.15 and radios.between("steered", 9.5).all()
+    assert radios.between("loss_db", 2.2).max() < 3 and radios.between("steered", 9.5).mean() > 0.9
+
+
+def test_a_heading_from_the_stations_agent_steers_radios_that_measure_nothing():
+    simulation = Simulation(kind="headings", alter=lambda time_s, at: snrs_db(at, 10 * time_s))
+    tell = simulation.at(0, lambda: setattr(simulation.radios, "heading_deg", lambda time_s: 10 * time_s))
+    radios = simulation.run(3, tell).radios
+    assert radios.between("steered", 0.5).all() and np.mean(radios.between("loss_db", 0.5) <= 1) > 0.95
+
+
+@pytest.mark.parametrize("from_s", [0, 2])
+@pytest.mark.parametrize("fault", ["one level", "the level in use"])
+def test_probes_that_ignore_the_beams_are_found_out_and_do_no_harm(fault, from_s, caplog):
+    def misprobe(pair, snr_db):
+        radios = simulation.radios
+        return (
+            20.0 if fault == "one level" else radios._levels_db(radios._lock("tx"), radios._lock("rx")).max()
+        )
+
+    simulation = Simulation(("probe", "choice"), [to_and_fro], fps=10)
+    radios = simulation.run(
+        11, simulation.at(from_s, lambda: setattr(simulation.radios, "misprobe", misprobe))
+    ).radios
+    assert radios.between("loss_db").max() < 6 and radios.between("steered", 3.5).mean() > 0.9
+    assert caplog.text.count("one level for any beams") == 1

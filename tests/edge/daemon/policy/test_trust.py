@@ -23,39 +23,16 @@ from simulation import PROBING, STOCK, Simulation
 from true_map import snrs_db
 
 
-@given(st.lists(st.sampled_from(Verdict) | st.none() | st.floats(0, 30), max_size=80))
-def test_any_sequence_of_events_keeps_the_stated_rules(events):
-    monitor, audits = TrustMonitor(collapse_db=10), []
-    for step, event in enumerate(events):
-        was, now = monitor.trust, step * 0.2
-        if isinstance(event, Verdict):
-            audits += [] if (event, was) == (Verdict.NEIGHBOUR, Trust.LOST) else [event is Verdict.GOOD]
-            monitor.hear_audit(event, now)
-        else:
-            monitor.hear_nothing(now) if event is None else monitor.hear_signal("tx", event, now)
+@given(st.lists(st.sampled_from(Verdict), max_size=80))
+def test_any_sequence_of_audits_keeps_the_stated_rules(verdicts):
+    monitor, audits = TrustMonitor(), []
+    for verdict in verdicts:
+        was = monitor.trust
+        audits += [] if (verdict, was) == (Verdict.NEIGHBOUR, Trust.LOST) else [verdict is Verdict.GOOD]
+        monitor.hear_audit(verdict)
         lost = audits[-8:] != [True] * 8 if was is Trust.LOST else audits[-6:].count(False) >= 5
         assert (monitor.trust is Trust.LOST) == lost
         assert not (audits[-1:] == [False] and monitor.trust is Trust.TRUSTED)
-
-
-def test_a_collapse_is_doubted_at_once_and_a_fade_is_not():
-    monitor = TrustMonitor(collapse_db=10)
-    for step in range(100):
-        monitor.hear_signal("tx", -50 - step / 4, step / 20)
-    assert monitor.trust is Trust.TRUSTED
-    monitor.hear_signal("tx", -90, 5)
-    monitor.hear_nothing(5.5)
-    assert monitor.trust is Trust.DOUBTED
-    monitor.hear_nothing(6)
-    assert monitor.trust is Trust.TRUSTED
-
-
-def test_a_tracker_that_is_overruled_now_and_then_is_trusted_and_one_that_mostly_is_falls_back():
-    for overruled_s, trust in ((0.8, Trust.TRUSTED), (1.6, Trust.LOST)):
-        monitor = TrustMonitor(collapse_db=10)
-        for now_s in np.arange(0, 20, 0.05):
-            monitor.hear_tracker(now_s % 2 < overruled_s, now_s)
-        assert monitor.trust is trust
 
 
 def roaming(time_s):
@@ -68,16 +45,24 @@ def changed_at(changed_s):
 
 
 RADIOS = {
-    "probing": {"measures": PROBING},
     "stock": {"measures": STOCK},
-    "a wil6210": {"measures": STOCK, "release_s": 0.6, "has_snr": False},
+    "a wil6210": {"measures": STOCK, "release_s": 0.6, "kind": "logits"},
     "a wil6210 with a map": {"measures": STOCK, "release_s": 0.6},
 }
 
 
-@pytest.mark.parametrize("radios", [*RADIOS.values(), {"measures": ["choice"], "release_s": 0.6}], ids=str)
+@pytest.mark.parametrize(
+    "radios",
+    [
+        *RADIOS.values(),
+        {"measures": PROBING},
+        {"measures": ["signal"]},
+        {"measures": ["choice"], "release_s": 0.6},
+    ],
+    ids=str,
+)
 def test_while_all_is_well_audits_take_a_twentieth_of_the_time_at_most(radios):
-    simulation = Simulation(places=[roaming], fps=10, **radios).run(33)
+    simulation = Simulation(places=[roaming], fps=8, **radios).run(33 if "release_s" in radios else 12)
     events = simulation.link.controller.monitor.events
     assert simulation.radios.between("steered", 1.5).mean() >= 0.95
     assert events["good_audit"] >= 2 and not events["fallback"]
@@ -97,12 +82,52 @@ def test_a_radio_with_no_signal_notices_a_changed_room_at_its_next_audit(measure
     assert not radios.between("steered", 3.1).any() and radios.history["control"][-1] == pb.CONTROL_FALLBACK
 
 
-def test_a_radio_that_only_probes_comes_back_from_a_fall_back_without_audits():
-    def cupboard(time_s, at):
-        return snrs_db(at, people=[np.array([3.1, 2.6])] * (1 < time_s < 4.5))
+def test_probes_keep_a_link_steered_through_a_changed_room_while_its_audits_are_good():
+    radios = Simulation(PROBING, [roaming], changed_at(2), audit_interval_s=0.5).run(6).radios
+    assert radios.between("loss_db", 2.3).max() < 3 and radios.between("steered", 3).mean() > 0.9
 
-    radios = Simulation(["probe"], alter=cupboard).run(9).radios
-    assert pb.CONTROL_FALLBACK in radios.history["control"] and radios.history["steered"][-1]
+
+def test_readings_far_above_the_surveys_cause_no_fall_back():
+    simulation = Simulation(PROBING, [roaming], lambda time_s, at: snrs_db(at) + 12).run(6)
+    assert not simulation.link.controller.monitor.events["fallback"]
+    assert simulation.radios.between("steered", 1).mean() > 0.97
+    assert np.mean(simulation.radios.between("loss_db", 1) <= 1) > 0.97
+
+
+def test_a_noisy_radios_audits_are_not_bad_for_its_noise():
+    simulation, rng = Simulation(PROBING, [roaming], audit_interval_s=0.1), np.random.default_rng(0)
+    noise = simulation.at(0, lambda: setattr(simulation.radios, "misread", lambda _, db: rng.normal(db, 1.5)))
+    events = simulation.run(6, noise).link.controller.monitor.events
+    assert events["good_audit"] > 30 and events["bad_audit"] <= 1
+
+
+def test_trust_returns_only_by_good_audits():
+    simulation = Simulation(["choice"], alter=changed_at(0), fps=10)
+    radios = simulation.run(14).radios
+    assert (
+        set(radios.between("control", 5)) == {pb.CONTROL_FALLBACK}
+        and radios.link.tally.sweeps["decline"] > 15
+    )
+
+
+def test_radios_with_only_a_signal_are_not_held_on_a_look_alikes_beam():
+    simulation = Simulation(["signal"], fps=10)
+    simulation.shown = lambda time_s: [(5.2, 4.0)]
+    radios = simulation.run(20).radios
+    assert np.mean(radios.between("loss_db") > 6) < 0.06
+    assert radios.link.controller.monitor.trust is Trust.LOST
+
+
+def test_a_doubt_from_a_signal_ends_although_probes_work():
+    simulation = Simulation(["probe", "signal"], fps=10)
+    doubt = simulation.at(1, lambda: simulation.link.controller.monitor.hear_audit(Verdict.BAD))
+    assert simulation.run(5, doubt).radios.between("steered", 4).all()
+
+
+def test_a_frozen_picture_does_not_wait_for_a_slow_radios_next_audit():
+    simulation = Simulation(["choice"], [roaming], release_s=0.6, fps=10)
+    simulation.shown = lambda time_s: [roaming(min(time_s, 3))]
+    assert np.mean(simulation.run(25).radios.between("loss_db") > 6) < 0.01
 
 
 def test_one_lost_answer_does_not_put_the_next_audit_off():
@@ -187,10 +212,8 @@ def test_radios_that_are_slow_to_release_are_waited_for_once():
 
 def test_a_collapse_at_one_end_ends_the_lease_with_no_audit_due():
     simulation = Simulation(["signal"], audit_interval_s=600)
-    radios = simulation.run(2.3, simulation.at(2, lambda: simulation.radios.scales_db.update(tx=-90))).radios
-    assert radios.between("steered", 1.7, 2).all() and set(radios.between("control", 2.1)) == {
-        pb.CONTROL_DOUBTED
-    }
+    radios = simulation.run(2.3, simulation.at(2, lambda: simulation.radios.scales_db.update(tx=-105))).radios
+    assert radios.between("steered", 1.7, 2).all() and not radios.between("steered", 2.1).any()
 
 
 def test_shadow_mode_compares_and_never_steers():

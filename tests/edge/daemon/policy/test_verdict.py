@@ -1,9 +1,11 @@
+import numpy as np
 import pytest
 
 from beamvis import Candidate
-from beamvis.codebook import Codebook
+from beamvis.link.overlap import overlaps
 from beamvis_edge.daemon.policy.readings import ChoiceReading, SweepReading
 from beamvis_edge.daemon.policy.verdict import Judge, Verdict
+from true_map import make_selector
 
 BAD, NEIGHBOUR, GOOD = Verdict
 CANDIDATES = [Candidate(1, 1, 0.4), Candidate(2, 1, 0.3), Candidate(60, 1, 0.25), Candidate(1, 2, 0.05)]
@@ -12,7 +14,7 @@ STEADY = {"tx": -50, "rx": -50}
 
 @pytest.fixture
 def judge():
-    return Judge(dict.fromkeys(["tx", "rx"], Codebook.of_numbers([1, 2, 60])), max_loss_db=3)
+    return Judge(lambda ours, theirs: theirs != (60, 1), max_loss_db=3)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +38,8 @@ def judge():
 def test_an_audit_is_judged_in_db_where_a_signal_shows_the_beam(
     judge, reading, steered_db, receive_locks, expected
 ):
-    finding = judge.finding(reading, CANDIDATES, steered_db, receive_locks)
+    judge.receive_locks = receive_locks
+    finding = judge.finding(reading, CANDIDATES, steered_db)
     assert (finding and finding.verdict) is expected
 
 
@@ -62,3 +65,16 @@ def test_a_recheck_without_signals_follows_what_was_last_measured(judge, theirs,
 def test_a_loss_is_given_only_where_it_was_measured(judge, reading, steered_db, loss_db):
     """Agreement alone is not counted, or a link with no signal would seem never to lose anything."""
     assert judge.finding(reading, CANDIDATES, steered_db).loss_db == loss_db
+
+
+@pytest.mark.parametrize(("theirs", "expected"), [((2, 1), GOOD), ((1, 2), NEIGHBOUR), ((7, 7), BAD)])
+def test_where_no_overlap_is_known_a_choice_is_judged_by_the_candidates(theirs, expected):
+    judge = Judge(lambda ours, theirs: None, max_loss_db=3)
+    assert judge.finding(ChoiceReading(theirs, {}), CANDIDATES, {}).verdict is expected
+
+
+def test_the_overlap_of_beams_comes_from_the_survey_and_not_from_their_numbers():
+    tx = np.random.default_rng(0).permutation(32).tolist()
+    selector = make_selector("unknown pattern", numbers=(np.array(tx), np.arange(9)))
+    found = [overlaps(selector, (tx[16 + apart], 4), (tx[16], 4)) for apart in (-1, 0, 1, 3, 6)]
+    assert found == [True, True, True, False, False]
