@@ -41,7 +41,7 @@ def test_a_radio_alone_strides_through_a_dense_codebook_and_remembers_a_path():
 
     fast = [Tick(n / 10, np.float32(-0.5 * (np.arange(30) - 2 * n) ** 2), []) for n in range(14)]
     assert (
-        cost_and_quality(Habit(9, look_db=0, rivals=Rivals(2, 4)), fast)[1]
+        cost_and_quality(Habit(9, look_db=0, rivals=Rivals(stride=2)), fast)[1]
         == 1
         > cost_and_quality(Habit(9, look_db=0), fast)[1]
     )
@@ -75,7 +75,7 @@ def test_a_radio_alone_learns_its_rivals_on_a_grid_and_gains_by_averaging():
     centres = np.column_stack([3.5 + 3 * np.sin(np.arange(600) / 40), 3.5 + 3 * np.sin(np.arange(600) / 27)])
     run = [Tick(n / 20, np.float32(-2 * ((cells - at) ** 2).sum(axis=1)), []) for n, at in enumerate(centres)]
     judge, grid = Judge([run], sectors=64), PairGrid([(n, None) for n in range(64)])
-    (exact,) = judge.alone([Habit(10, 6, 0.5, Rivals(0, 8))], Meter(grid))
+    (exact,) = judge.alone([Habit(10, 6, 0.5, Rivals(nearest=8))], Meter(grid))
     assert exact.within_1db > 0.95 and exact.measurements < 4
     plain, averaging = (judge.alone([Habit(0, memory=memory)], Meter(grid, 1))[0] for memory in (0, 0.7))
     assert plain.within_1db < averaging.within_1db < 1

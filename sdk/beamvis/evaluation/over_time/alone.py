@@ -21,7 +21,7 @@ class Habit(NamedTuple):
     """It also sweeps when its signal has fallen by this much."""
     look_db: float = math.inf
     """It tries its beams' rivals when its signal has changed by this much."""
-    rivals: Rivals = Rivals(0, 2)
+    rivals: Rivals = Rivals(nearest=2)
     remembers: bool = False
     """Whether it tries the path that it last left, before a sweep and while that was the better."""
     memory: float = 0.0
@@ -29,26 +29,26 @@ class Habit(NamedTuple):
 
 
 SWEEP_PERIODS_S = 0, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10
-RIVALS = Rivals(0, 1), Rivals(0, 2), Rivals(0, 4), Rivals(0, 8), Rivals(2, 4), Rivals(4, 6)
-"""In a dense codebook the nearest beams hardly differ, so the last two stride over them."""
+RIVALS = [*(Rivals(nearest=count) for count in (1, 2, 4, 8)), *(Rivals(stride=n) for n in (1, 2, 3))]
+"""In a dense codebook whose beams are numbered in order, the nearest hardly differ, so it may stride."""
+AVERAGED_DB = 0.5  # Averaging makes a radio lag, which pays only from about this much noise.
 
 
-def periodic_habits(is_noisy: bool) -> list[Habit]:
-    return [
-        Habit(period_s, memory=memory) for period_s, memory in product(SWEEP_PERIODS_S, _memories(is_noisy))
-    ]
+def periodic_habits(noise_db: float) -> list[Habit]:
+    settings = product(SWEEP_PERIODS_S, _memories(noise_db))
+    return [Habit(period_s, memory=memory) for period_s, memory in settings]
 
 
-def following_habits(is_noisy: bool) -> list[Habit]:
-    """Thresholds that are smaller than a radio's noise would only make it sweep at random."""
-    periods_s = (0.25, 1, 10) if is_noisy else (0.1, 0.25, 1, 10)
-    falls_db, looks_db = ((3, 6), (0, 1, 2)) if is_noisy else ((0.7, 1.5, 3, 6), (0, 0.5, 1, 2))
-    settings = product(periods_s, falls_db, looks_db, RIVALS, (False, True), _memories(is_noisy))
+def following_habits(noise_db: float) -> list[Habit]:
+    """A threshold that noise alone would often cross is not tried."""
+    falls_db = [fall_db for fall_db in (0.7, 1.5, 3) if fall_db >= 2.5 * noise_db] + [6]
+    looks_db = [0] + [look_db for look_db in (0.5, 1, 2) if look_db >= 0.8 * noise_db]
+    settings = product((0.25, 1, 10), falls_db, looks_db, RIVALS, (False, True), _memories(noise_db))
     return [Habit(*values) for values in settings]
 
 
-def _memories(is_noisy: bool) -> tuple[float, ...]:
-    return (0.0, 0.7) if is_noisy else (0.0,)
+def _memories(noise_db: float) -> tuple[float, ...]:
+    return (0.0, 0.7) if noise_db >= AVERAGED_DB else (0.0,)
 
 
 class Averages:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from beamvis.codebook import sweep_cost
-from beamvis.evaluation.noise import LEAST_NOISE_DB, Noise, denoise, describe_noise, measure_noise_db
+from beamvis.evaluation.noise import Noise, denoise, describe_noise, measure_noise_db
 from beamvis.evaluation.over_time.alone import following_habits, periodic_habits
 from beamvis.evaluation.over_time.judge import Judge, Ride
 from beamvis.evaluation.over_time.meter import Meter
@@ -101,7 +101,6 @@ def compare(
         )
 
     by_price = {price_db: probed(price_db) for price_db in sorted({PRICE_DB, *other_prices_db}, reverse=True)}
-    is_noisy = noise.noise_db >= LEAST_NOISE_DB
     return Comparison(
         moments=sum(map(len, runs)),
         camera_delay_ms=max(delay_s, LEAST_DELAY_S) * 1000,
@@ -111,8 +110,8 @@ def compare(
         stock=judge.ride(
             lambda run: with_signal(BeamTracker(selector), run, sweeps.pairs, noise.noise_db, headings)
         ),
-        periodic=judge.alone(periodic_habits(is_noisy), meter),
-        following=judge.alone(following_habits(is_noisy), meter),
+        periodic=judge.alone(periodic_habits(noise.noise_db), meter),
+        following=judge.alone(following_habits(noise.noise_db), meter),
     )
 
 

@@ -12,10 +12,10 @@ SOFTNESS_DB = 2.0  # A beam this far below the best counts 1/e as near to it.
 
 
 class Rivals(NamedTuple):
-    """A range of a beam's others, which are ranked from the nearest."""
+    """Which other beams a radio tries: so many of the nearest, or those whose numbers are a stride away."""
 
-    start: int
-    stop: int
+    nearest: int = 0
+    stride: int = 0
 
 
 class Neighbours:
@@ -39,7 +39,10 @@ class Neighbours:
     def beside(self, pair: int, end: int, rivals: Rivals) -> list[int]:
         """The pairs that have those rivals of its beam at tx, which is end 0, or at rx."""
         row, column = place = self._places[pair]
-        beams = self._nearest[end][place[end]][rivals.start : rivals.stop]
+        own, nearest = place[end], self._nearest[end]
+        beams = nearest[own][: rivals.nearest]
+        if rivals.stride:
+            beams = [beam for beam in (own - rivals.stride, own + rivals.stride) if 0 <= beam < len(nearest)]
         others = (
             self._pairs_at.item(row, beam) if end else self._pairs_at.item(beam, column) for beam in beams
         )
