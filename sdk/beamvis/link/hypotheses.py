@@ -19,7 +19,7 @@ from beamvis.link.lobes import Lobes, surveyed_outlooks
 from beamvis.paths import Paths
 from beamvis.pattern import Pattern
 from beamvis.prediction import ENDS, End
-from beamvis.scene.placements import PlacementKey, Snapshot
+from beamvis.scene.placements import FEW_PLACEMENTS, PlacementKey, Snapshot
 from beamvis.selector import Selector
 
 Weights = Mapping[tuple[PlacementKey, ChannelModel], float]
@@ -117,7 +117,7 @@ def switch(
         flows = weights[:, 0].copy() if has_turned else turning * (weights[:, 0] - weights[:, kind]) / 2
         weights[:, 0] -= flows
         weights[:, kind] += flows
-    least = p.LEAST_WEIGHT if len(placements) <= p.FEW_PLACEMENTS else p.LEAST_FLEET_WEIGHT
+    least = p.LEAST_WEIGHT if len(placements) <= FEW_PLACEMENTS else p.LEAST_FLEET_WEIGHT
     return {
         (one.key, model): weight
         for one, row in zip(placements, weights.tolist(), strict=True)

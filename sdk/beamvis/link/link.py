@@ -176,7 +176,8 @@ class Link:
             )
             is_surprising = self._site.has_snr and any(one.level_db > limits_db[one.pair] for one in readings)
             is_weak = bool(expected_db[self._in_use] < belief.usual_db - p.WEAK_DB)
-        is_foreseen = any(one.hazard.probability >= POSSIBLE for one in belief.snapshot.placements)
+        placement = belief.likeliest.placement
+        is_foreseen = placement is not None and placement.hazard.probability >= POSSIBLE
         self._audits.hear_moment(self.heard_s, is_surprising, is_weak, is_foreseen)
 
     def _worth_probing(self, moment: Moment, given: list[int], round_number: int) -> list[int]:

@@ -29,11 +29,11 @@ class Component(NamedTuple):
 
 
 def linearise(
-    selector: Selector, sightings: Sightings, deviations_px: Mapping[Coordinate, float]
+    selector: Selector, sightings: Sightings, deviations_px: Mapping[Coordinate, float], may_split: bool
 ) -> list[Component]:
     """The one sighting of each radio that moves has those standard deviations."""
     whole = _component(selector, 1.0, sightings, deviations_px)
-    if whole.outlook.snrs_db is None:
+    if whole.outlook.snrs_db is None or not may_split:
         return [whole]
     best = whole.outlook.snrs_db.argmax()
     losses_db = [

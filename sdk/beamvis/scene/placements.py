@@ -20,6 +20,8 @@ from beamvis.vision.observer import Observation
 from beamvis.vision.people.walkers import Walkers
 
 MAX_PLACEMENTS = 8  # Each costs three runs of stage 2, and a filter in every link.
+FEW_PLACEMENTS = 3  # More are a fleet, whose many links can afford only the likely filters.
+FLEET_STEP_S = 0.05  # In half of this time, a station that is carried moves by under 4 cm.
 SETTLED_S = 0.5  # A shirt seldom passes for a marker for so long.
 CROWD_S = 10.0  # A look-alike that has gone for this long has left.
 LAGGING_S = 0.15  # A camera that last saw a radio this much earlier than another is passed over.
@@ -142,6 +144,10 @@ class TrackPlacer:
                 self._count(len(settled), taken_s)
 
     def at(self, now_s: float) -> Snapshot:
+        """A fleet is placed at rounded times, so that its links' many questions share the work."""
+        if any(len(tracks.alive(now_s)) > FEW_PLACEMENTS for tracks in self._tracks):
+            frame_s = max(tracks.frame_s for tracks in self._tracks)
+            now_s = frame_s + round((now_s - frame_s) / FLEET_STEP_S) * FLEET_STEP_S
         if not self._snapshot or self._snapshot[0] != now_s:
             self._snapshot = now_s, self._look(now_s)
         return self._snapshot[1]
@@ -181,7 +187,7 @@ class TrackPlacer:
         choices = [dict(zip(moving, tracks, strict=True)) for tracks in product(*moving.values())]
         if len(choices) > 1:
             choices = sorted(choices, key=self._credit, reverse=True)[:MAX_PLACEMENTS]
-        placements = [self._placement(choice, fixed, now_s) for choice in choices]
+        placements = [self._placement(choice, fixed, now_s, len(choices)) for choice in choices]
         return Snapshot(placements, self._crowd_at(now_s), unseen)
 
     def _crowd_at(self, now_s: float) -> int:
@@ -205,7 +211,11 @@ class TrackPlacer:
         return x * width, y * height
 
     def _placement(
-        self, choice: Mapping[int, Track], fixed: Mapping[tuple[str, End], list[Point]], now_s: float
+        self,
+        choice: Mapping[int, Track],
+        fixed: Mapping[tuple[str, End], list[Point]],
+        now_s: float,
+        count: int,
     ) -> Placement:
         sightings, deviations_px = dict(fixed), {}
         for number, track in choice.items():
@@ -216,7 +226,7 @@ class TrackPlacer:
             )
             for axis, (deviation, side_px) in enumerate(zip(deviations, region.radio_size, strict=True)):
                 deviations_px[region.camera, region.device, axis] = deviation * side_px
-        components = linearise(self._selector, sightings, deviations_px)
+        components = linearise(self._selector, sightings, deviations_px, may_split=count <= FEW_PLACEMENTS)
         reason = self._selector.pipeline.reason_to_decline(sightings)
         credit = self._credit(choice)
         if reason and len({self._regions[number].camera for number in choice}) > 1:

@@ -19,7 +19,7 @@ VOTING = Voting(
     sure_score=0.98,  # a radio in plain view scores more, and so does a second one
     rival_score=0.95,
     merge_distance=0.6,  # two radios cannot be nearer without overlapping
-    max_sightings=4,
+    max_sightings=8,  # A tracker follows no more look-alikes than this.
 )
 THERMOMETER_STEPS = 8
 MAX_PLAIN_STEP = 6.5

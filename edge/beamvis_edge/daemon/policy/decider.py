@@ -5,7 +5,7 @@ import math
 from beamvis.prediction import Blockage, Candidate, End, Pair, Prediction, Reason
 from beamvis.scene.scene import Scene
 from beamvis.tracker import BeamTracker
-from beamvis_edge.daemon.policy.probing import STALE_S, Probing
+from beamvis_edge.daemon.policy.probing import PATIENCE_S, STALE_S, Probing
 from beamvis_edge.daemon.policy.readings import ChoiceReading, ProbeReading, Reading, SweepReading
 from beamvis_edge.daemon.policy.signal import LinkSignal, Signal
 from beamvis_edge.daemon.policy.tally import Tally
@@ -40,6 +40,8 @@ class Decider:
         self._is_seeing = False
         self._probed_db = self._best_db = -math.inf
         """The best reading of the last exchange of probes that ended, and of the present one."""
+        self._begun_s = -math.inf
+        """When the present exchange began."""
         self._start_tracker()
 
     @property
@@ -90,7 +92,7 @@ class Decider:
         return pairs
 
     def hear_probes(self, reading: ProbeReading, now_s: float) -> tuple[Pair, ...]:
-        """The answer to the last round. Gives the next, for which only a prompt radio has the time."""
+        """The answer to the last round. Gives the next, unless the radio is too slow for another."""
         if not self.probing.asked:  # It was for the bundle before.
             return ()
         self._tally.probes += len(reading.snrs_db.keys() & self.probing.asked)
@@ -103,10 +105,8 @@ class Decider:
             self.tracker.hear(snrs_db, reading.taken_s)
             self._told_s = now_s
             self._best_db = max([self._best_db, *(db for db in snrs_db.values() if db is not None)])
-            if self.probing.is_prompt and (pairs := self._wanted(reading.taken_s)):
-                self.probing.ask(pairs, now_s)
-                self.is_waiting = True
-                return pairs
+            if reading.took_s <= PATIENCE_S and (pairs := self._wanted(reading.taken_s)):
+                return self._continue_exchange(pairs, now_s)
             self._probed_db = self._best_db
             self._tally.warnings.hear_level("snr", self._best_db, now_s)
         self._decide(now_s)
@@ -161,7 +161,16 @@ class Decider:
             pairs = tuple(dict.fromkeys([*pairs, worst]))
         if pairs:
             self.probing.ask(pairs, now_s, contrast_db)
-            self._best_db = -math.inf
+            self._best_db, self._begun_s = -math.inf, now_s
+        return pairs
+
+    def _continue_exchange(self, pairs: tuple[Pair, ...], now_s: float) -> tuple[Pair, ...]:
+        """The old decision stands only for so long, even if other links' work has held the exchange up."""
+        if self.probing.is_prompt and now_s <= self._begun_s + PATIENCE_S:
+            self.is_waiting = True
+        else:
+            self._decide(now_s)
+        self.probing.ask(pairs, now_s)
         return pairs
 
     def _wanted(self, now_s: float) -> tuple[Pair, ...]:
