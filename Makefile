@@ -9,11 +9,12 @@ demo: .venv-demo/ready
 
 setup: .venv/ready
 
+# The tests' matrices are small, so further threads of NumPy's would only spin.
 test: lint
-	.venv/bin/pytest --numprocesses 4 --dist loadgroup -m "not slow"
+	OPENBLAS_NUM_THREADS=1 .venv/bin/pytest --numprocesses 4 --dist loadgroup -m "not slow"
 
 test-slow: .venv/ready
-	.venv/bin/pytest -m slow
+	OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -m slow
 
 lint: .venv/ready .venv-proto/ready
 	.venv/bin/ruff check .

@@ -66,7 +66,7 @@ def test_a_station_that_walks_out_of_the_survey_is_learned_there(learn, measures
 
 
 def test_a_station_that_has_turned_is_not_taken_for_a_look_alike(learn):
-    turned = {"alter": lambda _, at: snrs_db(at, heading_deg=30), "site": {"turning": ["rx"]}}
+    turned = {"alter": lambda _, at: snrs_db(at, heading_deg=30), "kind": "turned"}
     assert learn(PROBING, lambda _: HERE, shown=lambda _: HERE, **turned)
 
 
