@@ -270,7 +270,7 @@ CALLS = st.tuples(
 )
 
 
-@pytest.mark.parametrize("selector", map(make_selector, KINDS), ids=KINDS)
+@pytest.mark.parametrize("selector", list(map(make_selector, KINDS)), ids=KINDS)
 @pytest.mark.filterwarnings("error")
 @given(calls=st.lists(CALLS, max_size=25))
 def test_any_order_of_calls_gives_a_beam_or_a_reason(selector, calls):

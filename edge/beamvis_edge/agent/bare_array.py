@@ -19,14 +19,15 @@ FALL_DB, PERIOD_S = 3.0, 0.5  # Without a lease, it sweeps after such a fall, an
 log = logging.getLogger(__name__)
 
 
-def is_bare(radio: Radio) -> bool:
-    return "probe" in radio.measures and not (
-        radio.sweeps_by_itself or {"sweep", "choice"} & {*radio.measures}
-    )
+def only_probes(radio: Radio) -> bool:
+    return "probe" in radio.measures and {"sweep", "choice"}.isdisjoint(radio.measures)
 
 
 class BareArray(Radio):
-    """A driver that only probes, as a radio that sweeps. In a `with` block, it steers itself while free."""
+    """A driver that only probes, as a radio that sweeps.
+
+    In a `with` block it also steers itself while it is free, unless the driver's radio does that.
+    """
 
     def __init__(self, driver: Radio) -> None:
         super().__init__(end=driver.end)
@@ -53,7 +54,7 @@ class BareArray(Radio):
         self._wake = threading.Event()
 
     def __enter__(self) -> "BareArray":
-        self._is_running = True
+        self._is_running = not self._driver.sweeps_by_itself
         threading.Thread(target=self._keep_alive, daemon=True).start()
         return self
 

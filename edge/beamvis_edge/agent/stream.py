@@ -14,7 +14,7 @@ import grpc
 from beamvis.codebook import Codebook
 from beamvis.errors import BeamvisError
 from beamvis.prediction import End
-from beamvis_edge.agent.bare_array import BareArray, is_bare
+from beamvis_edge.agent.bare_array import BareArray, only_probes
 from beamvis_edge.agent.guard import GuardedRadio, keep_guarding
 from beamvis_edge.agent.measuring import Measuring
 from beamvis_edge.agent.steering import Steering, steering_all
@@ -55,7 +55,7 @@ class Agent:
     def __init__(self, radio: Radio, link: str, address: str, tls: Tls | None = None) -> None:
         self._guarded: GuardedRadio | None = None
         self._driver, self._link, self._address, self._tls = radio, link, address, tls
-        self._bare = BareArray(radio) if is_bare(radio) else None
+        self._bare = BareArray(radio) if only_probes(radio) else None
         self._radio = self._bare or radio
         self._end: End = radio.end
         self._codebook: Codebook | None = None

@@ -43,8 +43,8 @@ class Radio(ABC):
     """How long after the start of `release` it has found its own beam."""
     poll_s = 0.05
     """How often to read `signal` and `heading`."""
-    sweeps_by_itself = False
-    """Set it if a radio that only probes finds its own beam once it is released. If not, its agent does."""
+    sweeps_by_itself = True
+    """Whether it finds its own beam once it is released. If not, its agent does that for it, by probing."""
     offered: Codebook | None = None
     """The daemon's codebook, once the agent has confirmed it."""
     locks_receive_beam = False

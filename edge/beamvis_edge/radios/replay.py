@@ -87,6 +87,7 @@ class ReplayRadio(Radio):
         self.beams = self.codebook.weights.keys()
         cannot_hear_peer = PEER[end] in self.replay.survey.codebooks and not options.air
         self.measures = [kind for kind in options.measures if not (kind == "signal" and cannot_hear_peer)]
+        self.sweeps_by_itself = options.measures != ["probe"]
         self.locked: int | None = None
         self._random = np.random.default_rng()
         if options.air:

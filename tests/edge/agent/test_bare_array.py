@@ -11,7 +11,7 @@ from beamvis.survey import Survey
 from beamvis.survey.columns import HEADING_COLUMNS
 from beamvis.survey.signals import read_by_end
 from beamvis_edge.agent import Agent, bare_array
-from beamvis_edge.agent.bare_array import BareArray, is_bare
+from beamvis_edge.agent.bare_array import BareArray, only_probes
 from beamvis_edge.daemon.daemon import Daemon
 from beamvis_edge.daemon.settings import DaemonSettings
 from beamvis_edge.lifetime import background
@@ -28,6 +28,7 @@ HERE, THERE = (2.0, 4.0), (5.0, 4.0)
 class Array(Radio):
     measures = ("probe",)
     beams = range(32)
+    sweeps_by_itself = False
 
     def __init__(self):
         super().__init__()
@@ -53,11 +54,17 @@ def bare(monkeypatch):
     return bare
 
 
-def test_only_a_driver_with_no_sweep_of_any_kind_is_bare():
-    radio = Array()
-    assert is_bare(radio)
-    radio.sweeps_by_itself = True
-    assert not is_bare(radio) and not is_bare(ReplayRadio(ReplayRadio.Options(survey=CLIP), "tx"))
+def test_only_a_driver_that_reports_no_sweep_of_any_kind_is_swept_for():
+    assert only_probes(Array()) and not only_probes(ReplayRadio(ReplayRadio.Options(survey=CLIP), "tx"))
+
+
+def test_a_radio_that_sweeps_by_itself_is_never_steered_without_a_lease(bare):
+    bare._driver.sweeps_by_itself = True
+    with bare:
+        bare.release()
+        bare.sweep()
+        time.sleep(3 * bare.poll_s)
+    assert bare._driver.beam is None
 
 
 def test_a_sweep_from_a_known_pair_costs_about_the_beams_of_both_ends(bare):
