@@ -19,7 +19,6 @@ def run(*arguments):
 def test_each_command_ends_with_the_next(tmp_path, monkeypatch, few_inputs):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("beamvis_convert.training.compact.predictor.STEPS", 800)
-    monkeypatch.setattr("beamvis_convert.training.compact.risk.STEPS", 200)
     write_survey(tmp_path / "my site", cameras=["front"], pictures=False)
     programs = {"beamvis-convert": main, "beamvis": sdk_main}
     command, printed = ["beamvis-convert", "train", "my site", "-o", "my run"], []

@@ -67,9 +67,9 @@ def test_a_bundle_opens_whole_and_keeps_its_identity_in_the_present_format(tmp_p
     assert (old.stored_format, new.stored_format) == (stored.format, FORMAT)
     assert old.identity == new.identity == stored.answers()["identity"] and old.manifest == new.manifest
     manifest = json.loads(zipfile.ZipFile(stored.bundle).read("manifest.json"))
-    assert not Counter(leaves(manifest | {"format": FORMAT})) - Counter(
-        leaves(new.manifest.model_dump(mode="json"))
-    )
+    # The oldest pydantic that is supported breaks Base64 into lines, which means the same.
+    written = json.loads(new.manifest.model_dump_json().replace("\\n", ""))
+    assert not Counter(leaves(manifest | {"format": FORMAT})) - Counter(leaves(written))
 
 
 def edited(tmp_path, change):

@@ -54,7 +54,9 @@ class Replay:
             "logits_per_db": _fit_temperature(clear_db, np.nanargmax(values, axis=1))
         }
         if self._meaning.has_snr:
-            measured["accuracy"] = sweep_accuracy(clear_db, self._steepest_slopes_db(clear_db), values)
+            measured["accuracy"] = sweep_accuracy(
+                clear_db, self._steepest_slopes_db(clear_db), self._mapped(values)
+            )
             measured["lowest_reading_db"] = round(float(np.nanmin(self._targets.values)), 2)
         else:
             measured["accuracy"] = winners_accuracy(self._targets.best_db)
@@ -102,6 +104,14 @@ class Replay:
         axes = axes[strengths > WEAKEST_AXIS * strengths[0]].reshape(-1, len(self._regions), 2)
         steps_px = (length * axes * [region.radio_size for region in self._regions]).round(2)
         return [[(x, y) for x, y in step_px] for step_px in steps_px.tolist()]
+
+    def _mapped(self, values: Floats) -> Floats:
+        """(captures, pairs). An end that has no profile keeps only its best beam, since the map is of that."""
+        winners = np.nanargmax(values, axis=1)
+        for width, beams in zip(self._meaning.widths, (self._grid.rows, self._grid.columns), strict=True):
+            if not width:
+                values = np.where(beams == beams[winners, None], values, np.float32(np.nan))
+        return values
 
     def _paths(self, inputs: Floats) -> list[Paths]:
         """For each capture, as its station faced."""
