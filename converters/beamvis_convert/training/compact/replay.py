@@ -106,7 +106,7 @@ class Replay:
         return [[(x, y) for x, y in step_px] for step_px in steps_px.tolist()]
 
     def _mapped(self, values: Floats) -> Floats:
-        """(captures, pairs). An end that has no profile keeps only its best beam, since the map is of that."""
+        """(captures, pairs). An end without a profile keeps only its best beam, which the map is of."""
         winners = np.nanargmax(values, axis=1)
         for width, beams in zip(self._meaning.widths, (self._grid.rows, self._grid.columns), strict=True):
             if not width:
