@@ -87,6 +87,7 @@ class Belief(NamedTuple):
             self._weights(),
             models,
             snapshot,
+            in_use,
             elapsed_s,
             is_watched,
             has_turned_lately,

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beamvis.link import parameters as p
 from beamvis.link.azimuths import pattern_from_azimuths
@@ -19,7 +20,7 @@ from beamvis.link.lobes import Lobes, surveyed_outlooks
 from beamvis.paths import Paths
 from beamvis.pattern import Pattern
 from beamvis.prediction import ENDS, End
-from beamvis.scene.placements import FEW_PLACEMENTS, PlacementKey, Snapshot
+from beamvis.scene.placements import FEW_PLACEMENTS, Placement, PlacementKey, Snapshot
 from beamvis.selector import Selector
 
 Weights = Mapping[tuple[PlacementKey, ChannelModel], float]
@@ -73,6 +74,7 @@ def switch(
     before: Weights | None,
     models: Models,
     snapshot: Snapshot,
+    in_use: int | None,
     elapsed_s: float,
     is_watched: bool,
     has_turned_lately: bool,
@@ -106,6 +108,8 @@ def switch(
         lost = max(lost, p.UNSURE_SHARE)
 
     # What is not kept goes to the placements by their credit, and keeps its kind.
+    if len(placements) > FEW_PLACEMENTS and in_use is not None:
+        credits *= _gate(placements, in_use)
     weights *= math.exp(-elapsed_s / (p.CROWD_S if is_crowd else p.ALONE_S))
     weights *= min((1 - lost) / (weights.sum() + 1e-300), 1)
     weights += (1 - lost - weights.sum()) * np.outer(credits / credits.sum(), kinds / kinds.sum())
@@ -124,3 +128,9 @@ def switch(
         for model, weight in zip(models.placed, row, strict=True)
         if weight > least
     }
+
+
+def _gate(placements: Sequence[Placement], in_use: int) -> NDArray[np.bool_]:
+    """(placements,): the few that best explain the pair in use. A link cannot afford to try a whole fleet."""
+    gaps = np.array([one.outlook.logits.max() - one.outlook.logits[in_use] for one in placements])
+    return np.asarray(gaps <= np.sort(gaps)[p.GATED_PLACEMENTS - 1])

@@ -95,6 +95,7 @@ RESTART_RATIO = 0.01  # A filter that one moment makes this much less likely has
 YOUNG_S = 0.3  # A younger filter is spared that, since it has yet to find the gain and the heading.
 LEAST_WEIGHT = 1e-7  # A hypothesis that is less likely than this gets no filter.
 LEAST_FLEET_WEIGHT = 1e-3  # In a fleet the limit is this, or every link would weigh all.
+GATED_PLACEMENTS = 2  # A link that has lost its station in a fleet tries so many others in each moment.
 NEGLIGIBLE = 0.002  # A filter that is less likely than this cannot change a decision, and gets no scenarios.
 DETOUR_DB = 3.0  # A pair this far behind the best, with nobody in the way, is on another path.
 USEFUL_PATH_DB = 20.0  # A path that is further below the strongest carries too little to be a detour.

@@ -50,7 +50,8 @@ class Placement(NamedTuple):
     """Why the outlook cannot be trusted without readings, if it cannot."""
     hazard: Hazard = Hazard()
     is_unsure: bool = False
-    """Whether there is such a reason, or it lies at the rim of the survey, where a map may be a beam out."""
+    """Whether there is such a reason; or a track may have changed stations; or it lies at the rim of the
+    survey, where a map may be a beam out."""
 
     @property
     def outlook(self) -> Outlook:
@@ -234,8 +235,9 @@ class TrackPlacer:
         key = tuple((number, track.number) for number, track in choice.items())
         reason = reason or (Reason.UNCERTAIN if components[0].outlook.is_uncertain else None)
         hazard = Hazard() if reason and displaced(self._regions, fixed) else self._hazard(choice, now_s)
-        is_unsure = bool(reason) or self._coverage.gap(place(self._regions, sightings)) > RIM
-        return Placement(key, credit, components, reason, hazard, is_unsure)
+        is_at_rim = self._coverage.gap(place(self._regions, sightings)) > RIM
+        may_be_another = any(self._tracks[n].may_be_another(track, now_s) for n, track in choice.items())
+        return Placement(key, credit, components, reason, hazard, bool(reason) or is_at_rim or may_be_another)
 
     def _hazard(self, choice: Mapping[int, Track], now_s: float) -> Hazard:
         warnings = self._selector.site.warnings

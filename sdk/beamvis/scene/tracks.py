@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import combinations, count
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ LEAST_MISFIT, MAX_MISFIT = 1.0, 16.0  # Neither a steady spell nor one jump says
 
 HIDDEN_S = 0.7  # A person passes before a radio in half a second. Later, a straight line is a guess.
 MAX_TRACKS = 8
+CROSSING, CROSSED_S = 1.2, 1.0  # Radios this near overlap, and take this long to part by a beam.
 GATE, GATE_DEVIATIONS = 0.6, 3.0  # A sighting continues a track within this, plus so many deviations.
 
 
@@ -41,6 +42,8 @@ class Track:
     """For each: the recent mean of `Coordinate.misfit`. Scaling a variance by it is covariance matching."""
     shown_s: float = 0.0
     """For how long the frames have shown it, without the times when it was hidden."""
+    crossed_s: float = -math.inf
+    """When it was last so near to another track that the two may have changed places."""
 
     def place(self, time_s: float) -> tuple[float, float]:
         x, y = (one.place + one.speed * (time_s - self.seen_s) for one in self.coordinates)
@@ -79,6 +82,9 @@ class Tracks:
             if time_s - track.seen_s <= HIDDEN_S or (still_serves and track.seen_s == self.frame_s)
         ]
 
+    def may_be_another(self, track: Track, time_s: float) -> bool:
+        return time_s - track.crossed_s <= CROSSED_S
+
     def deviations(self, track: Track, time_s: float) -> list[float]:
         """Of its x and y at that time."""
         deviations = []
@@ -112,6 +118,9 @@ class Tracks:
                 track.shown_s += period_s
         tracks += [self._begin(sighting, taken_s) for sighting in list(unmatched.values())[:MAX_TRACKS]]
         self._tracks = sorted(tracks, key=lambda track: -track.seen_s)[:MAX_TRACKS]
+        for one, other in combinations(self._tracks, 2):
+            if math.dist(one.place(taken_s), other.place(taken_s)) < CROSSING:
+                one.crossed_s = other.crossed_s = taken_s
 
     def _begin(self, sighting: Sighting, taken_s: float) -> Track:
         """It moves as things did round there in the survey. Any speed at all counts as one more sample."""
