@@ -35,8 +35,7 @@ class CountingAgent(Agent):
 
     def _follow(self, decision: pb.Decision, steering: Steering) -> None:
         super()._follow(decision, steering)
-        has_no_frame = decision.reason in (pb.REASON_NO_FRAME, pb.REASON_TOO_SLOW)
-        self.lapses += time.monotonic() > self._expiry_s or has_no_frame
+        self.lapses += time.monotonic() > self._expiry_s or decision.reason == pb.REASON_NO_FRAME
         self.decisions += 1
         lease = decision.lease
         self._expiry_s = (lease.stamp_us + lease.valid_for_us) / 1e6 if lease.valid_for_us else math.inf
@@ -61,7 +60,7 @@ async def measure(stage: Stage, bundle: Path, folders: Sequence[Path], seconds: 
     daemon = stage.serve(links, link)
 
     async with background(Agent.run_together(agents)):
-        await asyncio.to_thread(stage.wait_until_steered, links)
+        await asyncio.to_thread(stage.wait_until_steered, links[:1])
         await asyncio.sleep(SETTLING_S)
         for agent in agents:
             agent.lapses = agent.decisions = 0

@@ -40,7 +40,7 @@ def locks_at(times_s: Sequence[float], calls: Sequence[Sequence[Call]]) -> list[
     for own in calls:
         changes = [call for call in own if call.name in ("steer", "release")]
         latest = np.searchsorted([call.time_s for call in changes], times_s) - 1
-        beams.append([changes[n].value for n in latest])
+        beams.append([changes[n].value if n >= 0 else None for n in latest])
     return list(zip(times_s, zip(*beams, strict=True), strict=True))
 
 
@@ -54,11 +54,13 @@ def half_switched_s(calls: Sequence[Sequence[Call]]) -> list[float]:
 def describe(stage: Stage, link: str, replay: Replay, start_s: float, end_s: float) -> str:
     calls = [read_calls(stage.log(link, end)) for end in ENDS]
     quality = Quality.of(replay, locks_at(np.arange(start_s, end_s, STEP_S).tolist(), calls))
+    if not quality.steered:
+        return "never steered"
     during = [[call for call in own if start_s <= call.time_s < end_s] for own in calls]
     probes = sum(call.value for own in during for call in own if call.name == "probe")
     sweeps = max(sum(call.name in ("sweep", "choice") for call in own) for own in during)
     beams = sweep_cost(replay.survey.codebooks)
-    gaps_ms = np.array(half_switched_s(during)) * 1e3
+    gaps_ms = np.array(half_switched_s(during) or [0]) * 1e3
     return (
         f"steered {quality.steered:.1%} of the time; of that, {quality.within_1db:.1%} within 1 dB "
         f"and {quality.over_6db:.2%} over 6 dB\n"

@@ -16,6 +16,7 @@ from beamvis_edge.daemon.search import Search
 from beamvis_edge.daemon.server import Server, share_cameras
 from beamvis_edge.daemon.serving_link import ServingLink
 from beamvis_edge.daemon.settings import DaemonSettings, LinkSettings
+from beamvis_edge.daemon.turns import Turns
 from beamvis_edge.lifetime import background, restarting
 from beamvis_edge.summaries import describe_tally
 from beamvis_edge.v1 import beam_service_pb2 as pb
@@ -57,7 +58,8 @@ class Daemon:
         searches = share_searches(settings.links)
         self._files = {search: files[name] for name, search in searches.items()}
         """The state of each search's bundle, from just before it was read."""
-        self.links = {name: ServingLink(name, link, searches[name]) for name, link in settings.links.items()}
+        turns = Turns(list(settings.links))
+        self.links = {name: ServingLink(name, link, searches[name], turns) for name, link in settings.links.items()}
         self.server = Server(settings, [ServingView(link) for link in self.links.values()])
         self._reloading = asyncio.Lock()
 
@@ -112,7 +114,7 @@ class Daemon:
         while True:
             has_frames = link.lease.frame_s is not None or not link.cameras
             is_trusted = link.controller.monitor.trust is not Trust.LOST
-            is_healthy = has_frames and is_trusted and not link.failure
+            is_healthy = has_frames and is_trusted and not (link.failure or link.is_shed)
             if is_healthy != reported:
                 reported = is_healthy
                 await self.server.health.report(link.name, is_healthy)

@@ -13,7 +13,6 @@ from beamvis_edge.cameras.shot import Shot
 from beamvis_edge.daemon.model import Model
 from beamvis_edge.daemon.policy.frame_lease import FrameLease
 from beamvis_edge.daemon.settings import LinkSettings
-from beamvis_edge.daemon.turns import Turns
 
 Shots = Mapping[str, Shot]
 """By camera."""
@@ -38,7 +37,6 @@ class Search:
         self.cameras = cameras
         self.scene = Scene(model.selector)
         self.lease = FrameLease(links, model.selector.site, settings.set_lease_s)
-        self.turns = Turns()
         self.listeners: list[Callable[[float], None]] = []
         """Each is given the same time, whenever the lease is renewed or withdrawn."""
         self._searched_s: dict[str, float] = {}

@@ -21,17 +21,21 @@ from beamvis_edge.daemon.policy.tally import Tally
 from beamvis_edge.daemon.policy.verdict import Verdict
 from beamvis_edge.daemon.search import Search
 from beamvis_edge.daemon.settings import LinkSettings
+from beamvis_edge.daemon.turns import Turns
 from beamvis_edge.logs import FailureLog, describe_failure
 from beamvis_edge.messages import microseconds, pack_pair, reason_name
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 
 class ServingLink(Link):
-    def __init__(self, name: str, settings: LinkSettings, search: Search) -> None:
+    def __init__(self, name: str, settings: LinkSettings, search: Search, turns: Turns) -> None:
         super().__init__(
             name, settings, search.cameras, search.model.packer.no_beam(name, pb.REASON_NO_FRAME)
         )
         self.search = search
+        self._turns = turns
+        self.is_shed = False
+        """Whether it is left to sweep, so that the other links are served in time."""
         self.lease = search.lease
         self.tally = Tally()
         self.decider = Decider(name, search.scene, self.tally)
@@ -102,7 +106,7 @@ class ServingLink(Link):
                 self.decider.hear_heading(agent.end, agent.heading_deg, agent.heading_s)
             has_all_agents = self.agents.keys() == self.offers.keys()
             if has_all_agents and (signal := self.decider.signal.take(self.agents.values(), now_s)):
-                self.search.turns.add(partial(self._hear_signal, signal))
+                self._turns.add(partial(self._hear_signal, signal))
 
     def leave(self, agent: AgentSession) -> None:
         with self._updating():
@@ -128,15 +132,17 @@ class ServingLink(Link):
                     for listener in self.reading_listeners:
                         listener(reading)
             finally:  # the controller steers nothing until its sweep has ended
-                self.search.turns.add(partial(self._finish_sweep, reading))
+                self._turns.add(partial(self._finish_sweep, reading))
 
     def _finish_sweep(self, reading: Reading | None) -> None:
         with self._updating() as now_s:
             self.controller.finish_sweep(reading, now_s)
 
     def _on_frames(self, now_s: float) -> None:
-        with self._updating(is_renewal=True):
-            if self.lease.frame_s is None:
+        self._turns.admission.review(now_s)
+        was_shed, self.is_shed = self.is_shed, not self._turns.admission.admits(self.name)
+        with self._updating(is_renewal=not (was_shed and self.is_shed)):
+            if self.lease.frame_s is None or self.is_shed:
                 self.decider.withdraw()
             else:
                 if self.failure:  # the old tracker may have been left half way through a change
@@ -165,7 +171,7 @@ class ServingLink(Link):
         """It has come in time, however long it now waits for its turn."""
         if self._patience:
             self._patience.cancel()
-        self.search.turns.add(partial(self._hear_probes, reading))
+        self._turns.add(partial(self._hear_probes, reading))
 
     def _hear_probes(self, reading: ProbeReading) -> None:
         with self._updating() as now_s:
@@ -219,6 +225,7 @@ class ServingLink(Link):
             decision = packer.decision(self.name, prediction)
         else:
             own_reason = pb.REASON_MODEL_FAILED if self.failure else pb.REASON_NO_FRAME
+            own_reason = pb.REASON_TOO_SLOW if self.is_shed else own_reason
             decision = packer.no_beam(self.name, self.lease.reason or own_reason)
         if coming := self.decider.blockage:
             decision.blockage.CopyFrom(packer.blockage(coming))

@@ -2,9 +2,11 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-LONG_S = 0.001  # a job that takes less is followed at once
+from beamvis_edge.daemon.admission import Admission
+
+LONG_S = 0.001  # A job that takes less is followed at once.
 
 
 class Turns:
@@ -13,19 +15,24 @@ class Turns:
     A message takes several passes of the loop. With a job in each, a lease would run out on its way.
     """
 
-    def __init__(self) -> None:
-        self._jobs: deque[Callable[[], None]] = deque()
+    def __init__(self, links: Sequence[str]) -> None:
+        self.admission = Admission(links)
+        self._jobs: deque[tuple[Callable[[], None], float]] = deque()
+        """Each with the time at which it was added."""
 
     def add(self, job: Callable[[], None]) -> None:
+        loop = asyncio.get_running_loop()
         if not self._jobs:
-            asyncio.get_running_loop().call_soon(self._run_next)
-        self._jobs.append(job)
+            loop.call_soon(self._run_next)
+        self._jobs.append((job, loop.time()))
 
     def _run_next(self) -> None:
         loop = asyncio.get_running_loop()
         started_s = loop.time()
+        job, added_s = self._jobs[0]
+        self.admission.hear_wait(started_s - added_s, started_s)
         try:
-            self._jobs[0]()
+            job()
         finally:
             self._jobs.popleft()
             took_s = loop.time() - started_s

@@ -10,8 +10,9 @@ import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from beamvis import sample
+from beamvis import BeamTracker, sample
 from beamvis_edge.client import CHANNEL_OPTIONS
+from beamvis_edge.daemon import admission
 from beamvis_edge.daemon.daemon import Daemon
 from beamvis_edge.daemon.health import MAX_HEALTH_WATCHERS
 from beamvis_edge.daemon.live.serving_view import ServingView
@@ -19,7 +20,7 @@ from beamvis_edge.daemon.settings import DaemonSettings
 from beamvis_edge.lifetime import background, restarting
 from beamvis_edge.v1 import beam_service_pb2 as pb
 from outside import free_port
-from simulation import HERE, STOCK, Simulation
+from simulation import HERE, PROBING, STOCK, Simulation
 
 
 def two_links():
@@ -56,6 +57,23 @@ def test_an_error_in_one_links_policy_ends_its_lease_alone_and_for_no_longer(cap
     assert pb.REASON_MODEL_FAILED not in neighbour.history["reason"]
     assert neighbour.between("steered", 1.2, 2).any() and failing.between("steered", 2.2).any()
     assert len(caplog.records) == 1
+
+
+def test_an_overloaded_daemon_leaves_its_last_links_to_sweep_and_takes_them_back(caplog, monkeypatch):
+    monkeypatch.setattr(admission, "HOLD_S", 2.0)
+    simulation = Simulation(PROBING, [lambda _: HERE, lambda _: (5.0, 4.0), lambda _: (2.0, 6.0)], fps=10)
+    hear = BeamTracker.hear
+
+    def hear_slowly(*arguments, **options):
+        simulation.clock.now_s += 0.025 * (simulation.clock.now_s < 2.5)
+        hear(*arguments, **options)
+
+    monkeypatch.setattr(BeamTracker, "hear", hear_slowly)
+    first, _, last = simulation.run(6).all_radios
+    assert first.between("steered", 1.7, 2.5).all() and first.between("loss_db", 1.7, 2.5).max() < 1
+    assert set(last.between("reason", 1.7, 2.5)) == {pb.REASON_TOO_SLOW}
+    assert not last.between("steered", 1.7, 2.5).any() and last.between("steered", 5.5).all()
+    assert "not steering lab2" in caplog.text
 
 
 def test_a_job_that_fails_is_started_again_and_logged_once(caplog):

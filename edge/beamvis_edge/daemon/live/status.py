@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from beamvis.prediction import End, Offset, Prediction, Reason
 from beamvis_edge.daemon.live.link_view import Status
+from beamvis_edge.daemon.admission import OVERLOADED, REMEDY
 from beamvis_edge.daemon.policy.control import FALLBACK_CAUSE
 from beamvis_edge.daemon.policy.trust import GOOD_TO_RETURN, Trust
 from beamvis_edge.daemon.serving_link import ServingLink
@@ -104,6 +105,8 @@ def _of_frames(link: ServingLink, now_s: float) -> Status | None:
     lease, prediction = link.lease, link.decider.prediction
     if trouble := FRAME_TROUBLES.get(lease.reason):
         return Status("bad", f"Not steering: {trouble}", f"The link {lease.trouble}.")
+    if link.is_shed and not lease.reason:
+        return Status("bad", "Not steering: overloaded", f"It is left to sweep, since {OVERLOADED}.", REMEDY)
     if link.failure and not lease.reason:
         return Status("bad", "Not steering: the model failed", f"Choosing its beam raised {link.failure}.")
     if prediction and prediction.reason not in BLIND:
