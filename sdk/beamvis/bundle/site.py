@@ -40,6 +40,8 @@ class Site(Schema):
     """For the regions in which a timed survey followed a moving radio."""
     turning: list[End] = Field(default_factory=list)
     """The radios that turned during the survey. One frame cannot show which way they face."""
+    profiles_db: dict[End, list[list[float]]] = Field(default_factory=dict)
+    """For each of those whose pattern was not learned: some sweeps of its beams, (samples, beams)."""
     delays_ms: dict[str, float] = Field(default_factory=dict)
     """How far each camera's frames lagged behind the sweeps, where the survey's motion showed it."""
     warnings: Warnings | None = None

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from beamvis.link import parameters as p
 from beamvis.link.azimuths import pattern_from_azimuths
 from beamvis.link.channel import ChannelModel, paths_of
-from beamvis.link.lobes import Lobes, surveyed_outlooks
+from beamvis.link.lobes import Lobes, mapped_profiles_db, surveyed_outlooks
 from beamvis.paths import Paths
 from beamvis.pattern import Pattern
 from beamvis.prediction import ENDS, End
@@ -52,7 +52,8 @@ class Models(NamedTuple):
         kinds = [turned, *(turned | {end} for end in sorted(may_turn))]
 
         error_db = p.LOBE_ERROR_DB if site.has_snr else p.WINNERS_LOBE_DB if site.paths else p.LOGITS_LOBE_DB
-        lobes = {end: Lobes(by_place, end, error_db) for end in steering - turned if by_place}
+        lobes = {end: Lobes(mapped_profiles_db(by_place, end), error_db) for end in steering - turned if by_place}
+        lobes |= {end: Lobes(np.array(own_db, np.float32), error_db) for end, own_db in site.profiles_db.items()}
         placed = [ChannelModel(selector, kind, {}, pattern) for kind in kinds if not kind or kind < steering]
         return cls(placed, ChannelModel(selector, ENDS, lobes, None))
 

@@ -189,7 +189,7 @@ class Link:
     def _precautions(self, belief: Belief, now_s: float) -> Iterator[int]:
         """The probes that pay only later, so that the rule, which looks at one moment, would not buy them."""
         likeliest = belief.likeliest
-        if belief.placement and not likeliest.placement:
+        if belief.placement and not (likeliest.placement or self._site.turning):
             mapped = int(belief.placement.outlook.logits.argmax())
             if now_s - self._read_s[mapped] > p.RETURN_S:
                 yield mapped

@@ -21,13 +21,9 @@ MAX_PLACES = 300
 
 
 class Lobes:
-    def __init__(self, by_place: Sequence[Paths], end: End, error_db: float) -> None:
-        """`error_db` is how far the profiles of those paths may be off."""
-        levels_db = np.array([paths.levels_db for paths in by_place])  # (places, paths)
-        profiles_db = np.array([paths.tx_db if end == "tx" else paths.rx_db for paths in by_place])
-        profiles_db = profiles_db[levels_db > levels_db.max(axis=1, keepdims=True) - p.USEFUL_PATH_DB]
+    def __init__(self, profiles_db: Floats, error_db: float) -> None:
+        """The profiles are (samples, beams), and may be off by `error_db`."""
         self._profiles_db = profiles_db - profiles_db.max(axis=1, keepdims=True)
-        """(samples, beams)."""
         self._error_db = error_db
         self._known: dict[int, tuple[Floats, Floats]] = {}
 
@@ -50,6 +46,13 @@ class Lobes:
         )
         variances, axes = np.linalg.eigh(covariance)
         return mean_db.astype(np.float32), ((axes * np.sqrt(variances)) @ axes.T).astype(np.float32)
+
+
+def mapped_profiles_db(by_place: Sequence[Paths], end: End) -> Floats:
+    """(samples, beams): those of every useful path."""
+    levels_db = np.array([paths.levels_db for paths in by_place])  # (places, paths)
+    profiles_db = np.array([paths.tx_db if end == "tx" else paths.rx_db for paths in by_place])
+    return np.asarray(profiles_db[levels_db > levels_db.max(axis=1, keepdims=True) - p.USEFUL_PATH_DB])
 
 
 def surveyed_outlooks(selector: Selector) -> Iterator[Outlook]:

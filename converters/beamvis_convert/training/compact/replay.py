@@ -55,7 +55,7 @@ class Replay:
         }
         if self._meaning.has_snr:
             measured["accuracy"] = sweep_accuracy(
-                clear_db, self._steepest_slopes_db(clear_db), self._mapped(values)
+                clear_db, self._steepest_slopes_db(clear_db), values
             )
             measured["lowest_reading_db"] = round(float(np.nanmin(self._targets.values)), 2)
         else:
@@ -104,14 +104,6 @@ class Replay:
         axes = axes[strengths > WEAKEST_AXIS * strengths[0]].reshape(-1, len(self._regions), 2)
         steps_px = (length * axes * [region.radio_size for region in self._regions]).round(2)
         return [[(x, y) for x, y in step_px] for step_px in steps_px.tolist()]
-
-    def _mapped(self, values: Floats) -> Floats:
-        """(captures, pairs). An end without a profile keeps only its best beam, which the map is of."""
-        winners = np.nanargmax(values, axis=1)
-        for width, beams in zip(self._meaning.widths, (self._grid.rows, self._grid.columns), strict=True):
-            if not width:
-                values = np.where(beams == beams[winners, None], values, np.float32(np.nan))
-        return values
 
     def _paths(self, inputs: Floats) -> list[Paths]:
         """For each capture, as its station faced."""

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from beamvis.pair_grid import Levels, PairGrid
 from beamvis.prediction import ENDS, End
+from beamvis.sampling import evenly_spaced
 from beamvis.survey import Survey
 from beamvis.survey.columns import HEADING_COLUMNS
 from beamvis.survey.signals import best_levels_db, read_by_end
@@ -15,13 +16,14 @@ from beamvis_convert.training.compact.positions import Positions
 from beamvis_convert.training.compact.turning import has_turned, told_turns
 
 SOFTNESS_DB = 4.0  # A beam this far below the best has 1/e of its share.
+MAX_PROFILES = 200  # That is several for each beam of a station, and adds a few KB to a bundle.
 
 
 class Targets(NamedTuple):
     positions: Positions
     """In the order of time, and without the cameras' delays."""
     values: Levels
-    """(captures, pairs), as in `Sweeps`."""
+    """(captures, pairs), as in `Sweeps`; but see `_with_best_beam` for an end in `profiles_db`."""
     best_db: NDArray[np.float64]
     """(captures,): the level of the best pair, or a stock radio's signal; NaN where there is neither."""
     delays_ms: dict[str, float]
@@ -30,6 +32,8 @@ class Targets(NamedTuple):
     """The one of those whose headings the survey has."""
     headings_deg: NDArray[np.float64]
     """(captures,): its headings, or else zeros."""
+    profiles_db: dict[End, list[list[float]]]
+    """As in `Site`."""
 
 
 def prepare_targets(survey: Survey, positions: Positions) -> Targets:
@@ -58,6 +62,12 @@ def prepare_targets(survey: Survey, positions: Positions) -> Targets:
     own_deg = headings_deg[:, ENDS.index(headed)] if headed else np.zeros(len(names))
     kept = ~np.isnan(own_deg)
     best_db = best_levels_db(survey, names)
+
+    profiles_db = {}
+    for axis, end in steering:
+        if survey.sweeps.has_snr and end in turning and end != headed:
+            profiles_db[end] = _profiles_db(grid, values, axis)
+            values = _with_best_beam(grid, values, axis)
     return Targets(
         positions.of(np.flatnonzero(kept)),
         values[kept],
@@ -66,7 +76,29 @@ def prepare_targets(survey: Survey, positions: Positions) -> Targets:
         turning,
         headed,
         own_deg[kept],
+        profiles_db,
     )
+
+
+def _profiles_db(grid: PairGrid, values: Levels, axis: int) -> list[list[float]]:
+    """For a sample of the captures: every beam of one end, with the other end's best."""
+    sample = np.array(evenly_spaced(list(values), MAX_PROFILES))
+    tables_db = grid.table(np.nan_to_num(sample, nan=np.nanmin(sample)), missing=float(np.nanmin(sample)))
+    tables_db = np.moveaxis(tables_db, 1 + axis, 2)  # (captures, the other end's beams, this end's)
+    profiles_db = tables_db[np.arange(len(sample)), tables_db.max(axis=2).argmax(axis=1)]
+    rounded_db: list[list[float]] = profiles_db.astype(float).round(1).tolist()
+    return rounded_db
+
+
+def _with_best_beam(grid: PairGrid, values: Levels, axis: int) -> Levels:
+    """No place says which beam a turning end needs, so the map is of its best, for each of the other end's.
+
+    That level is kept under the beam that won the capture, and the other beams become NaN.
+    """
+    own, others = (grid.rows, grid.columns)[axis], (grid.rows, grid.columns)[1 - axis]
+    best_db = np.fmax.reduce(grid.table(values, missing=np.nan), axis=1 + axis)  # (captures, other beams)
+    is_winners = own == own[np.nanargmax(values, axis=1), None]  # (captures, pairs)
+    return np.where(is_winners, best_db[:, others], np.float32(np.nan))
 
 
 def _beam_shares(survey: Survey, grid: PairGrid, values: Levels, axes: list[int]) -> NDArray[np.float64]:

@@ -143,6 +143,7 @@ def _with_predictor(
         "edge_steps": predictor.edge_steps,
         "motion": measure_motion(targets.positions),
         "turning": targets.turning,
+        "profiles_db": targets.profiles_db,
         "delays_ms": targets.delays_ms,
     }
     site = plan.site(targets.positions.layout()).model_copy(update=learned)
