@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PIP = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo setup test test-slow lint proto sample clip
+.PHONY: demo setup test test-slow lint proto sample clip rehearsal
 
 # The demo has an environment of its own, to spare it TensorFlow's download.
 demo: .venv-demo/ready
@@ -47,6 +47,11 @@ clip: .venv/ready
 	.venv/bin/beamvis-convert train build/hall/train -o build/hall/run
 	.venv/bin/beamvis-convert export build/hall/run -o edge/beamvis_edge/demo/hall.beamvis
 	cd benchmarks && ../.venv/bin/python -m hall.loop ../edge/beamvis_edge/demo/clip
+
+# Rebuilds the rehearsal's clip, which needs FFmpeg too.
+rehearsal: .venv/ready
+	rm -rf examples/rehearsal/robot
+	cd benchmarks && ../.venv/bin/python -m hall.rehearsal ../examples/rehearsal/robot
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -86,7 +86,8 @@ def test_the_settings_to_copy_are_valid(tmp_path):
 
 def test_the_rehearsals_settings_are_valid():
     assert (
-        load(DaemonSettings, EXAMPLES / "rehearsal/daemon.toml").links["lab"].cameras["side"].kind == "file"
+        load(DaemonSettings, EXAMPLES / "rehearsal/daemon.toml").links["lab"].cameras["ceiling"].kind
+        == "file"
     )
     for end in ("tx", "rx"):
         assert f"The {end} radio sweeps" in run(*EDGE, "release", EXAMPLES / f"rehearsal/{end}.toml")

@@ -27,6 +27,12 @@ HALLS = {
         camera=Camera(origin=(3.7, 0.35, 2.7), target=(3.4, 4.2, 0.4), field_of_view_deg=95),
         seed=3,
     ),
+    "robot": Hall(
+        camera=Camera(origin=(3.5, 4.6, 5.0), target=(3.5, 4.2, 0), field_of_view_deg=105),
+        station="robot",
+        seed=4,
+    ),
+    "carrier": Hall(station="carried", seed=5),
 }
 
 

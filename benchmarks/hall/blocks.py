@@ -42,6 +42,20 @@ def radio(at: Array, heading: float, marker_bgr: ArrayLike) -> list[Block]:
     ]
 
 
+def robot(at: Array, heading: float) -> list[Block]:
+    """Two wheels, a long body, a lighter load on its back and a dark turret. A user boxes the last three."""
+    ahead, left = np.array([np.cos(heading), np.sin(heading)]), np.array([-np.sin(heading), np.cos(heading)])
+    return [
+        *(
+            block((*(at[:2] + side * left), 0.1), (0.2, 0.06, 0.2), (45,) * 3, heading)
+            for side in (-0.2, 0.2)
+        ),
+        block((*at[:2], 0.3), (0.66, 0.4, 0.3), (150,) * 3, heading),
+        block((*(at[:2] - 0.17 * ahead), 0.55), (0.26, 0.34, 0.2), (195,) * 3, heading),
+        block((*(at[:2] + 0.14 * ahead), 0.72), (0.14, 0.14, 0.56), (65,) * 3, heading),
+    ]
+
+
 def person(at: Array, heading: float, stride: float, clothes: Sequence[ArrayLike]) -> list[Block]:
     """`stride` is the phase of the legs, and `clothes` the colours of trousers and shirt."""
     ahead = np.array([np.cos(heading), np.sin(heading)])

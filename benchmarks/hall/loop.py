@@ -14,7 +14,7 @@ from beamvis.survey.writer import SurveyWriter
 from beamvis_edge.demo import DELAY_MS, VIDEO
 from hall.channel import RX, TX
 from hall.play import perform
-from hall.site import FRAMES_PER_S, HEIGHT_PX, WIDTH_PX, Array, Hall
+from hall.site import FRAMES_PER_S, Array, Hall
 from hall.surveys import as_sweep, codebook
 
 SECONDS = 12
@@ -29,10 +29,12 @@ def ellipse(centre: tuple[float, float], radii_m: tuple[float, float], phase: fl
     return np.column_stack([np.interp(wanted_m, gone_m, coordinate) for coordinate in points.T])
 
 
-def write_video(path: Path, frames: Sequence[Frame]) -> None:
-    source = f"-f rawvideo -pix_fmt bgr24 -s {WIDTH_PX}x{HEIGHT_PX} -r {FRAMES_PER_S} -i -"
-    # Without B-frames a decoder holds none back; and a key frame each second makes seeking quick.
-    h264 = f"-c:v libx264 -crf 24 -bf 0 -g {FRAMES_PER_S} -pix_fmt yuv420p -fflags +bitexact"
+def write_video(path: Path, frames: Sequence[Frame], fps: int = FRAMES_PER_S, crf: int = 24) -> None:
+    """A higher `crf` gives a smaller file and a poorer picture."""
+    height, width = frames[0].shape[:2]
+    source = f"-f rawvideo -pix_fmt bgr24 -s {width}x{height} -r {fps} -i -"
+    # Without B-frames a decoder holds none back; and frequent key frames make seeking quick.
+    h264 = f"-c:v libx264 -crf {crf} -bf 0 -g {FRAMES_PER_S} -pix_fmt yuv420p -fflags +bitexact"
     command = ["ffmpeg", "-loglevel", "error", *source.split(), *h264.split(), str(path)]
     subprocess.run(command, input=b"".join(frame.tobytes() for frame in frames), check=True)
 

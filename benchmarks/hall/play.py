@@ -7,16 +7,17 @@ import numpy as np
 
 from beamvis.images import Frame
 from beamvis.prediction import Box, End
-from hall.blocks import person, radio
+from hall.blocks import Block, person, radio, robot
 from hall.channel import sweep
 from hall.pictures import draw, empty_room, photograph
-from hall.routes import keep_clear, station_route, walk
+from hall.routes import driven_headings, keep_clear, station_route, walk
 from hall.site import FRAMES_PER_S, HEIGHT_PX, STATION_HEIGHT_M, WIDTH_PX, Array, Hall
 
 SWAY_PX, SWAY_RAD_PER_S = 0.6, np.array([1.7, 2.9])  # no mount is perfectly still
 GRAIN_LEVELS = 2.5
 LIGHT_SWING = 0.3  # of its logarithm
 STRIDE_RAD_PER_M = 4.5
+CARRIERS_CLOTHES = (60, 45, 40), (70, 140, 60)
 TURN_S, LIGHT_S = 2.3, 17  # for a radian of the station's turning to and fro, and of the light's drift
 
 
@@ -66,6 +67,9 @@ def perform(
     for one in twin_routes:
         keep_clear(one, route)
 
+    driven = driven_headings(route)
+    walked = np.linalg.norm(np.diff(route, axis=0, prepend=route[:1]), axis=1).cumsum() * STRIDE_RAD_PER_M
+
     room = empty_room(hall)
     for at in range(frames):
         time_s = at / FRAMES_PER_S
@@ -73,7 +77,7 @@ def perform(
         heading = np.radians(turn_deg) * np.sin(time_s / TURN_S + phases[0])
         things = {
             "tx": radio(np.array(hall.access_point), 0, hall.markers_bgr[0]),
-            "rx": radio(station, heading, hall.markers_bgr[1]),
+            "rx": _station(hall, station, heading, driven[at], walked[at]),
         }
         for number, one in enumerate(twin_routes):
             things[f"twin {number}"] = radio(np.array([*one[at], STATION_HEIGHT_M]), 0, hall.markers_bgr[1])
@@ -93,3 +97,12 @@ def perform(
         others = [np.array([*one[at], STATION_HEIGHT_M]) for one in twin_routes if sweeps_twins]
         twins_snr_db = [sweep(hall, other, 0, people, rng)[0] for other in others]
         yield Moment(time_s, frame, boxes, *sweep(hall, station, heading, people, rng), twins_snr_db)
+
+
+def _station(hall: Hall, at: Array, heading: float, driven: float, stride: float) -> list[Block]:
+    """A robot or a person faces the way that is `driven`, while the antenna keeps its own `heading`."""
+    if hall.station == "robot":
+        return robot(at, driven)
+    if hall.station == "carried":
+        return person(at[:2], driven, stride, CARRIERS_CLOTHES)
+    return radio(at, heading, hall.markers_bgr[1])

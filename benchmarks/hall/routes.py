@@ -8,6 +8,7 @@ ARRIVED_M = 0.3
 PAUSE_CHANCE = 0.3  # at each goal
 INERTIA_S = 0.35
 SIDESTEP_M, SIDESTEP_WITHIN_M = 0.55, 0.6
+TURN_RAD_PER_S, RESTING_M_PER_S = 2.0, 0.1
 
 Range = tuple[float, float]
 
@@ -27,6 +28,16 @@ def keep_clear(route: Array, other: Array) -> None:
     gaps = route - other
     distances = np.linalg.norm(gaps, axis=1, keepdims=True)
     route += gaps / distances * SIDESTEP_M * np.exp(-((distances / SIDESTEP_WITHIN_M) ** 2))
+
+
+def driven_headings(route: Array) -> Array:
+    """(frames,), in radians: toward where it goes, turning at a limited rate, and not at all at rest."""
+    headings = [0.0]
+    for dx, dy in np.diff(route, axis=0) * FRAMES_PER_S:
+        turn = (np.arctan2(dy, dx) - headings[-1] + np.pi) % (2 * np.pi) - np.pi
+        most = TURN_RAD_PER_S / FRAMES_PER_S * (np.hypot(dx, dy) > RESTING_M_PER_S)
+        headings.append(headings[-1] + np.clip(turn, -most, most))
+    return np.array(headings)
 
 
 def _wander(

@@ -1,6 +1,7 @@
 """What a hall is made of. Lengths are in metres, with x across it, y along it and z up."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +43,8 @@ class Hall:
     wall_losses_db: tuple[float, float] = (7, 10)
     """Of a reflection from each side wall."""
     people: int = 2
+    station: Literal["marked", "robot", "carried"] = "marked"
+    """A radio on a stand, with a marker; a grey robot that faces where it drives; or a person's radio."""
     seed: int = 1
     """Of its posters and floor tiles."""
 

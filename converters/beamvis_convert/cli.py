@@ -6,11 +6,12 @@ import time
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 import numpy as np
 
+from beamvis.bundle.archive import Bundle
 from beamvis.bundle.manifest import Precision
 from beamvis.console import PATH, Commands, suggest
 from beamvis.errors import BeamvisError, SurveyError
@@ -22,9 +23,21 @@ from beamvis.survey.writer import SurveyWriter
 from beamvis_convert.importers import cli as importers
 from beamvis_convert.options import size
 from beamvis_convert.quiet import quiet
+from beamvis_convert.training.found_boxes import SHEET, ends_in, load_found
 from beamvis_convert.training.run_index import RADIO_NOT_FOUND, read_index
 from beamvis_convert.training.split import hold_out
 
+if TYPE_CHECKING:
+    from beamvis_convert.training.run import Run
+
+cameras_option = click.option(
+    "--camera", "cameras", multiple=True, metavar="NAME", help="Repeat for several. [default: all]"
+)
+station_option = click.option(
+    "--station",
+    type=click.Choice(ENDS),
+    help="The end that roams, to be found where nothing is boxed.  [default: rx; tx if only rx steers]",
+)
 seed_option = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Repeats a result.")
 
 
@@ -43,18 +56,58 @@ def _start_tensorflow() -> None:
 
 @main.command()
 @click.argument("folder", metavar="SURVEY", type=PATH)
+@click.option("-o", "--output", required=True, type=PATH, metavar="BUNDLE", help="A .beamvis file to write.")
+@cameras_option
+@station_option
+@seed_option
+def build(folder: Path, output: Path, cameras: tuple[str, ...], station: End | None, seed: int) -> None:
+    """Train, export and report, in one step.
+
+    For site.beamvis it also writes the folder site-run, and the page site-report.html.
+    """
+    if output.suffix != ".beamvis":
+        raise click.UsageError(f"expected a name that ends in .beamvis for --output, found {output}")
+    run_folder, page = (output.with_name(f"{output.stem}-{name}") for name in ("run", "report.html"))
+    _check_bundle_target(output)
+    survey = Survey.load(folder)
+    _start_tensorflow()
+    from beamvis_convert.export.bundling import export
+    from beamvis_convert.export.report import write_report
+    from beamvis_convert.training.run import check_target
+    from beamvis_convert.training.train import train_and_validate
+
+    check_target(run_folder)
+    run, validation = train_and_validate(survey, cameras, seed, "compact", 1.0, station)
+    _save_run(run, run_folder)
+    bundle = export(run, survey)
+    _save_bundle(bundle, output)
+    write_report(page, bundle, validation)
+    click.echo(f"Wrote {page}")
+    suggest("beamvis-edge", "serve", "daemon.toml")
+
+
+@main.command()
+@click.argument("folder", metavar="SURVEY", type=PATH)
 @click.option("-o", "--output", required=True, type=PATH, metavar="RUN", help="The folder to write.")
-@click.option("--camera", "cameras", multiple=True, metavar="NAME", help="Repeat for several. [default: all]")
+@cameras_option
+@station_option
 @click.option("--arch", type=click.Choice(["compact", "paper"]), default="compact", help="The pipeline.")
 @seed_option
-def train(folder: Path, output: Path, cameras: tuple[str, ...], arch: str, seed: int) -> None:
+def train(
+    folder: Path, output: Path, cameras: tuple[str, ...], station: End | None, arch: str, seed: int
+) -> None:
     """Learn to find the radios and choose their beams."""
     survey = Survey.load(folder)
     _start_tensorflow()
     from beamvis_convert.training import run, train
 
     run.check_target(output)
-    trained = train.train(survey, cameras, seed, arch)
+    _save_run(train.train(survey, cameras, seed, arch, station=station), output)
+    suggest("beamvis-convert", "export", output, "-o", f"{output}.beamvis")
+
+
+def _save_run(trained: "Run", output: Path) -> None:
+    """It also says what training found."""
     trained.save(output)
     if validation := trained.site.validation:
         click.echo(f"Validation, on groups held out of training\n{validation}")
@@ -70,10 +123,23 @@ def train(folder: Path, output: Path, cameras: tuple[str, ...], arch: str, seed:
             "declines. BeamTracker follows it by its readings, or by the headings that it tells."
         )
     click.echo(f"Blockage warnings: {trained.site.about_warnings()}.")
-    if RADIO_NOT_FOUND in trained.left_out.values():
-        command = shlex.join(["beamvis-convert", "label", str(folder), "--run", str(output)])
+    command = shlex.join(["beamvis-convert", "label", str(trained.survey), "--run", str(output)])
+    if trained.sheet is not None:
+        click.echo(f"Check that every box in {output / SHEET} is on the station. If not, run: {command}")
+    elif RADIO_NOT_FOUND in trained.left_out.values():
         click.echo(f"To box the captures in which a radio was not found: {command}")
-    suggest("beamvis-convert", "export", output, "-o", f"{output}.beamvis")
+
+
+def _check_bundle_target(output: Path) -> None:
+    if output.exists() and not (output.is_file() and output.suffix == ".beamvis"):
+        raise BeamvisError(f"{output} exists, and only a .beamvis file is replaced; choose another name")
+    check_writable(output)
+
+
+def _save_bundle(bundle: Bundle, output: Path) -> None:
+    bundle.save(output)
+    click.echo(f"Wrote {output} ({bundle.manifest.precision}, {output.stat().st_size / 1000:.0f} KB)")
+    click.echo(f"Parity: {bundle.manifest.parity}")
 
 
 @main.command()
@@ -106,9 +172,7 @@ def export(
         raise click.UsageError(
             "expected either RUN, or --detector, --predictor and --survey with their options"
         )
-    if output.exists() and not (output.is_file() and output.suffix == ".beamvis"):
-        raise BeamvisError(f"{output} exists, and only a .beamvis file is replaced; choose another name")
-    check_writable(output)
+    _check_bundle_target(output)
     _start_tensorflow()
     from beamvis_convert.export.bundling import export
     from beamvis_convert.importers.own_models import Conventions, adopt
@@ -128,9 +192,7 @@ def export(
             f"Your models on the survey. If this is poor, check the options.\n{score_run(run, survey)}"
         )
     bundle = export(run, survey, precision, originals)
-    bundle.save(output)
-    click.echo(f"Wrote {output} ({precision}, {output.stat().st_size / 1000:.0f} KB)")
-    click.echo(f"Parity: {bundle.manifest.parity}")
+    _save_bundle(bundle, output)
     for end, codebook in bundle.manifest.site.codebooks.items():
         if codebook != run.site.codebooks[end]:
             click.echo(f"The survey's {end} codebook has changed since training; the bundle has the new one.")
@@ -169,9 +231,13 @@ def split(folder: Path, output: Path, test_share: float, seed: int) -> None:
 @main.command()
 @click.argument("folder", metavar="SURVEY", type=PATH)
 @click.option("--count", type=click.IntRange(1, 10_000), default=20, help="How many should have boxes.")
-@click.option("--run", type=PATH, help="Also offer the captures that this run left out.")
+@click.option("--run", type=PATH, help="Start from the boxes that this run found, and what it left out.")
 @click.option(
-    "--device", "devices", type=click.Choice(ENDS), multiple=True, default=ENDS, help="Those in view."
+    "--device",
+    "devices",
+    type=click.Choice(ENDS),
+    multiple=True,
+    help="Those in view.  [default: the station that --run found, or else both]",
 )
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="0 takes a free one.")
 @click.option("--browser/--no-browser", default=True, help="Open the page.")
@@ -184,7 +250,9 @@ def label(
 
     survey = Survey.load(folder)
     left_out = read_index(run).left_out if run else {}
-    with suppress(KeyboardInterrupt), serve_labelling(survey, count, devices, left_out, port) as url:
+    found = load_found(run) if run else {}
+    devices = devices or ends_in(found) or ENDS
+    with suppress(KeyboardInterrupt), serve_labelling(survey, count, devices, left_out, found, port) as url:
         click.echo(f"Box the radios at {url} and press Ctrl-C when you have finished.")
         if browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
@@ -201,7 +269,7 @@ def label(
         click.echo(f"Half-done frames, which the same command offers again: {len(unfinished)}.")
     if any(one.is_labelled for one in unfinished):
         click.echo("Until then, training leaves their boxes out.")
-    suggest("beamvis-convert", "train", folder, "-o", f"{folder.resolve()}-run")
+    suggest("beamvis-convert", "build", folder, "-o", "site.beamvis")
 
 
 main.add_command(importers.commands)

@@ -4,6 +4,8 @@ import asyncio
 import json
 import logging
 import math
+import os
+import shlex
 import signal
 import sys
 import time
@@ -81,6 +83,37 @@ def demo(seconds: float | None, port: int | None, external: End | None) -> None:
 
 
 @main.command()
+@click.option(
+    "--camera",
+    "cameras",
+    multiple=True,
+    required=True,
+    metavar='"SOURCE KEY=VALUE..."',
+    help='Such as "/dev/video0 width=1280 height=720". Repeat for several; name=NAME names one.',
+)
+@click.option("--tx", metavar='"DRIVER KEY=VALUE..."', help='Such as "wil6210 interface=wlan0 peer=MAC".')
+@click.option("--rx", metavar='"DRIVER KEY=VALUE..."', help="The same. Leave out an end that does not steer.")
+@click.option("--link", default="lab", help="Its name.")
+@click.option("--host", default="127.0.0.1", help="The daemon's address, if agents run on other machines.")
+def init(cameras: tuple[str, ...], tx: str | None, rx: str | None, link: str, host: str) -> None:
+    """Write daemon.toml, and tx.toml and rx.toml for the agents, in the current folder."""
+    from beamvis_edge.first_settings import DAEMON, make_settings, write_settings
+
+    if not (radios := {end: radio for end, radio in zip(ENDS, (tx, rx), strict=True) if radio is not None}):
+        raise click.UsageError("expected --tx, --rx or both")
+    files = make_settings(cameras, radios, link, host)
+    write_settings(files)
+    click.echo(f"Wrote {', '.join(files)}")
+    if "tls" in files[DAEMON]:
+        command = shlex.join(["make-certificates.sh", host, *(f"{link}/{end}" for end in radios)])
+        click.echo(f"Make their certificates here, with the script in beamvis's deploy folder: {command}")
+    for end in radios:
+        click.echo(f"Beside the {end} radio, start: beamvis-edge agent {end}.toml")
+    only_end = ["--end", *radios] if len(radios) == 1 else []
+    suggest("beamvis-edge", "record", DAEMON, "-o", "survey", *only_end)
+
+
+@main.command()
 @config_argument
 @click.option("--check", is_flag=True, help="Check the settings, bundles and surveys, and start nothing.")
 def serve(config: Path, check: bool) -> None:
@@ -114,7 +147,7 @@ def serve(config: Path, check: bool) -> None:
     "--end", "ends", type=click.Choice(ENDS), multiple=True, default=ENDS, help="Those with an agent."
 )
 @click.option("--captures", type=click.IntRange(1), help="Stop when the survey has this many.")
-@click.option("--rate", type=click.FloatRange(0.01, 100), default=2.0, help="Captures a second.")
+@click.option("--rate", type=click.FloatRange(0.01, 100), default=10.0, help="Captures a second.")
 @click.option(
     "--max-gap-ms", type=click.FloatRange(1), default=100.0, help="From a frame to its measurement."
 )
@@ -125,9 +158,11 @@ def record(config: Path, output: Path, link: str | None, **plan: Any) -> None:
     from beamvis_edge.daemon.settings import DaemonSettings
     from beamvis_edge.recording.recorder import Plan, record
 
-    lifetime.run(record(load(DaemonSettings, config), link, output, Plan(**plan)))
+    settings = load(DaemonSettings, config)
+    lifetime.run(record(settings, link, output, Plan(**plan)))
     if (output / "frames.csv").exists():
-        suggest("beamvis-convert", "label", output)
+        bundle = settings.links[link or next(iter(settings.links))].bundle
+        suggest("beamvis-convert", "build", output, "-o", os.path.relpath(bundle or "site.beamvis"))
 
 
 def _client(address: str, tls: tuple[Path, Path, Path] | None) -> "Client":

@@ -50,10 +50,15 @@ S = TypeVar("S", bound=Settings)
 
 def load(kind: type[S], path: Path) -> S:
     try:
-        table = tomllib.loads(read_unicode(path, SettingsError))
-        return kind.model_validate(table, context=path.absolute().parent)
+        return check(kind, tomllib.loads(read_unicode(path, SettingsError)), path)
     except (tomllib.TOMLDecodeError, RecursionError) as failure:
         raise SettingsError(f"{path}: {failure}") from None
+
+
+def check(kind: type[S], table: dict[str, Any], path: Path) -> S:
+    """The settings of a file at that path."""
+    try:
+        return kind.model_validate(table, context=path.absolute().parent)
     except ValidationError as invalid:
         raise SettingsError(f"{path}: {explain(invalid)}") from None
 

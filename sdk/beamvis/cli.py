@@ -151,7 +151,7 @@ def evaluate(
         from beamvis.evaluation.report import render  # the template engine is slow to import
 
         with replacing(report) as draft:
-            page = render(selector, survey, outcomes, figures, seen, over_time, foresight)
+            page = render(selector.bundle, selector, survey, outcomes, figures, seen, over_time, foresight)
             draft.write_text(page, encoding="utf-8")
         click.echo(f"Wrote {report}", err=True)
     unswept = fates(o for o in outcomes if o.capture.name not in survey.sweeps.values)

@@ -10,6 +10,7 @@ from beamvis.survey.new_rows import NewCapture, Picture
 from beamvis.survey.writer import SurveyWriter
 from beamvis_convert.labelling.answers import change_answers, read_answers
 from beamvis_convert.labelling.choice import new_captures, suggest
+from beamvis_convert.training.found_boxes import TABLE, save_found
 from beamvis_convert.training.label_notes import Answers, half_done_frames, read_notes
 from beamvis_convert.training.run_index import Index
 from drawn_site import write_survey
@@ -143,6 +144,20 @@ def test_new_boxed_left_out_and_named_captures_can_be_reached(job, selector):
     shows(page, "c123, front (done)")
     assert page.locator("svg").bounding_box()["height"] > 600
     assert_fits(page)
+
+
+def test_a_runs_boxes_are_kept_or_corrected(job, selector):
+    run = job.folder.parent
+    (run / "run.json").write_text(Index(survey="survey", networks=[], site=selector.site).model_dump_json())
+    save_found(run / TABLE, {name: {"front": {"rx": RX}} for name in ("c001", "c003")})
+    job.start("--run", run)
+    shows(job.page, "c003")
+    expect(job.page.locator("#prompt")).to_contain_text("Keep this box")
+    assert job.boxes() == {}
+    job.page.keyboard.press("n")
+    shows(job.page, "c001")
+    drag(job.page, nudged(RX))
+    job.saves({"c003": {"rx": RX}, "c001": {"rx": nudged(RX)}})
 
 
 @pytest.mark.slow

@@ -26,6 +26,7 @@ from beamvis_convert.export.quantise import quantise
 from beamvis_convert.progress import progress
 from beamvis_convert.quiet import quiet
 from beamvis_convert.training.fitting import as_network
+from beamvis_convert.training.found_boxes import with_boxes
 from beamvis_convert.training.run import Run
 
 CALIBRATION_INPUTS, PARITY_INPUTS = 200, 500
@@ -44,6 +45,7 @@ def export(
 
     It is held to the run's models, or to the `originals` that those were made from.
     """
+    survey = with_boxes(survey, run.found)
     networks = {name: as_network(model) for name, model in run.models.items()}
     reference = Selector(run.site.facing_ahead(), networks)
     inputs, total = make_inputs(survey, reference, CALIBRATION_INPUTS, seed=0)

@@ -11,7 +11,7 @@ from beamvis.local_page import Reply, Request, Route, json_reply, serve_page
 from beamvis.prediction import End
 from beamvis.schema import Schema, read_json, validate
 from beamvis.survey import Capture, Survey
-from beamvis.survey.reader import is_outside
+from beamvis.survey.reader import BoxesByFrame, is_outside
 from beamvis.survey.writer import SurveyWriter
 from beamvis_convert.labelling.answers import (
     UNANSWERED,
@@ -36,9 +36,14 @@ class Change(Schema):
 
 
 def serve_labelling(
-    survey: Survey, count: int, devices: Sequence[End], left_out: Mapping[str, str], port: int
+    survey: Survey,
+    count: int,
+    devices: Sequence[End],
+    left_out: Mapping[str, str],
+    found: BoxesByFrame,
+    port: int,
 ) -> AbstractContextManager[str]:
-    """`left_out` says why training passed over some captures."""
+    """`left_out` says why training passed over some captures, and `found` has the boxes that it made."""
     frames = [(c, camera) for camera in survey.cameras for c in survey.captures if camera in c.images]
     if not frames:
         raise SurveyError(f"{survey.folder}: expected frames to label, found none")
@@ -54,7 +59,9 @@ def serve_labelling(
     suggested = []
     for camera in survey.cameras:
         boxed = {capture for capture, its_camera in labelled if its_camera == camera}
-        lots = ([c for c in lot if camera in c.images] for lot in (not_found, new, survey.captures))
+        proposed = [capture for capture in survey.captures if camera in found.get(capture.name, {})]
+        wanted = (proposed, new) if proposed else (not_found, new, survey.captures)
+        lots = ([capture for capture in lot if camera in capture.images] for lot in wanted)
         suggested += [numbers[capture.name, camera] for capture in suggest(survey, lots, count, boxed)]
 
     def radios(answers: Mapping[FrameName, Answers]) -> dict[str, list[End]]:
@@ -68,6 +75,7 @@ def serve_labelling(
                 "camera": camera,
                 "is_new": capture.name in new_names,
                 "left_out": left_out.get(capture.name),
+                "found": found.get(capture.name, {}).get(camera, {}),
                 "stored": answers.get((capture.name, camera), UNANSWERED).model_dump(),
             }
             for capture, camera in frames

@@ -11,6 +11,9 @@ import keras
 from beamvis.bundle.site import Site
 from beamvis.errors import BeamvisError
 from beamvis.files import check_writable, contents, replacing
+from beamvis.images import Frame, write_image
+from beamvis.survey.reader import BoxesByFrame
+from beamvis_convert.training.found_boxes import SHEET, TABLE, load_found, save_found
 from beamvis_convert.training.run_index import INDEX, Index, read_index
 
 
@@ -20,12 +23,17 @@ class Run:
     models: Mapping[str, keras.Model]
     survey: Path
     left_out: dict[str, str] = field(default_factory=dict)
+    found: BoxesByFrame = field(default_factory=dict)
+    """The station's boxes, where training found it by itself. They are model-labelled."""
+    sheet: Frame | None = None
+    """A contact sheet of those, to be saved."""
 
     @classmethod
     def load(cls, folder: Path) -> "Run":
         index = read_index(folder)
         models = {name: _load_model(folder / f"{name}.keras") for name in index.networks}
-        return cls(index.site, models, (folder.resolve() / index.survey).resolve(), index.left_out)
+        survey = (folder.resolve() / index.survey).resolve()
+        return cls(index.site, models, survey, index.left_out, load_found(folder))
 
     def save(self, folder: Path) -> None:
         check_target(folder)
@@ -36,6 +44,10 @@ class Run:
             (draft / INDEX).write_bytes(index.model_dump_json().encode())
             for name, model in self.models.items():
                 model.save(draft / f"{name}.keras")
+            if self.found:
+                save_found(draft / TABLE, self.found)
+            if self.sheet is not None:
+                write_image(draft / SHEET, self.sheet)
 
 
 def check_target(folder: Path) -> None:
@@ -48,7 +60,7 @@ def check_target(folder: Path) -> None:
     own = set()
     if (folder / INDEX).is_file():
         networks = read_index(folder).networks
-        own = {INDEX, *(f"{name}.keras" for name in networks)}
+        own = {INDEX, TABLE, SHEET, *(f"{name}.keras" for name in networks)}
     if other := next((entry.name for entry in contents(folder) if entry.name not in own), None):
         raise BeamvisError(f"{folder} holds {other}, which is no part of a run; choose another folder")
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from beamvis.errors import SurveyError
 from beamvis.images import Frame, Size, read_image
+from beamvis.prediction import Box
 from beamvis.sampling import evenly_spaced
 from beamvis.survey import Capture, Survey
+from beamvis.survey.reader import BoxesByFrame
 from beamvis.vision.view.aligner import AlignedFrame, Aligner, SurveyedCamera, View
-from beamvis.vision.view.homography import Homography, inverse, map_box, straighten
+from beamvis.vision.view.homography import Homography, inverse, map_box, rescale, straighten
 from beamvis.vision.view.landmarks import Matcher, shrink
 from beamvis.vision.view.reference import MAX_FRAMES, learn_landmarks
 from beamvis_convert.progress import progress, tell, tell_left_out
@@ -31,8 +33,29 @@ class AlignedSurvey(Survey):
         homography = self.homographies.get((capture.name, camera))
         return frame if homography is None else straighten(frame, homography)
 
+    def in_own_frames(
+        self, boxes: BoxesByFrame, cameras: Mapping[str, SurveyedCamera | None]
+    ) -> BoxesByFrame:
+        """From the surveyed views back to the pixels of the frames as they were taken."""
 
-def align_survey(survey: Survey, names: Sequence[str]) -> tuple[Survey, dict[str, SurveyedCamera | None]]:
+        def as_taken(capture: str, name: str, box: Box) -> Box:
+            homography, camera = self.homographies.get((capture, name)), cameras[name]
+            if homography is None or camera is None:
+                return box
+            return map_box(rescale(homography, camera.size, camera.size), box)
+
+        return {
+            capture: {
+                name: {end: as_taken(capture, name, box) for end, box in own.items()}
+                for name, own in by_camera.items()
+            }
+            for capture, by_camera in boxes.items()
+        }
+
+
+def align_survey(
+    survey: Survey, names: Sequence[str]
+) -> tuple[AlignedSurvey, dict[str, SurveyedCamera | None]]:
     """The survey less the frames that cannot be aligned; and its cameras, `None` for any without frames."""
     cameras = {name: _learn_camera(survey, name) for name in names}
     captures = {capture.name: capture for capture in survey.captures}
@@ -115,14 +138,18 @@ def _read(survey: Survey, capture: Capture, camera: str, size: Size) -> Frame:
 def _without_camera(capture: Capture, camera: str) -> Capture:
     images = {name: path for name, path in capture.images.items() if name != camera}
     boxes = {name: seen for name, seen in capture.boxes.items() if name != camera}
-    return replace(capture, images=images, boxes=boxes)
+    unknown = {name: seen for name, seen in capture.unknown.items() if name != camera}
+    return replace(capture, images=images, boxes=boxes, unknown=unknown)
 
 
 def _with_boxes_aligned(capture: Capture, camera: str, frame: AlignedFrame) -> Capture:
     """A radio that the surveyed view does not reach counts as hidden."""
+    to_view = inverse(frame.from_view(frame.size))
+    if camera in capture.unknown:
+        detected = [map_box(to_view, box) for box in capture.unknown[camera]]
+        capture = replace(capture, unknown={**capture.unknown, camera: detected})
     if camera not in capture.boxes:
         return capture
-    to_view = inverse(frame.from_view(frame.size))
     width, height = frame.size
     seen = {}
     for device, box in capture.boxes[camera].items():

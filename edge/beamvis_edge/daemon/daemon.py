@@ -59,7 +59,9 @@ class Daemon:
         self._files = {search: files[name] for name, search in searches.items()}
         """The state of each search's bundle, from just before it was read."""
         turns = Turns(list(settings.links))
-        self.links = {name: ServingLink(name, link, searches[name], turns) for name, link in settings.links.items()}
+        self.links = {
+            name: ServingLink(name, link, searches[name], turns) for name, link in settings.links.items()
+        }
         self.server = Server(settings, [ServingView(link) for link in self.links.values()])
         self._reloading = asyncio.Lock()
 

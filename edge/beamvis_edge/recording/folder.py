@@ -8,8 +8,11 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import numpy as np
+
 from beamvis.codebook import Codebook
 from beamvis.errors import SurveyError
+from beamvis.evaluation.scoring import in_time_order
 from beamvis.files import SCRATCH_PREFIX
 from beamvis.images import Frame, as_jpeg
 from beamvis.prediction import End
@@ -18,6 +21,7 @@ from beamvis.survey.new_rows import Measured, NewCapture, Picture
 from beamvis.survey.reader import codebook_path, open_table
 from beamvis.survey.writer import SurveyWriter
 from beamvis_edge.daemon.policy.readings import Reading, SweepReading
+from beamvis_edge.recording.saturation import Saturation
 from beamvis_edge.recording.views import SurveyedView
 
 JPEG_QUALITY = 92
@@ -36,6 +40,7 @@ class RecordingFolder:
         """The captures that have both a frame and a measurement."""
         self.earlier_pictures: dict[str, list[Path]] = {}
         """By camera: those that it had when it was opened."""
+        self.saturation = Saturation()
         self._writer = SurveyWriter(path, max_mb)
         self._number = 0
         self._shapes: dict[str, tuple[int, ...]] = {}
@@ -109,6 +114,7 @@ class RecordingFolder:
         self._writer.add([capture])
         self._number += 1
         self.count += 1
+        self.saturation.add(reading.pair, time_s)
 
     def _remove_abandoned_drafts(self) -> None:
         """Those of a recorder that was killed. Labelling or training may be at work on any others."""
@@ -128,6 +134,7 @@ class RecordingFolder:
             names += [capture.name for capture in survey.captures]
             self._writer.count_on_from(survey.sweeps)
             self.count = sum(bool(c.images) and c.name in survey.sweeps.values for c in survey.captures)
+            self._recall_pairs(survey)
             cameras = {camera for capture in survey.captures for camera in capture.images}
             self._views = {camera: SurveyedView(survey, camera) for camera in sorted(cameras)}
             for camera in cameras:
@@ -136,6 +143,12 @@ class RecordingFolder:
                 ]
             self._shapes = {camera: view.shape for camera, view in self._views.items()}
         self._number = _number_after(names)
+
+    def _recall_pairs(self, survey: Survey) -> None:
+        sweeps, self.saturation = survey.sweeps, Saturation()
+        for capture in in_time_order(survey.captures):
+            if capture.images and capture.time_s is not None and capture.name in sweeps.values:
+                self.saturation.add(sweeps.pairs[np.nanargmax(sweeps.values[capture.name])], capture.time_s)
 
     def _check_size(self, camera: str, frame: Frame) -> None:
         shape = self._shapes.setdefault(camera, frame.shape)

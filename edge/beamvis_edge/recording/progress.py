@@ -26,6 +26,7 @@ class Progress(LinkView):
         self.obstacle = ""
         """Why the last capture was not made, if it was not."""
         self.saved_s = -math.inf
+        self.advice = ""
         self._folder = folder
         self._wanted = wanted
         self._period_s = period_s
@@ -48,8 +49,7 @@ class Progress(LinkView):
     def status(self, now_s: float) -> Status:
         count = f"{self._folder.count} of {self._wanted}" if self._wanted else str(self._folder.count)
         if now_s < self.saved_s + self._period_s + PATIENCE_S:
-            advice = "Move the radios slowly over everywhere that they will go."
-            return Status("good", f"Recording. Captures: {count}", advice)
+            return Status("good", f"Recording. Captures: {count}", self.advice)
         obstacle = self.obstacle or "waiting for the radios' measurement"
         return Status("bad", f"Not recording. Captures: {count}", f"In the way: {obstacle}.")
 

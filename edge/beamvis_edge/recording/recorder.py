@@ -28,6 +28,7 @@ from beamvis_edge.recording.blank_frames import is_blank
 from beamvis_edge.recording.folder import RecordingFolder
 from beamvis_edge.recording.link import RecordingLink
 from beamvis_edge.recording.progress import Progress
+from beamvis_edge.recording.saturation import ENOUGH
 from beamvis_edge.recording.views import ViewError
 
 FRAME_TIMEOUT_S = 1.0
@@ -97,6 +98,7 @@ class Recorder:
         self._folder = folder
         self._plan = plan
         self._welcomed: list[AgentSession] = []
+        self._advised: set[str] = set()
         self._group = ""
         self._group_ends_s = -math.inf
         self._new_frame = asyncio.Event()
@@ -111,7 +113,7 @@ class Recorder:
             try:
                 await self._save(*await self._capture(), started_s)
                 bar.update()
-                self._progress.saved_s = time.monotonic()
+                self._note_capture()
                 patience_s, view_lost_s = LOST_VIEW_S, math.inf
                 status, pause_s = "", period_s
             except ObstacleError as obstacle:
@@ -125,6 +127,14 @@ class Recorder:
             postfix = one_line(status)
             bar.set_postfix_str(postfix, refresh=postfix != (bar.postfix or ""))
             await asyncio.sleep(started_s + pause_s - time.monotonic())
+
+    def _note_capture(self) -> None:
+        """Each piece of advice is logged once."""
+        progress = self._progress
+        progress.saved_s, progress.advice = time.monotonic(), self._folder.saturation.lack() or ENOUGH
+        if progress.advice not in self._advised:
+            self._advised.add(progress.advice)
+            log.info("%s", progress.advice)
 
     async def _capture(self) -> tuple[dict[str, Shot], Reading]:
         """The cameras' newest frames, and a reading near enough in time to be of the same position."""

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beamvis.bundle.figures import Figures, Score
-from beamvis.prediction import Prediction
+from beamvis.prediction import Box, End, Prediction
 from beamvis.selector import Selector
 from beamvis.survey import Capture, Survey
 from beamvis.survey.sweeps import Sweeps
-from beamvis.vision.observer import Observation
+from beamvis.vision.observer import GivenBoxes, Observation
 from beamvis.vision.people.lookout import Lookout
 
 MARGIN_DB = 1.0
@@ -40,7 +40,7 @@ def predict_captures(selector: Selector, survey: Survey, captures: Iterable[Capt
     for capture in in_time_order(captures) if warnings else captures:
         if frames := survey.frames(capture, selector.site.cameras_with_frames):
             observation = selector.observe(frames)
-        elif boxes := {name: capture.boxes[name] for name in selector.cameras if name in capture.boxes}:
+        elif boxes := _given_boxes(selector, capture):
             observation = selector.observe_boxes(boxes)
         else:
             continue
@@ -48,6 +48,17 @@ def predict_captures(selector: Selector, survey: Survey, captures: Iterable[Capt
             observation = lookout.see(observation, capture.time_s - selector.site.delay_s)
         observation = replace(observation, thumbnail=None)
         yield Outcome(capture, selector.choose(observation), bool(frames), observation)
+
+
+def _given_boxes(selector: Selector, capture: Capture) -> GivenBoxes:
+    """A radio that moves, and has no box of its own, may be any of the `unknown` ones."""
+    given: dict[str, dict[End, Box | list[Box]]] = {
+        camera: dict(capture.boxes[camera]) for camera in selector.cameras if camera in capture.boxes
+    }
+    for region in selector.site.moving_regions:
+        if region.camera in capture.unknown:
+            given.setdefault(region.camera, {}).setdefault(region.device, capture.unknown[region.camera])
+    return given
 
 
 def in_time_order(captures: Iterable[Capture]) -> list[Capture]:

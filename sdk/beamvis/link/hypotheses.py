@@ -52,8 +52,12 @@ class Models(NamedTuple):
         kinds = [turned, *(turned | {end} for end in sorted(may_turn))]
 
         error_db = p.LOBE_ERROR_DB if site.has_snr else p.WINNERS_LOBE_DB if site.paths else p.LOGITS_LOBE_DB
-        lobes = {end: Lobes(mapped_profiles_db(by_place, end), error_db) for end in steering - turned if by_place}
-        lobes |= {end: Lobes(np.array(own_db, np.float32), error_db) for end, own_db in site.profiles_db.items()}
+        lobes = {
+            end: Lobes(mapped_profiles_db(by_place, end), error_db) for end in steering - turned if by_place
+        }
+        lobes |= {
+            end: Lobes(np.array(own_db, np.float32), error_db) for end, own_db in site.profiles_db.items()
+        }
         placed = [ChannelModel(selector, kind, {}, pattern) for kind in kinds if not kind or kind < steering]
         return cls(placed, ChannelModel(selector, ENDS, lobes, None))
 

@@ -6,6 +6,8 @@
 from beamvis.prediction import ENDS
 
 CORNERS = ("x0", "y0", "x1", "y1")
+UNKNOWN = "unknown"
+"""The device of a box that a detector found, and that may or may not be the station."""
 BEAM_COLUMNS = ("tx_beam", "rx_beam")
 
 FRAME_COLUMNS = ("capture", "camera", "image")

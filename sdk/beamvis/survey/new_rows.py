@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
 from beamvis.prediction import ENDS, Box, End, Pair
 from beamvis.survey.columns import BEAM_COLUMNS, BOX_COLUMNS, CORNERS, HEADING_COLUMNS, SIGNAL_COLUMNS
+from beamvis.survey.reader import is_unknown
 from beamvis.survey.row import Cells, Row
 from beamvis.survey.table import Table, name_key
 
@@ -86,7 +88,8 @@ def relabel(boxes: Table, labels: Labels, devices: Collection[End]) -> list[Row]
     for (capture, camera), seen in labels.items():
         key = name_key(capture), name_key(camera)
         blank = boxes.new_row({"capture": capture, "camera": camera})
-        frames[key] = _relabel_frame(frames[key], blank, seen, devices)
+        own, detected = list(filterfalse(is_unknown, frames[key])), filter(is_unknown, frames[key])
+        frames[key] = [*_relabel_frame(own, blank, seen, devices), *detected]
     return [row for rows in frames.values() for row in rows]
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from beamvis.codebook import Codebook
 from beamvis.errors import SurveyError
 from beamvis.prediction import ENDS, Box, End
-from beamvis.survey.columns import CORNERS, REQUIRED_COLUMNS
+from beamvis.survey.columns import BOX_COLUMNS, CORNERS, REQUIRED_COLUMNS, UNKNOWN
 from beamvis.survey.row import THOUSANDS, Row
 from beamvis.survey.sweeps import Sweeps, read_sweeps
 from beamvis.survey.table import Names, Table
@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from beamvis.images import Frame
 
 BOX_OVERHANG = 0.02  # of the frame; labelling tools and detectors overshoot its edge a little
+
+BoxesByFrame = dict[str, dict[str, dict[End, Box]]]
+"""By capture, camera and radio."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Capture:
     """On one clock for the whole survey, even if the table's starts again in each pass."""
     images: dict[str, Path] = field(default_factory=dict)
     boxes: dict[str, dict[End, Box]] = field(default_factory=dict)
+    unknown: dict[str, list[Box]] = field(default_factory=dict)
+    """By camera: what a detector found. Any of them may be the station, and they do not label the frame."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,8 @@ class Survey:
         files = {end: codebook_path(folder, end) for end in ENDS}
         given = {end: Codebook.load(path) for end, path in files.items() if path.exists()}
         names, cameras = Names(), Names()
-        images, boxes = _read_frames(folder, names, cameras), _read_boxes(folder, names, cameras)
+        images = _read_frames(folder, names, cameras)
+        boxes, unknown = read_boxes(folder / "boxes.csv", names, cameras)
         path = folder / "sweeps.csv"
         sweeps = read_sweeps(path, given, names) if path.exists() else Sweeps([], {}, has_snr=False)
         codebooks = {
@@ -65,18 +71,25 @@ class Survey:
         }
         moments = _read_captures(folder, names)
         captures = [
-            Capture(name, *moments.get(name, (name, None)), images.get(name, {}), boxes.get(name, {}))
-            for name in sorted({*images, *boxes, *sweeps.values, *sweeps.lost})
+            Capture(
+                name,
+                *moments.get(name, (name, None)),
+                images.get(name, {}),
+                boxes.get(name, {}),
+                unknown.get(name, {}),
+            )
+            for name in sorted({*images, *boxes, *unknown, *sweeps.values, *sweeps.lost})
         ]
         return cls(folder, captures, sweeps, codebooks)
 
     @property
     def cameras(self) -> list[str]:
-        return sorted({camera for capture in self.captures for camera in (*capture.images, *capture.boxes)})
+        return sorted({camera for one in self.captures for camera in (*one.images, *one.boxes, *one.unknown)})
 
-    def saved_boxes(self) -> dict[str, dict[str, dict[End, Box]]]:
+    def saved_boxes(self) -> BoxesByFrame:
         """What `boxes.csv` holds now, by capture and camera. It may have changed since `load`."""
-        return dict(_read_boxes(self.folder, Names(c.name for c in self.captures), Names(self.cameras)))
+        names = Names(capture.name for capture in self.captures)
+        return read_boxes(self.folder / "boxes.csv", names, Names(self.cameras))[0]
 
     def frame(self, capture: Capture, camera: str) -> "Frame":
         """One frame as BGR, checked against its boxes."""
@@ -136,25 +149,43 @@ def _read_frames(folder: Path, names: Names, cameras: Names) -> dict[str, dict[s
     return images
 
 
-def _read_boxes(folder: Path, names: Names, cameras: Names) -> dict[str, dict[str, dict[End, Box]]]:
-    boxes: dict[str, dict[str, dict[End, Box]]] = defaultdict(dict)
-    for row in _rows(folder / "boxes.csv"):
-        labelled = boxes[names[row.name("capture")]].setdefault(cameras[row.name("camera")], {})
-        x0, y0, x1, y1 = box = row.number("x0"), row.number("y0"), row.number("x1"), row.number("y1")
+def read_boxes(
+    path: Path, names: Names, cameras: Names
+) -> tuple[BoxesByFrame, dict[str, dict[str, list[Box]]]]:
+    """The radios' boxes, and the `unknown` ones."""
+    boxes: BoxesByFrame = {}
+    unknown: dict[str, dict[str, list[Box]]] = {}
+    for row in Table(path, BOX_COLUMNS) if path.exists() else ():
+        capture, camera = names[row.name("capture")], cameras[row.name("camera")]
+        box = row.number("x0"), row.number("y0"), row.number("x1"), row.number("y1")
+        if is_unknown(row):
+            unknown.setdefault(capture, {}).setdefault(camera, []).append(_checked(box, row))
+            continue
+        labelled = boxes.setdefault(capture, {}).setdefault(camera, {})
         if not row.optional("device") and all(math.isnan(corner) or corner == 0 for corner in box):
             continue
         if not (device := next((end for end in ENDS if end == row.text("device").lower()), None)):
-            raise row.error(f"expected tx or rx for device, found {row.text('device')!r}")
-        if not (x0 < x1 and y0 < y1):
-            found = f"({x0:g}, {y0:g}, {x1:g}, {y1:g}){thousands_hint(row)}"
-            raise row.error(f"expected x0 < x1 and y0 < y1, found {found}")
-        if x1 - x0 <= 1 and y1 - y0 <= 1:
-            raise row.error(
-                f"expected a box in pixels, found one of {x1 - x0:g} x {y1 - y0:g}{thousands_hint(row)}"
-            )
-        if labelled.setdefault(device, box) != box:
+            raise row.error(f"expected tx, rx or {UNKNOWN} for device, found {row.text('device')!r}")
+        if labelled.setdefault(device, _checked(box, row)) != box:
             raise row.error(f"this frame already has another {device} box")
-    return boxes
+    return boxes, unknown
+
+
+def _checked(box: Box, row: Row) -> Box:
+    x0, y0, x1, y1 = box
+    if not (x0 < x1 and y0 < y1):
+        found = f"({x0:g}, {y0:g}, {x1:g}, {y1:g}){thousands_hint(row)}"
+        raise row.error(f"expected x0 < x1 and y0 < y1, found {found}")
+    if x1 - x0 <= 1 and y1 - y0 <= 1:
+        raise row.error(
+            f"expected a box in pixels, found one of {x1 - x0:g} x {y1 - y0:g}{thousands_hint(row)}"
+        )
+    return box
+
+
+def is_unknown(row: Row) -> bool:
+    """Of a row of `boxes.csv`."""
+    return row.text("device").lower() == UNKNOWN
 
 
 def _read_captures(folder: Path, names: Names) -> dict[str, tuple[str, float | None]]:

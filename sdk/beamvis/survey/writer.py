@@ -27,7 +27,7 @@ from beamvis.survey.new_rows import (
     measured_columns,
     relabel,
 )
-from beamvis.survey.reader import Capture, Survey, codebook_path, open_table
+from beamvis.survey.reader import Capture, Survey, codebook_path, is_unknown, open_table
 from beamvis.survey.row import Row
 from beamvis.survey.sweeps import MAX_CELLS, MAX_PAIRS, Sweeps, read_sweeps
 from beamvis.survey.table import MAX_NAMES, Names, Table, name_key, write_table
@@ -98,12 +98,12 @@ class SurveyWriter:
             table.rewrite(path, relabel(table, labels, devices))
 
     def unlabel(self, capture: str, camera: str) -> None:
-        """Take one frame's rows out of `boxes.csv`."""
+        """Take one frame's rows out of `boxes.csv`, except those of a detector."""
         path = self.folder / "boxes.csv"
         frame = name_key(capture), name_key(camera)
         with self.lock:
             table = open_table(path)
-            table.rewrite(path, [row for row in table if frame_key(row) != frame])
+            table.rewrite(path, [row for row in table if frame_key(row) != frame or is_unknown(row)])
 
     def set_codebook(self, end: End, codebook: Codebook) -> None:
         codebook.save(codebook_path(self.folder, end))

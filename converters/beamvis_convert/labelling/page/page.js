@@ -112,6 +112,16 @@ function answer(name, box) {
   choose(store.unanswered(frame)[0] ?? other ?? name, false);
 }
 
+// The boxes that training found in the open frame, for the radios that have no answer yet.
+function proposals() {
+  return Object.fromEntries(Object.entries(frame.found).filter(([name]) => store.unanswered(frame).includes(name)));
+}
+
+function goOn() {
+  if (frame) Object.entries(proposals()).forEach(([name, box]) => answer(name, box));
+  open(nextToDo());
+}
+
 // A key pressed once too often must not wipe out the other radio's box.
 function hideChosen() {
   if (isChosen || !answersOf(frame).boxes[device]) answer(device, null);
@@ -145,10 +155,12 @@ function render() {
 function renderFrame() {
   const { boxes } = answersOf(frame);
   const isDone = !store.unanswered(frame).length;
-  const task = isDone ? "Done. Go on, or redraw" : "Drag a tight box round";
+  const proposed = proposals();
+  const task = isDone ? "Done. Go on, or redraw" : proposed[device] ? "Keep this box, or redraw" : "Drag a tight box round";
   $("#prompt").textContent = `${task} the ${NAMES[device]}`;
   $("#undo").disabled = !store.canUndo;
-  $("#onward").disabled = !nextToDo();
+  $("#onward").textContent = Object.keys(proposed).length ? "Keep, and go on (N)" : "Next to do (N)";
+  $("#onward").disabled = !nextToDo() && !Object.keys(proposed).length;
   $("#onward").classList.toggle("is-due", isDone);
   for (const name of ENDS) {
     $(`.device.${name}`).hidden = !store.radios[frame.camera].includes(name);
@@ -156,7 +168,8 @@ function renderFrame() {
     $(`.${name} > .hide`).ariaPressed = boxes[name] === null;
   }
   const marks = (from, kind) => Object.entries(from).flatMap(([device, box]) => (box ? [{ device, box, kind }] : []));
-  picture.mark([...(frame.problem ? marks(frame.stored.boxes, "is-stored") : []), ...marks(boxes, "")]);
+  const disputed = frame.problem ? frame.stored.boxes : {};
+  picture.mark([...marks(proposed, "is-stored"), ...marks(disputed, "is-stored"), ...marks(boxes, "")]);
 }
 
 function problemRow(troubled) {
@@ -181,7 +194,7 @@ picture.onbox = (box) => frame && answer(deviceFor(box), box);
 store.onchange = render;
 $("#undo").onclick = undo;
 $("#zoom").onclick = () => picture.toggleZoom();
-$("#onward").onclick = () => open(nextToDo());
+$("#onward").onclick = goOn;
 $("#back").onclick = () => open(around(frame, -1)[0], -1);
 $("#next").onclick = () => open(around(frame, 1)[0]);
 $("#frames").onchange = ({ target }) => open(list[target.selectedIndex]);

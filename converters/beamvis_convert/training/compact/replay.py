@@ -54,9 +54,7 @@ class Replay:
             "logits_per_db": _fit_temperature(clear_db, np.nanargmax(values, axis=1))
         }
         if self._meaning.has_snr:
-            measured["accuracy"] = sweep_accuracy(
-                clear_db, self._steepest_slopes_db(clear_db), values
-            )
+            measured["accuracy"] = sweep_accuracy(clear_db, self._steepest_slopes_db(clear_db), values)
             measured["lowest_reading_db"] = round(float(np.nanmin(self._targets.values)), 2)
         else:
             measured["accuracy"] = winners_accuracy(self._targets.best_db)

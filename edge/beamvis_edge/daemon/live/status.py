@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from beamvis.prediction import End, Offset, Prediction, Reason
-from beamvis_edge.daemon.live.link_view import Status
 from beamvis_edge.daemon.admission import OVERLOADED, REMEDY
+from beamvis_edge.daemon.live.link_view import Status
 from beamvis_edge.daemon.policy.control import FALLBACK_CAUSE
 from beamvis_edge.daemon.policy.trust import GOOD_TO_RETURN, Trust
 from beamvis_edge.daemon.serving_link import ServingLink

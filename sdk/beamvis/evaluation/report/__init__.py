@@ -6,6 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from beamvis.bundle.archive import Bundle
 from beamvis.bundle.figures import Foresight, Score
 from beamvis.evaluation.over_time.comparison import Comparison
 from beamvis.evaluation.report import plot, tables, verdict
@@ -14,21 +15,26 @@ from beamvis.evaluation.report.pictures import gallery
 from beamvis.evaluation.report.position_map import PositionMap
 from beamvis.evaluation.scoring import Outcome, fates
 from beamvis.prediction import describe
-from beamvis.selector import BeamSelector
+from beamvis.selector import Selector
 from beamvis.survey import Survey
 from beamvis.survey.doubts import find_doubts
 
 
 def render(
-    selector: BeamSelector,
+    bundle: Bundle,
+    selector: Selector,
     survey: Survey,
     outcomes: Sequence[Outcome],
     score: Score | None,
     seen: int,
     over_time: Comparison | None,
     foresight: Foresight | None,
+    is_validation: bool = False,
 ) -> str:
-    """`seen` is how many of the captures the bundle was trained on. Without sweeps there is no `score`."""
+    """`seen` is how many of the captures the bundle was trained on. Without sweeps there is no `score`.
+
+    `is_validation` says that the `selector` has the models by which the bundle's training was validated.
+    """
     site, cameras = selector.site, selector.cameras
     judged = judge(outcomes, survey)
     misses = find_misses(outcomes, judged, cameras, survey.sweeps.has_snr)
@@ -40,7 +46,8 @@ def render(
     templates = Environment(loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined)
     templates.filters.update(pair=describe, percent="{:.1%}".format, number="{:g}".format)
     return templates.get_template("page.html").render(
-        bundle=selector.bundle,
+        bundle=bundle,
+        is_validation=is_validation,
         survey=survey,
         score=score,
         seen=seen,
@@ -60,7 +67,7 @@ def render(
     )
 
 
-def _tables(selector: BeamSelector, survey: Survey, judged: Sequence[Judged], score: Score) -> dict[str, Any]:
+def _tables(selector: Selector, survey: Survey, judged: Sequence[Judged], score: Score) -> dict[str, Any]:
     by_brightness, by_camera = tables.breakdowns(selector, survey, judged)
     return {
         "groups": len({one.outcome.capture.group for one in judged}),

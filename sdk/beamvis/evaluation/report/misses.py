@@ -57,7 +57,7 @@ def has_no_radios(outcome: Outcome, cameras: Sequence[str]) -> bool:
     """Whether its frames are all labelled, and with no box."""
     capture = outcome.capture
     shown = [camera for camera in cameras if camera in capture.images or camera in capture.boxes]
-    return all(capture.boxes.get(camera) == {} for camera in shown)
+    return not capture.unknown and all(capture.boxes.get(camera) == {} for camera in shown)
 
 
 def find_misses(

@@ -1,6 +1,6 @@
 """Background subtraction: what differs from the empty room, whose picture follows whatever is left in it."""
 
-from typing import cast
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -17,6 +17,13 @@ LIGHT_STRIDE = 10  # pixels, between those from which the light is measured
 STEP, FOLLOW_S = 3, 0.25  # levels at a time. A passer-by leaves a trace of 6, and a chair is gone in 10 s
 
 
+class Differences(NamedTuple):
+    mask: Frame
+    """It is 1 where the picture shows something other than the room, in light or shadow."""
+    of_same_hue: NDArray[np.intp]
+    """The pixels that differ in brightness alone, by their places in the flattened mask."""
+
+
 class Background:
     def __init__(self, room: Frame) -> None:
         self._room = room.copy()
@@ -29,11 +36,7 @@ class Background:
         gains = np.sort(ratios, axis=0)[len(ratios) // 2]
         return cast(Frame, cv2.transform(picture, np.diag(gains)))
 
-    def foreground(self, relit: Frame) -> Frame:
-        """A mask: 1 where the picture shows something other than the room, in light or shadow.
-
-        A large patch of light becomes part of the room at once.
-        """
+    def differences(self, relit: Frame) -> Differences:
         blue, green, red = cv2.split(cv2.absdiff(relit, self._room))
         _, mask = cv2.threshold(cv2.max(cv2.max(blue, green), red), DIFFERENT, 1, cv2.THRESH_BINARY)
         differing = np.flatnonzero(mask.view(bool))
@@ -42,11 +45,16 @@ class Background:
         is_shadow = np.abs(now - np.clip(shade, *SHADE_RANGE) * before).max(axis=0) <= SAME_HUE
         is_lit = np.abs(now - shade * before).max(axis=0) <= SAME_HUE * np.maximum(shade, 1)
         mask.ravel()[differing] = ~is_shadow
-        if np.count_nonzero(is_lit) > PATCH_SHARE * PATCH_PX**2:
-            lit = _in_patches(differing[is_lit], mask.shape)
+        return Differences(cast(Frame, mask), differing[is_lit])
+
+    def foreground(self, relit: Frame) -> Frame:
+        """The mask of the `differences`, less any large patch of light, which becomes part of the room."""
+        mask, of_same_hue = self.differences(relit)
+        if len(of_same_hue) > PATCH_SHARE * PATCH_PX**2:
+            lit = _in_patches(of_same_hue, mask.shape)
             mask.ravel()[lit] = 0
             self._room.reshape(-1, 3)[lit] = relit.reshape(-1, 3)[lit]
-        return cast(Frame, mask)
+        return mask
 
     def is_due(self, taken_s: float) -> bool:
         return taken_s >= self._followed_s + FOLLOW_S

@@ -1,0 +1,89 @@
+"""Choosing the station among one camera's things, or saying why none of them can be trusted to be it."""
+
+import numpy as np
+
+from beamvis_convert.training.finding.evidence import Evidence
+from beamvis_convert.training.finding.likeness import Mask, parts_by_look
+from beamvis_convert.training.finding.shares import are_shuffled, hardly_change
+from beamvis_convert.training.finding.things import Array, Numbers, Things
+
+LEAST_SEEN = 0.25  # A camera must show the station in this share of the moments, to be of use.
+LEAST_AGREEING = 0.7  # This share of a look's sightings must go with the sweeps. By chance, half do.
+PERMUTATIONS, BLOCK_S = 6, 8.0  # Sweeps are shuffled in blocks that outlast a pause, or a crossing of a room.
+ABOVE_CHANCE = 2.0  # The station's evidence must be so many times the most that any such shuffle gives.
+RIVAL_SHARE = 0.5  # Something else that has this share of its evidence may as well be the station.
+APART_SIZES = 0.5  # Parts of one station keep their places against each other to within so many sizes.
+
+STOOD_STILL = "the sweeps hardly change, so it stood still. Record it roaming"
+SHUFFLED = (
+    "each sweep is unrelated to the one before. Check that sweeps.csv and time_s name the right captures"
+)
+NOTHING_MOVES = "nothing moves in view. Aim the camera at it"
+OUT_OF_VIEW = (
+    "nothing that moves in view goes with the sweeps. It may have been out of view, the frames may not be of "
+    "these sweeps, or it may not have crossed its own path yet. Record a minute or more of it roaming in view"
+)
+SEVERAL = (
+    "two separate things go with the sweeps, as when both radios move, somebody keeps the station company, "
+    "or the same clip repeats"
+)
+
+
+class NotFoundError(Exception):
+    """Its text follows "the station was not found, since"."""
+
+
+def choose_station(things: Things, shares: Array) -> Numbers:
+    """Its sightings, one in a moment at most. `shares` is (moments, beams), as from `beam_shares`."""
+    if hardly_change(shares):
+        raise NotFoundError(STOOD_STILL)
+    if are_shuffled(shares):
+        raise NotFoundError(SHUFFLED)
+    if len(set(things.moments.tolist())) < LEAST_SEEN * len(shares):
+        raise NotFoundError(NOTHING_MOVES)
+
+    evidence = Evidence(things)
+    by_chance = max(_chance_evidence(things, evidence, shares, seed) for seed in range(PERMUTATIONS))
+    log_odds = evidence.log_odds(shares)
+    credible = []
+    for is_part in _parts(things, log_odds):
+        chosen = things.best_of_each_moment(log_odds, is_part & (log_odds > 0))
+        is_own_look = len(chosen) >= LEAST_AGREEING * is_part.sum() or not things.has_looks
+        is_often_seen = len(chosen) >= LEAST_SEEN * len(shares)
+        if is_own_look and is_often_seen and log_odds[chosen].sum() > ABOVE_CHANCE * by_chance:
+            credible.append(chosen)
+    if not credible:
+        raise NotFoundError(OUT_OF_VIEW)
+
+    station, *others = credible
+    rivals = [one for one in others if log_odds[one].sum() > RIVAL_SHARE * log_odds[station].sum()]
+    if not all(_move_together(things, station, rival) for rival in rivals):
+        raise NotFoundError(SEVERAL)
+    return station
+
+
+def _parts(things: Things, log_odds: Array) -> list[Mask]:
+    """A detector's boxes are whole things already."""
+    return parts_by_look(things, log_odds) if things.has_looks else [np.ones(len(log_odds), bool)]
+
+
+def _chance_evidence(things: Things, evidence: Evidence, shares: Array, seed: int) -> float:
+    """A block permutation test: the most that any part gets from sweeps that are out of their order."""
+    blocks = (things.times_s - things.times_s[0]) // BLOCK_S
+    blocks = np.unique(blocks, return_inverse=True)[1]  # (moments,), numbered without gaps
+    order = np.random.default_rng(seed).permutation(blocks.max() + 1)[blocks].argsort(kind="stable")
+    half_a_block = len(order) // (blocks.max() + 1) // 2  # So no block keeps its place.
+    log_odds = evidence.log_odds(shares[np.roll(order, half_a_block)])
+    chosen = (things.best_of_each_moment(log_odds, one & (log_odds > 0)) for one in _parts(things, log_odds))
+    return max((float(log_odds[one].sum()) for one in chosen), default=0.0)
+
+
+def _move_together(things: Things, one: Numbers, other: Numbers) -> bool:
+    """Whether one's place gives the other's. Two that never show together are two looks of one thing."""
+    _, in_one, in_other = np.intersect1d(things.moments[one], things.moments[other], return_indices=True)
+    if len(in_one) < LEAST_SEEN * min(len(one), len(other)):
+        return True
+    places = np.column_stack([things.centres[one[in_one]], np.ones(len(in_one))])  # (moments, 3)
+    others = things.centres[other[in_other]]
+    errors_px = others - places @ np.linalg.lstsq(places, others, rcond=None)[0]
+    return bool(np.median(np.abs(errors_px).max(axis=1)) < APART_SIZES * np.median(things.sizes[one]))
