@@ -53,6 +53,12 @@ def test_tracking():
     assert good > 0.9 * moments and readings < 5
 
 
+def test_handover():
+    ways = re.findall(r"on (.+), with the link at (\d+)", run(sys.executable, EXAMPLES / "handover.py"))
+    assert [way for way, _ in ways] == ["60 GHz", "Wi-Fi"] * 2 + ["60 GHz"]
+    assert all(int(level_db) > 20 for _, level_db in ways), "it left, or came back, during a fade"
+
+
 def test_own_detector():
     assert "tx_beam=18, rx_beam=6," in run(sys.executable, EXAMPLES / "own_detector.py")
 

@@ -53,16 +53,17 @@ def as_toml(table: Mapping[str, object]) -> str:
 
 
 class Stage:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, prefix: Sequence[str]) -> None:
+        self.folder, self._prefix = folder, prefix
         self.address = free_address()
         self._processes: list[psutil.Popen] = []
 
     @classmethod
     @contextmanager
-    def open(cls) -> Iterator["Stage"]:
+    def open(cls, prefix: Sequence[str] = ()) -> Iterator["Stage"]:
+        """`prefix` goes before every command, such as to run it in a network namespace."""
         with tempfile.TemporaryDirectory() as folder:
-            stage = cls(Path(folder))
+            stage = cls(Path(folder), prefix)
             try:
                 yield stage
             finally:
@@ -84,10 +85,12 @@ class Stage:
         }, fps
 
     def serve(
-        self, links: Sequence[str], link: Mapping[str, object], program: Sequence[str] = EDGE
+        self, links: Sequence[str], link: Mapping[str, object], program: Sequence[str] = EDGE, more: str = ""
     ) -> psutil.Popen:
         tables = [f"[links.{name}]\n{as_toml(link)}" for name in links]
-        return self._start([*program, "serve"], "daemon", as_toml({"listen": self.address}) + "".join(tables))
+        return self.start(
+            [*program, "serve"], "daemon", as_toml({"listen": self.address}) + "".join(tables) + more
+        )
 
     def agent(
         self, end: End, links: Sequence[str], radio: Mapping[str, object], address: str = ""
@@ -98,7 +101,7 @@ class Stage:
         for link in links:
             self.log(link, end).touch()
             settings += f"[links.{link}]\n" + as_toml({"air": self.folder / link, "log": self.log(link, end)})
-        return self._start([*EDGE, "agent"], f"{links[0]}-{end}", settings)
+        return self.start([*EDGE, "agent"], f"{links[0]}-{end}", settings)
 
     def log(self, link: str, end: End) -> Path:
         return self.folder / f"{link}-{end}.calls"
@@ -113,13 +116,15 @@ class Stage:
     def output(self) -> str:
         return "".join(path.read_text() for path in sorted(self.folder.glob("*.log")))
 
-    def _start(self, command: Sequence[str], name: str, settings: str) -> psutil.Popen:
+    def start(self, command: Sequence[str], name: str, settings: str) -> psutil.Popen:
         path = self.folder / f"{name}.toml"
         path.write_text(settings)
         search_path = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(search_path)}
         with path.with_suffix(".log").open("a") as log:
-            process = psutil.Popen([*command, str(path)], stdout=log, stderr=log, env=environment)
+            process = psutil.Popen(
+                [*self._prefix, *command, str(path)], stdout=log, stderr=log, env=environment
+            )
         self._processes.append(process)
         return process
 

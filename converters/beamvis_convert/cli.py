@@ -111,6 +111,8 @@ def _save_run(trained: "Run", output: Path) -> None:
     trained.save(output)
     if validation := trained.site.validation:
         click.echo(f"Validation, on groups held out of training\n{validation}")
+        if trained.found and not validation.from_frames:
+            click.echo("Each capture's box was chosen by its own sweep, so these figures may flatter it.")
         for name, value in trained.site.detection.items():
             click.echo(f"stage 1, {name}: {value:.3f}")
     else:

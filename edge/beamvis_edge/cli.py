@@ -142,7 +142,12 @@ def serve(config: Path, check: bool) -> None:
 @main.command()
 @config_argument
 @click.option("-o", "--output", required=True, type=PATH, metavar="SURVEY", help="Made, or continued.")
-@click.option("--link", help="Needed if the settings have several.")
+@click.option(
+    "--link",
+    "links",
+    multiple=True,
+    help="Repeat for several; each then gets a folder in SURVEY.  [default: all]",
+)
 @click.option(
     "--end", "ends", type=click.Choice(ENDS), multiple=True, default=ENDS, help="Those with an agent."
 )
@@ -152,17 +157,19 @@ def serve(config: Path, check: bool) -> None:
     "--max-gap-ms", type=click.FloatRange(1), default=100.0, help="From a frame to its measurement."
 )
 @click.option("--group-seconds", type=click.FloatRange(0.1), default=10.0, help="How long a group lasts.")
-def record(config: Path, output: Path, link: str | None, **plan: Any) -> None:
+def record(config: Path, output: Path, links: tuple[str, ...], **plan: Any) -> None:
     """Record a survey with the daemon's cameras and agents. It needs no bundle; Ctrl-C ends it."""
     _import_protocols(DAEMON_PROTOCOLS)
     from beamvis_edge.daemon.settings import DaemonSettings
-    from beamvis_edge.recording.recorder import Plan, record
+    from beamvis_edge.recording.recorder import Plan, record, survey_folders
 
     settings = load(DaemonSettings, config)
-    lifetime.run(record(settings, link, output, Plan(**plan)))
-    if (output / "frames.csv").exists():
-        bundle = settings.links[link or next(iter(settings.links))].bundle
-        suggest("beamvis-convert", "build", output, "-o", os.path.relpath(bundle or "site.beamvis"))
+    folders = survey_folders(settings, links, output)
+    lifetime.run(record(settings, folders, Plan(**plan)))
+    for link, folder in folders.items():
+        if (folder / "frames.csv").exists():
+            bundle = os.path.relpath(settings.links[link].bundle or f"{link}.beamvis")
+            suggest("beamvis-convert", "build", folder, "-o", bundle)
 
 
 def _client(address: str, tls: tuple[Path, Path, Path] | None) -> "Client":
@@ -186,20 +193,32 @@ def _client(address: str, tls: tuple[Path, Path, Path] | None) -> "Client":
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each decision.")
 @tls_option
 def watch(address: str, links: tuple[str, ...], as_json: bool, tls: tuple[Path, Path, Path] | None) -> None:
-    """Print a daemon's decisions as they change, with its warnings and audits."""
+    """Print a daemon's decisions as they change, with its warnings, audits and hand-overs."""
     _import_protocols(CLIENT_PROTOCOLS)
     from google.protobuf.json_format import MessageToDict
 
-    from beamvis_edge.summaries import describe_audit, describe_decision
+    from beamvis_edge.summaries import describe_audit, describe_choice, describe_decision
+
+    def print_json(message: Any) -> None:
+        fields = MessageToDict(
+            message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+        )
+        click.echo(json.dumps(fields))
+
+    async def follow_station(client: "Client", station: str) -> None:
+        async for choice in client.watch_station(station):
+            if as_json:
+                print_json(choice)
+            else:
+                click.echo(
+                    f"{time.strftime('%H:%M:%S')} {station} #{choice.sequence}: {describe_choice(choice)}"
+                )
 
     async def follow(client: "Client", link: str) -> None:
         audits = 0
         async for decision in client.watch(link):
             if as_json:
-                fields = MessageToDict(
-                    decision, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
-                )
-                click.echo(json.dumps(fields))
+                print_json(decision)
                 continue
             start = f"{time.strftime('%H:%M:%S')} {link} #{decision.sequence}:"
             if decision.audit.number != audits:
@@ -209,8 +228,15 @@ def watch(address: str, links: tuple[str, ...], as_json: bool, tls: tuple[Path, 
 
     async def watch() -> None:
         async with _client(address, tls) as client:
-            names = links or [link.name for link in (await client.info()).links]
-            await asyncio.gather(*(follow(client, name) for name in names))
+            info = await client.info()
+            names = links or [link.name for link in info.links]
+            stations = [
+                one.choice.station for one in info.stations if any(way.name in names for way in one.ways)
+            ]
+            await asyncio.gather(
+                *(follow(client, name) for name in names),
+                *(follow_station(client, name) for name in stations),
+            )
 
     lifetime.run(watch())
 
@@ -221,13 +247,16 @@ def watch(address: str, links: tuple[str, ...], as_json: bool, tls: tuple[Path, 
 def gain(address: str, tls: tuple[Path, Path, Path] | None) -> None:
     """Say what each link has gained or, in shadow mode, would have."""
     _import_protocols(CLIENT_PROTOCOLS)
-    from beamvis_edge.summaries import describe_tally
+    from beamvis_edge.summaries import describe_station, describe_tally
 
     async def gain() -> None:
         async with _client(address, tls) as client:
-            for link in (await client.info()).links:
+            info = await client.info()
+            for link in info.links:
                 lines = describe_tally(link.tally) if link.HasField("tally") else ["It is being recorded."]
                 click.echo("\n  ".join([link.name, *lines]))
+            for station in info.stations:
+                click.echo("\n  ".join([f"station {station.choice.station}", *describe_station(station)]))
 
     lifetime.run(gain())
 
@@ -243,6 +272,24 @@ def agent(config: Path) -> None:
     settings = load(AgentSettings, config)
     agents = [Agent.guarded(p.open_radio, p.link, settings.daemon, settings.tls) for p in settings.peers()]
     lifetime.run(Agent.run_together(agents))
+
+
+@main.command()
+@config_argument
+@click.option("--release", is_flag=True, help="Only hand the traffic back to the system, as after a crash.")
+def route(config: Path, release: bool) -> None:
+    """Move a station's traffic by the daemon's choices, before its link is blocked."""
+    _import_protocols(CLIENT_PROTOCOLS)
+    from beamvis_edge.agent.route_settings import RouteSettings, SwitchSettings
+    from beamvis_edge.agent.routing import RouteAgent, SwitchAsRadio
+    from beamvis_edge.agent.steering import release_now
+
+    if release:
+        release_now(SwitchAsRadio(load(SwitchSettings, config).open_switch))
+        click.echo("The traffic follows the system's own routes.")
+    else:
+        settings = load(RouteSettings, config)
+        lifetime.run(RouteAgent(settings.open_switch, settings.station, settings.daemon, settings.tls).run())
 
 
 @main.command()

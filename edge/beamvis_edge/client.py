@@ -83,6 +83,12 @@ class Client:
             )
             return response.decision
 
+    async def watch_station(self, station: str) -> AsyncIterator[pb.Choice]:
+        """The present choice of its way, then changes and heartbeats."""
+        with self.explained():
+            async for response in self.stub.WatchStation(pb.WatchStationRequest(station=station)):
+                yield response.choice
+
     async def watch(self, link: str) -> AsyncIterator[pb.Decision]:
         """The present decision, then changes and heartbeats."""
         with self.explained():

@@ -42,6 +42,19 @@ async def background(*jobs: Job) -> AsyncIterator[None]:
                 raise result
 
 
+async def together(*jobs: Job) -> None:
+    """Run the jobs until all have ended. One that fails, or a stop, ends the rest and waits for them."""
+    tasks = [asyncio.create_task(job) for job in jobs]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in done:
+        task.result()
+
+
 async def restarting(name: str, job: Callable[[], Job]) -> None:
     """Run an endless job, and again whenever it fails, so that its failure ends no other."""
     backoff = Backoff()

@@ -67,3 +67,32 @@ def _describe_warnings(tally: pb.Tally) -> str:
     if not tally.warnings:
         return f"{text}."
     return f"{text}; of {tally.checked_warnings} that could be checked, {tally.borne_out_warnings} came true."
+
+
+def describe_choice(choice: pb.Choice) -> str:
+    causes = {
+        pb.CAUSE_FORESEEN: ", since somebody nears its first link",
+        pb.CAUSE_FADED: ", since its first link has faded",
+        pb.CAUSE_WORSE: ", which is the better for now",
+    }
+    lease = "" if choice.HasField("lease") else "; left to the system's own failover"
+    return f"traffic on {choice.way}{causes.get(choice.cause, '')}{lease}"
+
+
+def describe_station(station: pb.StationInfo) -> list[str]:
+    """Sentences on what hand-over has done for it or, without an agent, would have."""
+    total_s = sum(way.chosen_s for way in station.ways)
+    shares = ", ".join(f"{way.name} for {way.chosen_s / (total_s or 1):.0%}" for way in station.ways)
+    routers = [
+        f"Agent {one.name}: {one.fault}."
+        if one.fault
+        else f"Agent {one.name} holds the traffic on {one.applied_way}."
+        if one.applied_way
+        else f"Agent {one.name} leaves the traffic to the system's routes."
+        for one in station.routers
+    ]
+    return [
+        f"Chose {shares} of {total_s:.0f} s, with {station.choice.sequence} switches.",
+        f"Had left {station.ways[0].name} in time for {station.avoided_fades} of its {station.fades} fades.",
+        *(routers or ["No agent moves its traffic."]),
+    ]

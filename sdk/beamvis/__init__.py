@@ -4,9 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from beamvis.errors import BeamvisError
-from beamvis.prediction import Blockage, Candidate, Detection, Offset, Prediction, Reason
+from beamvis.prediction import Blockage, Candidate, Condition, Detection, Offset, Prediction, Reason
 
 if TYPE_CHECKING:
+    from beamvis.handover import Handover
     from beamvis.selector import BeamSelector
     from beamvis.tracker import BeamTracker
 
@@ -16,13 +17,15 @@ __all__ = [
     "BeamvisError",
     "Blockage",
     "Candidate",
+    "Condition",
     "Detection",
+    "Handover",
     "Offset",
     "Prediction",
     "Reason",
 ]
 
-_LATE = {"BeamSelector": "beamvis.selector", "BeamTracker": "beamvis.tracker"}
+_LATE = {"BeamSelector": "beamvis.selector", "BeamTracker": "beamvis.tracker", "Handover": "beamvis.handover"}
 
 
 def __getattr__(name: str) -> Any:

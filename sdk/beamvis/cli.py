@@ -11,7 +11,9 @@ from beamvis.bundle.runtime import LiteNetwork
 from beamvis.console import PATH, Commands
 from beamvis.errors import BeamvisError, FrameError, SurveyError
 from beamvis.evaluation import board
-from beamvis.evaluation.blockage.foresight import NEEDED, evaluate_warnings
+from beamvis.evaluation.blockage.fades import Fades, measure_fades
+from beamvis.evaluation.blockage.foresight import NEEDED, fades_to_foresee, judge, timed_frames, warnings_over
+from beamvis.evaluation.blockage.outage import SWITCH_S, Link, compare_outages
 from beamvis.evaluation.drawing import draw
 from beamvis.evaluation.over_time.comparison import CURVE_PRICES_DB, MIN_MOMENTS, compare
 from beamvis.evaluation.over_time.timeline import MAX_GAP_S
@@ -120,6 +122,15 @@ def _verdict(prediction: Prediction) -> str:
     type=click.FloatRange(0, 1e7),
     help="How long your radios take to measure one pair, for outage and throughput.",
 )
+@click.option(
+    "--also",
+    "other_links",
+    type=(PATH, PATH),
+    multiple=True,
+    metavar="BUNDLE SURVEY",
+    help="Another link of the station's, from the same walk, for hand-over. Repeat for several.",
+)
+@click.option("--switch-ms", type=click.FloatRange(0, 5000), default=SWITCH_S * 1000, help="Of a hand-over.")
 @delegate_options
 @as_json
 def evaluate(
@@ -127,6 +138,8 @@ def evaluate(
     folder: Path,
     report: Path | None,
     measurement_us: float | None,
+    other_links: tuple[tuple[Path, Path], ...],
+    switch_ms: float,
     delegate: str | None,
     options: dict[str, str],
     as_json: bool,
@@ -146,12 +159,20 @@ def evaluate(
     figures = score(outcomes, survey.sweeps)
     timings = TIMINGS if measurement_us is None else {"yours": Timing.of_each(measurement_us), **TIMINGS}
     over_time = compare(selector, survey, outcomes, timings, CURVE_PRICES_DB if report else ())
-    foresight = evaluate_warnings(selector, survey, outcomes)
+    foresight = outages = None
+    if fades := fades_to_foresee(selector, survey, outcomes):
+        foresight = judge(fades, warnings_over(selector, timed_frames(outcomes)))
+        others = (_other_link(*paths, fades, delegate, options) for paths in other_links)
+        outages = compare_outages([Link(selector, survey, outcomes, fades), *others], switch_ms / 1000)
+    elif other_links:
+        raise SurveyError(f"{folder}: for --also, expected a bundle that warns, and a survey with {NEEDED}")
     if report:
         from beamvis.evaluation.report import render  # the template engine is slow to import
 
         with replacing(report) as draft:
-            page = render(selector.bundle, selector, survey, outcomes, figures, seen, over_time, foresight)
+            page = render(
+                selector.bundle, selector, survey, outcomes, figures, seen, over_time, foresight, outages
+            )
             draft.write_text(page, encoding="utf-8")
         click.echo(f"Wrote {report}", err=True)
     unswept = fates(o for o in outcomes if o.capture.name not in survey.sweeps.values)
@@ -161,6 +182,7 @@ def evaluate(
         counts = {"without_sweep": unswept, "left_out": left_out, "trained_on": seen}
         scored["over_time"] = over_time and over_time.model_dump()
         scored["warnings"] = foresight and foresight.model_dump()
+        scored["handover"] = outages and outages.model_dump()
         click.echo(json.dumps(scored | counts, indent=2))
         return
     if figures:
@@ -185,6 +207,19 @@ def evaluate(
         )
     if selector.site.warnings:
         click.echo(f"\nWarnings: {foresight or f'not scored, since that takes a survey with {NEEDED}'}")
+    if outages:
+        click.echo(f"\n{outages}")
+
+
+def _other_link(
+    bundle: Path, folder: Path, first: Fades, delegate: str | None, options: dict[str, str]
+) -> Link:
+    selector, survey = BeamSelector(bundle, delegate=delegate, delegate_options=options), Survey.load(folder)
+    outcomes = list(predict_captures(selector, survey, without_doubtful_times(survey.captures)))
+    times_s = [outcome.capture.time_s or 0 for outcome in timed_frames(outcomes)]
+    if not (times_s and times_s[0] < first.times_s[-1] and first.times_s[0] < times_s[-1]):
+        raise SurveyError(f"{folder}: expected frames from the same times as the first survey's")
+    return Link(selector, survey, outcomes, measure_fades(selector, survey, timed_frames(outcomes)))
 
 
 @main.command()

@@ -166,6 +166,18 @@ class Blockage:
     """The best pair on another path, if the bundle knows of one."""
 
 
+@dataclass(frozen=True, slots=True)
+class Condition:
+    """How fit a link is to carry traffic."""
+
+    is_faded: bool = False
+    """Whether its readings have fallen by 3 dB, or have stopped."""
+    chance: float = 0.0
+    """That somebody will be in its direct path round the time asked about; 0 if no camera can tell."""
+    snr_db: float | None = None
+    """What its map expects of the best pair with nobody in the way, if it knows."""
+
+
 def describe(pair: Pair) -> str:
     """A pair as people read it: "tx 12, rx 4"."""
     return ", ".join(f"{end} {beam}" for end, beam in zip(ENDS, pair, strict=True) if beam is not None)

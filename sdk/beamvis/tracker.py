@@ -9,7 +9,7 @@ from beamvis.link.answers import LOGITS_PER_DB, best_detour, is_detour, outlook_
 from beamvis.link.channel import READING, SIGNAL
 from beamvis.link.link import Link, Moment
 from beamvis.link.parameters import AUDIT_S, MOMENT_S, PRICE_DB, WATCHED_S
-from beamvis.prediction import ENDS, Blockage, Candidate, End, Pair, Prediction, Reason
+from beamvis.prediction import ENDS, Blockage, Candidate, Condition, End, Pair, Prediction, Reason
 from beamvis.ranking import Outlook
 from beamvis.scene.hazard import LIKELY, POSSIBLE
 from beamvis.scene.placements import PlacementKey
@@ -87,6 +87,8 @@ class BeamTracker:
         now_s = _check_number("now_s", now_s, "seconds")
         if not self._is_in_time(now_s):
             return
+        if levels_db:
+            self._link.dips.hear(max(levels_db.values()), now_s)
         numbers = self.selector.ranker.numbers
         known = {numbers[pair]: level for pair, level in levels_db.items() if pair in numbers}
         if not swept:
@@ -106,6 +108,8 @@ class BeamTracker:
         now_s = _check_number("now_s", now_s, "seconds")
         if not self._is_in_time(now_s):
             return
+        if signal_db is not None:
+            self._link.dips.hear(level_db, now_s)
         levels_db = {number: level_db} if number is not None and level_db > -math.inf else {}
         if swept:
             self._link.hear_sweep(number, levels_db, SIGNAL, now_s)
@@ -165,6 +169,22 @@ class BeamTracker:
         pair = best_detour(likeliest) if self.selector.site.has_snr else None
         detour = None if pair is None else self.selector.ranker.candidates(self._outlook(moment), [pair])[0]
         return Blockage(in_s, min(probability, 1.0), detour)
+
+    def condition(self, now_s: float, ahead_s: float) -> Condition:
+        """For `Handover`: how the link is, and its chance of being blocked about `ahead_s` from now."""
+        now_s = _check_number("now_s", now_s, "seconds")
+        ahead_s = _check_number("ahead_s", ahead_s, "seconds")
+        is_faded = self._link.dips.is_faded(now_s)
+        if self._time_fault(now_s) or not (placements := self._scene.at(now_s).placements):
+            return Condition(is_faded)
+        weighted = [(1.0, placements[0])]
+        if len(placements) > 1:  # Only readings can tell which of them is the link's own.
+            hypotheses = self._link.at(now_s).belief.hypotheses
+            weighted = [(one.weight, one.placement) for one in hypotheses if one.placement] or weighted
+        chance = sum(weight * placement.hazard.around(ahead_s) for weight, placement in weighted)
+        _, likeliest = max(weighted, key=lambda pair: pair[0])
+        snrs_db = None if likeliest.reason else likeliest.outlook.snrs_db
+        return Condition(is_faded, min(chance, 1.0), None if snrs_db is None else float(snrs_db.max()))
 
     def is_overruled(self, now_s: float) -> bool:
         """Whether its latest readings have put it on a detour from the cameras' pair, or fit no map."""

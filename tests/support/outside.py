@@ -14,9 +14,11 @@ ROOT = Path(__file__).parents[2]
 
 
 def need(program):
-    if path := shutil.which(program):
-        return path
-    return (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is not installed")
+    return shutil.which(program) or unavailable(f"{program} is not installed")
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
 def free_port():

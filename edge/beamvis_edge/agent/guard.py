@@ -74,7 +74,7 @@ def _stand_by(open_radio: Callable[[], Radio], deadline: Deadline) -> None:
         if now_s < deadline.free_by_s:
             on_time_s, released = now_s, False
         elif not released and now_s > on_time_s + GRACE_S:
-            released = _release(open_radio, deadline.may_lock_late, "the agent has not released its radio")
+            released = _release(open_radio, deadline.may_lock_late, "the agent has overrun its lease")
         agent.join(POLL_S)
 
     given_up_s = time.monotonic() + GIVE_UP_S  # a later try might undo the next agent's lock
@@ -98,5 +98,5 @@ def _release(open_radio: Callable[[], Radio], may_lock_late: bool, cause: str) -
     except Exception as failure:  # a program's own `open_radio` may raise anything
         log.warning("%s, and releasing it here failed: %s", cause, safe_text(failure))
         return False
-    log.warning("%s; it now sweeps by itself", cause)
+    log.warning("%s; it has been released", cause)
     return True

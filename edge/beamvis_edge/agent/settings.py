@@ -1,19 +1,17 @@
 """An agent's settings, and the radios that they name."""
 
 import logging
-import re
-from importlib.metadata import EntryPoint, entry_points
 from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from beamvis.codebook import Codebook
 from beamvis.errors import BeamvisError
 from beamvis.prediction import End
-from beamvis.schema import explain
 from beamvis_edge.address import DEFAULT_ADDRESS
+from beamvis_edge.agent.drivers import find_driver
 from beamvis_edge.config import MAX_LINKS, Address, Existing, LinkName, Secured, Settings
 from beamvis_edge.radios import Radio, RadioError, safe_text
 
@@ -42,24 +40,9 @@ class Peer(NamedTuple):
         return radio
 
 
-def _find_driver(table: Any, info: ValidationInfo) -> tuple[type[Radio], Settings]:
-    known = {entry.name: entry for entry in entry_points(group=GROUP)}
-    options = dict(table) if isinstance(table, dict) else {}
-    name = str(options.pop("driver", ""))
-    if name not in known and not re.fullmatch(r"[\w.]+:[\w.]+", name):
-        raise ValueError(f'expected a driver among {sorted(known)}, or "module:Class"; found {name!r}')
-    try:
-        driver = known.get(name, EntryPoint(name, name, GROUP)).load()
-        if missing := sorted(driver.__abstractmethods__):
-            raise ValueError(f"the driver {name} lacks the methods {missing}")
-        return driver, driver.Options.model_validate(options, context=info.context)
-    except (AttributeError, ImportError) as failure:
-        raise ValueError(f"the driver {name} did not load: {failure}") from None
-    except ValidationError as invalid:
-        raise ValueError(explain(invalid)) from None
-
-
-Driver = Annotated[tuple[type[Radio], Settings], BeforeValidator(_find_driver)]
+Driver = Annotated[
+    tuple[type[Radio], Settings], BeforeValidator(lambda table, info: find_driver(GROUP, table, info))
+]
 
 
 class RadioSettings(Settings):

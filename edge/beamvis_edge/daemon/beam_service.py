@@ -3,10 +3,9 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib.metadata import version
-from typing import Any, NoReturn, TypeAlias, TypeVar
 
 import grpc
 from grpc import StatusCode
@@ -15,6 +14,18 @@ from beamvis.errors import FrameError
 from beamvis.prediction import PEER, End
 from beamvis_edge.daemon.agent_session import AgentSession
 from beamvis_edge.daemon.link import Link, NoBundleError
+from beamvis_edge.daemon.route_stream import serve_router
+from beamvis_edge.daemon.station import Station
+from beamvis_edge.daemon.streams import (
+    SILENCE_S,
+    Context,
+    first_request,
+    lacks_name,
+    next_request,
+    refuse,
+    unless_silent,
+)
+from beamvis_edge.daemon.watchers import Watchers
 from beamvis_edge.lifetime import idle_worker
 from beamvis_edge.messages import END_CODES, microseconds, printable
 from beamvis_edge.v1 import beam_service_pb2 as pb
@@ -22,23 +33,23 @@ from beamvis_edge.v1 import beam_service_pb2 as pb
 MAX_WATCHERS = 256
 MAX_PENDING_PREDICTIONS = 4
 HEARTBEAT_S = 1.0
-SILENCE_S = 3.0
 REPORTS_IN_A_LEASE = 1.5
 MAX_REPORT_INTERVAL_S = SILENCE_S / 4
 
-Context: TypeAlias = grpc.aio.ServicerContext
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
 class Service:
-    def __init__(self, links: Mapping[str, Link], check_certificates: bool) -> None:
-        self._links, self._check_certificates = links, check_certificates
+    def __init__(
+        self, links: Mapping[str, Link], stations: Mapping[str, Station], check_certificates: bool
+    ) -> None:
+        self._links, self._stations, self._check_certificates = links, stations, check_certificates
         self._predictor = idle_worker("predict")
         self._pending = self.watchers = 0
 
     async def GetInfo(self, request: pb.GetInfoRequest, context: Context) -> pb.GetInfoResponse:
-        return pb.GetInfoResponse(version=version("beamvis"), links=map(_describe, self._links.values()))
+        links, stations = map(_describe, self._links.values()), map(Station.info, self._stations.values())
+        return pb.GetInfoResponse(version=version("beamvis"), links=links, stations=stations)
 
     async def GetCodebook(self, request: pb.GetCodebookRequest, context: Context) -> pb.GetCodebookResponse:
         link = await self._link(request.link, context)
@@ -48,7 +59,7 @@ class Service:
     async def Predict(self, request: pb.PredictRequest, context: Context) -> pb.PredictResponse:
         link = await self._link(request.link, context)
         if self._pending >= MAX_PENDING_PREDICTIONS:
-            await _refuse(
+            await refuse(
                 context, StatusCode.RESOURCE_EXHAUSTED, f"{self._pending} calls are pending; try again"
             )
         self._pending += 1
@@ -56,52 +67,61 @@ class Service:
             work = asyncio.get_running_loop().run_in_executor(self._predictor, link.predict, request)
             return pb.PredictResponse(decision=await work)
         except NoBundleError as error:
-            await _refuse(context, StatusCode.FAILED_PRECONDITION, str(error))
+            await refuse(context, StatusCode.FAILED_PRECONDITION, str(error))
         except FrameError as error:
-            await _refuse(context, StatusCode.INVALID_ARGUMENT, printable(str(error)))
+            await refuse(context, StatusCode.INVALID_ARGUMENT, printable(str(error)))
         finally:
             self._pending -= 1
 
     async def Watch(self, request: pb.WatchRequest, context: Context) -> None:
         link = await self._link(request.link, context)
+        await self._watch(link.watchers, lambda: pb.WatchResponse(decision=link.stamped(None)), context)
+
+    async def WatchStation(self, request: pb.WatchStationRequest, context: Context) -> None:
+        station = await self._station(request.station, context)
+        await self._watch(station.watchers, lambda: pb.WatchStationResponse(choice=station.choice()), context)
+
+    async def Route(self, requests: object, context: Context) -> None:
+        first = await first_request(context) or pb.RouteRequest()
+        station = await self._station(first.station, context)
+        if self._check_certificates and (message := lacks_name(context, f"beamvis://{station.name}/route")):
+            await refuse(context, StatusCode.PERMISSION_DENIED, message)
+        await serve_router(station, first, context)
+
+    async def _watch(self, watchers: Watchers, response: Callable[[], object], context: Context) -> None:
         if self.watchers >= MAX_WATCHERS:
-            await _refuse(context, StatusCode.RESOURCE_EXHAUSTED, f"{MAX_WATCHERS} streams are already open")
+            await refuse(context, StatusCode.RESOURCE_EXHAUSTED, f"{MAX_WATCHERS} streams are already open")
         self.watchers += 1
         try:
-            with link.watching() as changed:
+            with watchers.watching() as changed:
                 while True:
                     changed.clear()
                     heartbeat = asyncio.get_running_loop().call_later(HEARTBEAT_S, changed.set)
-                    await context.write(pb.WatchResponse(decision=link.stamped(None)))
+                    await context.write(response())
                     await changed.wait()
                     heartbeat.cancel()
         finally:
             self.watchers -= 1
 
     async def Steer(self, requests: object, context: Context) -> None:
-        # Or the first write and a refusal may both send the headers, and gRPC then sends no status at all.
-        await context.send_initial_metadata(())
-        opened_s = time.monotonic()
-        first = await _unless_silent(_next_request(context), lambda: opened_s, context)
+        first = await first_request(context)
         if not (first and first.HasField("hello")):
-            await _refuse(context, StatusCode.INVALID_ARGUMENT, "expected Hello first")
+            await refuse(context, StatusCode.INVALID_ARGUMENT, "expected Hello first")
         link = await self._link(first.hello.link, context)
         end = await _steering_end(link, first.hello.end, context)
-        needed = f"beamvis://{link.name}/{end}"
-        if self._check_certificates and needed.encode() not in (context.peer_identities() or ()):
-            message = f"the certificate lacks the URI name {needed}"
+        if self._check_certificates and (message := lacks_name(context, f"beamvis://{link.name}/{end}")):
             if end not in link.agents:
                 link.refusals[end] = message
-            await _refuse(context, StatusCode.PERMISSION_DENIED, message)
+            await refuse(context, StatusCode.PERMISSION_DENIED, message)
         if end in link.agents:
-            await _refuse(
+            await refuse(
                 context, StatusCode.ALREADY_EXISTS, f"{link.name}/{end} has the agent {link.agents[end].name}"
             )
         link.agents[end] = agent = AgentSession(end, first.hello, time.monotonic())
         log.info("link %s: agent %s took %s", link.name, agent.name, end)
         sending = asyncio.create_task(_speak_to_agent(link, agent, context))
         try:
-            await _unless_silent(_hear_agent(link, agent, context), lambda: agent.spoke_s, context)
+            await unless_silent(_hear_agent(link, agent, context), lambda: agent.spoke_s, context)
         finally:
             sending.cancel()
             link.leave(agent)
@@ -110,43 +130,25 @@ class Service:
     async def _link(self, name: str, context: Context) -> Link:
         if name not in self._links:
             message = f"expected a link among {list(self._links)}, found {printable(name)!r}"
-            await _refuse(context, StatusCode.NOT_FOUND, message)
+            await refuse(context, StatusCode.NOT_FOUND, message)
         return self._links[name]
 
-
-async def _refuse(context: Context, code: StatusCode, message: str) -> NoReturn:
-    await context.abort(code, message)
-    raise AssertionError("abort raises")
+    async def _station(self, name: str, context: Context) -> Station:
+        if name not in self._stations:
+            message = f"expected a station among {list(self._stations)}, found {printable(name)!r}"
+            await refuse(context, StatusCode.NOT_FOUND, message)
+        return self._stations[name]
 
 
 async def _steering_end(link: Link, code: pb.End, context: Context) -> End:
     ends = list(link.offers)
     if not (end := next((end for end in ends if END_CODES[end] == code), None)):
-        await _refuse(context, StatusCode.INVALID_ARGUMENT, f"expected an end that steers, among {ends}")
+        await refuse(context, StatusCode.INVALID_ARGUMENT, f"expected an end that steers, among {ends}")
     return end
 
 
-async def _next_request(context: Context) -> Any:
-    """The agent's next message, or `None` once it has closed its side."""
-    request = await context.read()
-    return None if request is grpc.aio.EOF else request
-
-
-async def _unless_silent(work: Coroutine[Any, Any, T], heard_s: Callable[[], float], context: Context) -> T:
-    """One timer watches a whole stream, since one for each message would cost as much as reading it."""
-    task = asyncio.create_task(work)
-    try:
-        while (left_s := heard_s() + SILENCE_S - time.monotonic()) > 0:
-            await asyncio.wait([task], timeout=left_s)
-            if task.done():
-                return task.result()
-        await _refuse(context, StatusCode.DEADLINE_EXCEEDED, f"nothing came for {SILENCE_S:g} s")
-    finally:
-        task.cancel()
-
-
 async def _hear_agent(link: Link, agent: AgentSession, context: Context) -> None:
-    while request := await _next_request(context):
+    while request := await next_request(context):
         agent.spoke_s = time.monotonic()
         kind = request.WhichOneof("kind")
         await _steering_end(link, END_CODES[agent.end], context)  # a new bundle may not steer it
@@ -157,7 +159,7 @@ async def _hear_agent(link: Link, agent: AgentSession, context: Context) -> None
                 )
                 log.warning("%s", message)
                 link.refusals[agent.end] = message
-                await _refuse(context, StatusCode.FAILED_PRECONDITION, message)
+                await refuse(context, StatusCode.FAILED_PRECONDITION, message)
             link.refusals.pop(agent.end, None)
             agent.confirmed = agent.offered
             agent.has_news = True
@@ -169,7 +171,7 @@ async def _hear_agent(link: Link, agent: AgentSession, context: Context) -> None
         elif kind == "measurement":
             agent.answer(request.measurement)
         elif kind:
-            await _refuse(context, StatusCode.INVALID_ARGUMENT, f"{kind} is out of order")
+            await refuse(context, StatusCode.INVALID_ARGUMENT, f"{kind} is out of order")
 
 
 async def _speak_to_agent(link: Link, agent: AgentSession, context: Context) -> None:

@@ -3,21 +3,24 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
+from beamvis.vision.people.sharing import SharedWalkers
+from beamvis_edge.cameras.camera import Camera
 from beamvis_edge.daemon.live.serving_view import ServingView
-from beamvis_edge.daemon.metrics import ServingCollector
+from beamvis_edge.daemon.metrics import ServingCollector, StationCollector
 from beamvis_edge.daemon.model import Model
 from beamvis_edge.daemon.policy.trust import Trust
 from beamvis_edge.daemon.search import Search
 from beamvis_edge.daemon.server import Server, share_cameras
 from beamvis_edge.daemon.serving_link import ServingLink
 from beamvis_edge.daemon.settings import DaemonSettings, LinkSettings
+from beamvis_edge.daemon.station import Station
 from beamvis_edge.daemon.turns import Turns
-from beamvis_edge.lifetime import background, restarting
+from beamvis_edge.lifetime import Job, background, restarting
 from beamvis_edge.summaries import describe_tally
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
@@ -42,6 +45,13 @@ def share_searches(links: Mapping[str, LinkSettings]) -> dict[str, Search]:
     return searches
 
 
+def share_people(searches: Iterable[Search]) -> None:
+    """Among those of one station's links. Another's search would take this station for a person."""
+    boards: dict[Camera, SharedWalkers] = defaultdict(SharedWalkers)
+    for search in searches:
+        search.share_people({name: boards[camera] for name, camera in search.cameras.items()})
+
+
 def file_state(path: Path | None) -> tuple[int, int, int] | None:
     """It changes when a file is written or replaced, or a link on the way to it is, as in a ConfigMap."""
     try:
@@ -62,16 +72,27 @@ class Daemon:
         self.links = {
             name: ServingLink(name, link, searches[name], turns) for name, link in settings.links.items()
         }
-        self.server = Server(settings, [ServingView(link) for link in self.links.values()])
+        self.stations = {name: Station(name, one, self.links) for name, one in settings.stations.items()}
+        owners = {link: station for station in self.stations.values() for link in station.settings.links}
+        views = [ServingView(link, owners.get(name)) for name, link in self.links.items()]
+        self.server = Server(settings, views)
+        self.server.stations = self.stations
+        for station in settings.stations.values():
+            share_people([searches[link] for link in station.links])
         self._reloading = asyncio.Lock()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         if self.server.settings.metrics:
-            self.server.collectors.append(ServingCollector(self.links))
-        watching = restarting("watching the bundles", self._watch_bundles)
-        async with self.server.running(), background(watching, *map(self._tend, self.links.values())):
+            self.server.collectors.extend([ServingCollector(self.links), StationCollector(self.stations)])
+        async with self.server.running(), background(*self._jobs()):
             yield
+
+    def _jobs(self) -> Iterator[Job]:
+        yield restarting("watching the bundles", self._watch_bundles)
+        yield from map(self._tend, self.links.values())
+        for name, station in self.stations.items():
+            yield restarting(f"station {name}: choosing its way", station.keep_choosing)
 
     async def reload(self) -> None:
         """Read each bundle again."""

@@ -1,9 +1,7 @@
 """One link as the protocol shows it: its agents, its present decision, and those who follow it."""
 
-import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 
 from beamvis.errors import BeamvisError
 from beamvis.prediction import End
@@ -11,6 +9,7 @@ from beamvis_edge.cameras.camera import Camera
 from beamvis_edge.daemon.agent_session import AgentSession
 from beamvis_edge.daemon.policy.lease_length import SHORTEST_LEASE_S
 from beamvis_edge.daemon.settings import LinkSettings
+from beamvis_edge.daemon.watchers import Watchers
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 
@@ -32,7 +31,7 @@ class Link(ABC):
         self.refusals: dict[End, str] = {}
         """Why an end's last agent was turned away, until another is accepted."""
         self.shortest_lease_s = settings.set_lease_s or SHORTEST_LEASE_S
-        self._watchers: set[asyncio.Event] = set()
+        self.watchers = Watchers()
 
     @property
     @abstractmethod
@@ -62,16 +61,6 @@ class Link(ABC):
         agent.leave()
         del self.agents[agent.end]
 
-    @contextmanager
-    def watching(self) -> Iterator[asyncio.Event]:
-        """An event that is set when the decision comes to differ. Nothing is queued for a slow reader."""
-        changed = asyncio.Event()
-        self._watchers.add(changed)
-        try:
-            yield changed
-        finally:
-            self._watchers.remove(changed)
-
     def _publish(self, decision: pb.Decision, control: pb.Control, is_renewal: bool) -> None:
         """Between one frame's renewal and the next, agents hear only of what their radios must obey."""
         orders, news = _orders(self.decision), _news(self.decision)
@@ -84,8 +73,7 @@ class Link(ABC):
                 agent.has_news = True
                 agent.wake.set()
         if has_new_orders or _news(decision) != news:
-            for watcher in self._watchers:
-                watcher.set()
+            self.watchers.wake()
 
 
 def _orders(decision: pb.Decision) -> object:

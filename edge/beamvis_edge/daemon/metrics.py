@@ -16,6 +16,7 @@ from beamvis_edge.daemon.link import Link
 from beamvis_edge.daemon.policy.tally import LOSS_BOUNDS_DB
 from beamvis_edge.daemon.policy.trust import Trust
 from beamvis_edge.daemon.serving_link import ServingLink
+from beamvis_edge.daemon.station import Station
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 LATENCY_BUCKETS_S = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
@@ -105,6 +106,35 @@ class ServingCollector(Collector):
             for stage in ("given", "checked", "borne_out"):
                 warnings.add_metric([name, stage], getattr(tally.warnings, stage))
         yield from (seconds, probes, sweeps, measurements, losses, warnings)
+
+
+class StationCollector(Collector):
+    """What hand-over has done."""
+
+    def __init__(self, stations: Mapping[str, Station]) -> None:
+        self._stations = stations
+
+    def collect(self) -> Iterator[Metric]:
+        def counter(name: str, text: str, *labels: str) -> CounterMetricFamily:
+            return CounterMetricFamily(f"beamvis_station_{name}", text, labels=["station", *labels])
+
+        chosen = GaugeMetricFamily("beamvis_station_way", "1 for the chosen way", labels=["station", "way"])
+        agents = GaugeMetricFamily(
+            "beamvis_station_agents", "Agents that move the traffic", labels=["station"]
+        )
+        seconds = counter("way_seconds", "Time for which each way was chosen", "way")
+        switches = counter("switches", "Changes of the chosen way")
+        fades = counter("fades", "Fades of the first link: all, and those that were avoided", "stage")
+        for name, station in self._stations.items():
+            switching = station.switching
+            for way, duration_s in switching.seconds.items():
+                chosen.add_metric([name, way], way == switching.way)
+                seconds.add_metric([name, way], duration_s)
+            agents.add_metric([name], len(station.routers))
+            switches.add_metric([name], switching.switches)
+            fades.add_metric([name, "seen"], switching.fades)
+            fades.add_metric([name, "avoided"], switching.avoided_fades)
+        yield from (chosen, agents, seconds, switches, fades)
 
 
 @contextmanager

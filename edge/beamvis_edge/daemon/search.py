@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from beamvis.scene.scene import Scene
 from beamvis.vision.observer import Observation
+from beamvis.vision.people.sharing import SharedWalkers
 from beamvis_edge.cameras.camera import Camera
 from beamvis_edge.cameras.shot import Shot
 from beamvis_edge.daemon.model import Model
@@ -36,6 +37,7 @@ class Search:
         self.model = model
         self.cameras = cameras
         self.scene = Scene(model.selector)
+        self._shared: Mapping[str, SharedWalkers] = {}
         self.lease = FrameLease(links, model.selector.site, settings.set_lease_s)
         self.listeners: list[Callable[[float], None]] = []
         """Each is given the same time, whenever the lease is renewed or withdrawn."""
@@ -51,8 +53,14 @@ class Search:
     def change_model(self, model: Model) -> None:
         self.model = model
         self.scene = Scene(model.selector)
+        self.scene.share_people(self._shared)
         self.lease.change_bundle(model.selector.site)
         self._ask_for_pixels()
+
+    def share_people(self, shared: Mapping[str, SharedWalkers]) -> None:
+        """By camera. Call it before the first frame."""
+        self._shared = shared
+        self.scene.share_people(shared)
 
     def _ask_for_pixels(self) -> None:
         site = self.model.selector.site

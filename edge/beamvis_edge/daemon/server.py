@@ -18,6 +18,7 @@ from beamvis_edge.daemon.live.link_view import LinkView
 from beamvis_edge.daemon.live.server import serve_view
 from beamvis_edge.daemon.metrics import LinkCollector, serve_metrics
 from beamvis_edge.daemon.settings import DaemonSettings, LinkSettings
+from beamvis_edge.daemon.station import Station
 from beamvis_edge.lifetime import background
 from beamvis_edge.messages import MAX_MESSAGE_BYTES
 from beamvis_edge.v1 import beam_service_pb2 as pb
@@ -58,6 +59,7 @@ class Server:
         self.view_url = ""
         self._views = views
         self._links = {view.link.name: view.link for view in views}
+        self.stations: Mapping[str, Station] = {}
         self.collectors: list[Collector] = [LinkCollector(self._links)]
 
     @asynccontextmanager
@@ -66,7 +68,9 @@ class Server:
         cv2.setNumThreads(1)  # the windows are too small to share out
         server = _make_server(MAX_MESSAGE_BYTES)
         self.health = Health()
-        add_BeamServiceServicer_to_server(Service(self._links, check_certificates=bool(settings.tls)), server)
+        add_BeamServiceServicer_to_server(
+            Service(self._links, self.stations, check_certificates=bool(settings.tls)), server
+        )
         health_pb2_grpc.add_HealthServicer_to_server(self.health, server)
         reflection.enable_server_reflection(
             [SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], server

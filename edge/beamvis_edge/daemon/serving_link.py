@@ -6,9 +6,10 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
-from beamvis.prediction import End, Pair, Prediction
+from beamvis.prediction import Condition, End, Pair, Prediction
 from beamvis_edge.daemon.agent_session import AgentSession, measure
 from beamvis_edge.daemon.link import Link
 from beamvis_edge.daemon.model import Model
@@ -49,6 +50,8 @@ class ServingLink(Link):
         """From the latest frame to its decision."""
         self.frame_listeners: list[Callable[[], None]] = []
         """Called soon after each frame's decision."""
+        self.news_listeners: list[Callable[[], None]] = []
+        """Called after any frame or reading."""
         self.reading_listeners: list[Callable[[Reading], None]] = []
         """Given whatever the free radios measure."""
         self.failure = ""
@@ -107,6 +110,15 @@ class ServingLink(Link):
             has_all_agents = self.agents.keys() == self.offers.keys()
             if has_all_agents and (signal := self.decider.signal.take(self.agents.values(), now_s)):
                 self._turns.add(partial(self._hear_signal, signal))
+
+    def condition(self, now_s: float, ahead_s: float) -> Condition:
+        """For hand-over. Its levels count whether or not it is steered, and whatever its cameras do."""
+        foreseen = self.decider.tracker.condition(now_s, ahead_s) if self.decider.prediction else Condition()
+        return replace(foreseen, is_faded=self.is_watched(now_s) and self.decider.levels.is_faded(now_s))
+
+    def is_watched(self, now_s: float) -> bool:
+        """Whether a fade would show. An agent that has gone says nothing against its radio."""
+        return self.controller.has_agents(now_s) and self.decider.levels.is_known(now_s)
 
     def leave(self, agent: AgentSession) -> None:
         with self._updating():
@@ -194,6 +206,8 @@ class ServingLink(Link):
             self._update(is_renewal)
         except Exception as failure:
             self._fail(failure)
+        for listener in self.news_listeners:
+            listener()
 
     def _fail(self, failure: Exception) -> None:
         """Publish that there is no beam, without asking the policy, which may be what failed."""

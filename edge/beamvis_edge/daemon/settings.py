@@ -57,6 +57,25 @@ class LinkSettings(Settings):
         return bundle, cameras, runtime, self.top_k, self.lease_ms, self.max_skew_ms
 
 
+class StationSettings(Settings):
+    links: list[LinkName] = Field(min_length=1)
+    """In order of preference."""
+    backup: LinkName | None = None
+    """The name of a slower way that nothing blocks, such as 5 GHz."""
+    switch_ms: float = Field(100, ge=0, le=5000)
+    """From a choice until the traffic has moved, in both directions."""
+
+    @property
+    def ways(self) -> list[str]:
+        return [*self.links, *filter(None, [self.backup])]
+
+    @model_validator(mode="after")
+    def _check(self) -> "StationSettings":
+        if not 2 <= len(set(self.ways)) == len(self.ways):
+            raise ValueError("expected two or more different names among links and backup")
+        return self
+
+
 class DaemonSettings(Secured):
     listen: Address = DEFAULT_ADDRESS
     metrics: Address | None = None
@@ -65,6 +84,23 @@ class DaemonSettings(Secured):
     view: Address | None = None
     """Where to serve the live view."""
     links: dict[LinkName, LinkSettings] = Field(min_length=1, max_length=MAX_LINKS)
+    stations: dict[LinkName, StationSettings] = Field(default_factory=dict)
+    """Those whose traffic is handed over among several ways."""
+
+    @model_validator(mode="after")
+    def _check_stations(self) -> "DaemonSettings":
+        owners: dict[str, str] = {}
+        for name, station in self.stations.items():
+            if station.backup in self.links:
+                raise ValueError(f"stations.{name}.backup: expected a name that no link has")
+            for link in station.links:
+                if link not in self.links:
+                    raise ValueError(
+                        f"stations.{name}.links: expected some of {list(self.links)}, found {link}"
+                    )
+                if owners.setdefault(link, name) != name:
+                    raise ValueError(f"stations.{name}.links: {link} is already station {owners[link]}'s")
+        return self
 
     @model_validator(mode="after")
     def _check(self) -> "DaemonSettings":

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beamvis.edges import DEEP_DB
+from beamvis.evaluation.blockage.fades import Fades, dips_db
 from beamvis.evaluation.over_time.meter import Meter
 from beamvis.evaluation.scoring import MARGIN_DB
 from beamvis.pair_grid import PairGrid
@@ -41,6 +43,12 @@ def loss_db(replay: Replay, locks: Pair, time_s: float) -> float:
     """Against a full sweep."""
     best_db = float(replay.sweep(time_s).max())
     return best_db - replay.settle(locks, time_s)[1] if best_db > -np.inf else 0.0
+
+
+def blocked_frames(replay: Replay) -> NDArray[np.bool_]:
+    """(frames,): whether somebody is in the link's direct path, as the dips of its best pair show it."""
+    times_s = (np.arange(replay.frames) + 0.5) / replay.fps
+    return Fades(times_s, dips_db(times_s, np.array([replay.sweep(s).max() for s in times_s]))).is_blocked
 
 
 def full_sweeps(replay: Replay, noise_db: float) -> Iterator[tuple[float, Pair]]:

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
+import numpy as np
+
 from beamvis.codebook import sweep_cost
 from beamvis.prediction import ENDS, End, Pair
 from beamvis_edge.agent import Agent
@@ -17,13 +19,15 @@ from beamvis_edge.daemon.daemon import Daemon
 from beamvis_edge.daemon.policy.agent_state import locks_of
 from beamvis_edge.daemon.serving_link import ServingLink
 from beamvis_edge.daemon.settings import DaemonSettings
+from beamvis_edge.daemon.station import Station
 from beamvis_edge.demo import BUNDLE, CAMERA, CLIP, DELAY_MS, FRAMES_PER_S, NOISE_DB, VIDEO
-from beamvis_edge.demo.scoring import Quality, full_sweeps, loss_db
+from beamvis_edge.demo.scoring import Quality, blocked_frames, full_sweeps, loss_db
 from beamvis_edge.lifetime import background
 from beamvis_edge.radios.replay import Replay, ReplayRadio
-from beamvis_edge.summaries import describe_decision
+from beamvis_edge.summaries import describe_choice, describe_decision
 
-LINK = "demo"
+LINK, STATION, BACKUP = "demo", "robot", "wifi"
+SWITCH_S = 0.1
 LINE_S, WARNED_LINE_S = 1.0, 0.15
 LOOK_S = 0.01  # on average. The looks are at random times, so that they favour no part of a frame
 MAX_LOOKS = 60_000  # the last ten minutes'
@@ -35,7 +39,8 @@ async def demo(seconds: float | None, stays: bool, port: int, external: End | No
     """It is scored over `seconds`, or else one loop. If it `stays`, it then goes on in silence."""
     camera = {"source": str(VIDEO), "delay_ms": DELAY_MS}
     links = {LINK: {"bundle": BUNDLE, "cameras": {CAMERA: camera}}}
-    settings = {"listen": f"127.0.0.1:{port}", "view": "127.0.0.1:0", "links": links}
+    stations = {STATION: {"links": [LINK], "backup": BACKUP, "switch_ms": SWITCH_S * 1000}}
+    settings = {"listen": f"127.0.0.1:{port}", "view": "127.0.0.1:0", "links": links, "stations": stations}
     daemon = Daemon(DaemonSettings.model_validate(settings))
     async with AsyncExitStack() as stack:
         air = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -48,7 +53,7 @@ async def demo(seconds: float | None, stays: bool, port: int, external: End | No
         say(f"Link {LINK!r} is served on {address}. See what it sees at {daemon.server.view_url}")
         if external:
             say(f"The {external} end is free for your own agent.")
-        commentary = Commentary(daemon.links[LINK], radios[0].replay, say)
+        commentary = Commentary(daemon.links[LINK], daemon.stations[STATION], radios[0].replay, say)
         try:
             await commentary.run(seconds or radios[0].replay.loop_s)
         finally:
@@ -61,9 +66,11 @@ async def demo(seconds: float | None, stays: bool, port: int, external: End | No
 class Commentary:
     """It goes by the beams that the agents say they have applied."""
 
-    def __init__(self, link: ServingLink, replay: Replay, say: Say) -> None:
+    def __init__(self, link: ServingLink, station: Station, replay: Replay, say: Say) -> None:
         self._link, self._replay, self._say = link, replay, say
         self._locks: deque[tuple[float, Pair]] = deque(maxlen=MAX_LOOKS)
+        self._station = station
+        self._ways: deque[tuple[float, str]] = deque(maxlen=MAX_LOOKS)
         self._measurements = 0
         self._duration_s = LOOK_S
 
@@ -75,6 +82,10 @@ class Commentary:
         while (now_s := time.monotonic()) < started_s + seconds:
             locks = locks_of(link.agents.values())
             self._locks.append((now_s, locks))
+            choice = self._station.choice()
+            if self._ways and choice.way != self._ways[-1][1]:
+                self._say(f"{now_s - started_s:5.1f} s  hand-over: {describe_choice(choice)}")
+            self._ways.append((now_s, choice.way))
             self._measurements = link.tally.measurements - spent_before
             self._duration_s = now_s - started_s + LOOK_S
             if now_s >= said_s + (WARNED_LINE_S if link.decider.blockage else LINE_S):
@@ -101,4 +112,18 @@ class Commentary:
         title = f"Steered for {ours.steered:.0%} of {self._duration_s:.0f} s"
         lines = [f"{name:<34}{share:>12.1%}{rate:>23.0f}" for name, (share, rate) in rows.items()]
         note = "The sweeps have the same noise, and take no time. Both are judged without the noise."
-        return "\n".join([f"\n{title:<34} within 1 dB  measurements a second", *lines, note])
+        return "\n".join(
+            [f"\n{title:<34} within 1 dB  measurements a second", *lines, note, self._about_handover()]
+        )
+
+    def _about_handover(self) -> str:
+        times_s = np.array([time_s for time_s, _ in self._ways])
+        is_on_link = np.array([way == LINK for _, way in self._ways])
+        has_stayed = is_on_link[np.maximum(times_s.searchsorted(times_s - SWITCH_S) - 1, 0)]
+        is_blocked = blocked_frames(self._replay)[(times_s * FRAMES_PER_S).astype(int) % self._replay.frames]
+        blocked_s, lost_s = (self._duration_s * one.mean() for one in (is_blocked, is_blocked & has_stayed))
+        return (
+            f"\nRadios with no detour would have lost {blocked_s:.1f} s of traffic to the passer-by. "
+            f"With hand-over\nin {SWITCH_S * 1000:.0f} ms, they would have lost {lost_s:.1f} s, and spent "
+            f"{1 - is_on_link.mean():.0%} of the time on the backup."
+        )

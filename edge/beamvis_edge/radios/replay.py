@@ -37,8 +37,12 @@ class Replay:
         self._beams = np.array(sweeps.pairs, float)
 
     @property
+    def frames(self) -> int:
+        return len(self._names)
+
+    @property
     def loop_s(self) -> float:
-        return len(self._names) / self.fps
+        return self.frames / self.fps
 
     def sweep(self, time_s: float) -> NDArray[np.float64]:
         """Every pair's SNR in dB at that moment."""

@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from beamvis_edge.daemon.policy.agent_state import can_measure, headings_of
 from beamvis_edge.daemon.policy.readings import Reading
 from beamvis_edge.daemon.server import Server, share_cameras
 from beamvis_edge.daemon.settings import DaemonSettings
+from beamvis_edge.lifetime import together
 from beamvis_edge.logs import one_line
 from beamvis_edge.messages import unpack_codebook
 from beamvis_edge.recording.blank_frames import is_blank
@@ -52,33 +54,39 @@ class ObstacleError(Exception):
     """Why there is no capture just now."""
 
 
-async def record(settings: DaemonSettings, name: str | None, path: Path, plan: Plan) -> None:
-    link = _make_link(settings, name)
-    with RecordingFolder(path) as folder, logging_redirect_tqdm():
-        progress = Progress(link, folder, plan.captures, period_s=1 / plan.rate)
-        if settings.view:
-            progress.watch_area()
-        async with Server(settings, [progress]).running():
-            with tqdm(total=plan.captures, initial=folder.count, unit=" captures") as bar:
-                try:
-                    await Recorder(link, folder, plan, progress).run(bar)
-                except OSError as failure:
-                    raise SurveyError(
-                        f"{path}: {failure.strerror}. Its {folder.count} captures are safe; "
-                        "the same command continues it"
-                    ) from None
-                finally:
-                    log.info("%s has %d captures", path, folder.count)
+def survey_folders(settings: DaemonSettings, wanted: Sequence[str], path: Path) -> dict[str, Path]:
+    """By link. One link's survey is the folder itself, and several have one each within it."""
+    names = list(dict.fromkeys(wanted or settings.links))
+    for name in names:
+        if name not in settings.links:
+            raise SettingsError(f"expected --link to name one of {list(settings.links)}")
+        if not settings.links[name].cameras:
+            raise SettingsError(f"links.{name}: expected cameras to record with, found none")
+        if len(names) > 1 and not name.strip("."):
+            raise SettingsError(f"links.{name}: expected a name that a folder can have; record it by itself")
+    if len(names) == 1:
+        return {names[0]: path}
+    if (path / "frames.csv").exists():
+        raise SettingsError(f"{path} is the survey of one link; name that with --link, or use a new folder")
+    return {name: path / name for name in names}
 
 
-def _make_link(settings: DaemonSettings, wanted: str | None) -> RecordingLink:
-    chosen = {name: link for name, link in settings.links.items() if wanted in (None, name)}
-    if len(chosen) != 1:
-        raise SettingsError(f"expected --link to name one of {list(settings.links)}")
-    ((name, link),) = chosen.items()
-    if not link.cameras:
-        raise SettingsError(f"links.{name}: expected cameras to record with, found none")
-    return RecordingLink(name, link, share_cameras(chosen)[name])
+async def record(settings: DaemonSettings, paths: Mapping[str, Path], plan: Plan) -> None:
+    """`paths` are by link. The links share their cameras, so one walk surveys them all."""
+    cameras = share_cameras({name: settings.links[name] for name in paths})
+    with ExitStack() as stack:
+        stack.enter_context(logging_redirect_tqdm())
+        recorders, views = [], []
+        for name, path in paths.items():
+            link = RecordingLink(name, settings.links[name], cameras[name])
+            folder = stack.enter_context(RecordingFolder(path))
+            progress = Progress(link, folder, plan.captures, period_s=1 / plan.rate)
+            if settings.view:
+                progress.watch_area()
+            recorders.append(Recorder(link, folder, plan, progress))
+            views.append(progress)
+        async with Server(settings, views).running():
+            await together(*(recorder.run() for recorder in recorders))
 
 
 async def next_frame(has_come: asyncio.Event) -> None:
@@ -105,7 +113,22 @@ class Recorder:
         for camera in link.cameras.values():
             camera.listeners.append(self._new_frame.set)
 
-    async def run(self, bar: "tqdm[Any]") -> None:
+    async def run(self) -> None:
+        folder = self._folder
+        with tqdm(
+            desc=self._link.name, total=self._plan.captures, initial=folder.count, unit=" captures"
+        ) as bar:
+            try:
+                await self._keep_capturing(bar)
+            except OSError as failure:
+                raise SurveyError(
+                    f"{folder.path}: {failure.strerror}. Its {folder.count} captures are safe; "
+                    "the same command continues it"
+                ) from None
+            finally:
+                log.info("%s has %d captures", folder.path, folder.count)
+
+    async def _keep_capturing(self, bar: "tqdm[Any]") -> None:
         period_s = 1 / self._plan.rate
         patience_s, view_lost_s = FIRST_VIEW_S, math.inf
         while self._folder.count < (self._plan.captures or math.inf):
@@ -134,7 +157,7 @@ class Recorder:
         progress.saved_s, progress.advice = time.monotonic(), self._folder.saturation.lack() or ENOUGH
         if progress.advice not in self._advised:
             self._advised.add(progress.advice)
-            log.info("%s", progress.advice)
+            log.info("link %s: %s", self._link.name, progress.advice)
 
     async def _capture(self) -> tuple[dict[str, Shot], Reading]:
         """The cameras' newest frames, and a reading near enough in time to be of the same position."""

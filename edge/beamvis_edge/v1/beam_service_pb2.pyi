@@ -43,6 +43,13 @@ class MeasurementKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     MEASUREMENT_KIND_UNSPECIFIED: _ClassVar[MeasurementKind]
     MEASUREMENT_KIND_CHOICE: _ClassVar[MeasurementKind]
     MEASUREMENT_KIND_SWEEP: _ClassVar[MeasurementKind]
+
+class Cause(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    CAUSE_UNSPECIFIED: _ClassVar[Cause]
+    CAUSE_FORESEEN: _ClassVar[Cause]
+    CAUSE_FADED: _ClassVar[Cause]
+    CAUSE_WORSE: _ClassVar[Cause]
 END_UNSPECIFIED: End
 END_TX: End
 END_RX: End
@@ -69,6 +76,10 @@ CONTROL_RECORDING: Control
 MEASUREMENT_KIND_UNSPECIFIED: MeasurementKind
 MEASUREMENT_KIND_CHOICE: MeasurementKind
 MEASUREMENT_KIND_SWEEP: MeasurementKind
+CAUSE_UNSPECIFIED: Cause
+CAUSE_FORESEEN: Cause
+CAUSE_FADED: Cause
+CAUSE_WORSE: Cause
 
 class Beam(_message.Message):
     __slots__ = ("index", "weights", "azimuth_deg", "elevation_deg")
@@ -195,12 +206,14 @@ class GetInfoRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetInfoResponse(_message.Message):
-    __slots__ = ("version", "links")
+    __slots__ = ("version", "links", "stations")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     LINKS_FIELD_NUMBER: _ClassVar[int]
+    STATIONS_FIELD_NUMBER: _ClassVar[int]
     version: str
     links: _containers.RepeatedCompositeFieldContainer[LinkInfo]
-    def __init__(self, version: _Optional[str] = ..., links: _Optional[_Iterable[_Union[LinkInfo, _Mapping]]] = ...) -> None: ...
+    stations: _containers.RepeatedCompositeFieldContainer[StationInfo]
+    def __init__(self, version: _Optional[str] = ..., links: _Optional[_Iterable[_Union[LinkInfo, _Mapping]]] = ..., stations: _Optional[_Iterable[_Union[StationInfo, _Mapping]]] = ...) -> None: ...
 
 class LinkInfo(_message.Message):
     __slots__ = ("name", "bundle_id", "cameras", "ends", "lease_us", "tally")
@@ -461,3 +474,85 @@ class SteerResponse(_message.Message):
     measure: Measure
     probe: Probe
     def __init__(self, offer: _Optional[_Union[Offer, _Mapping]] = ..., decision: _Optional[_Union[Decision, _Mapping]] = ..., measure: _Optional[_Union[Measure, _Mapping]] = ..., probe: _Optional[_Union[Probe, _Mapping]] = ...) -> None: ...
+
+class Choice(_message.Message):
+    __slots__ = ("station", "sequence", "way", "cause", "lease")
+    STATION_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    WAY_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    LEASE_FIELD_NUMBER: _ClassVar[int]
+    station: str
+    sequence: int
+    way: str
+    cause: Cause
+    lease: Lease
+    def __init__(self, station: _Optional[str] = ..., sequence: _Optional[int] = ..., way: _Optional[str] = ..., cause: _Optional[_Union[Cause, str]] = ..., lease: _Optional[_Union[Lease, _Mapping]] = ...) -> None: ...
+
+class WayInfo(_message.Message):
+    __slots__ = ("name", "is_backup", "chosen_s")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    IS_BACKUP_FIELD_NUMBER: _ClassVar[int]
+    CHOSEN_S_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    is_backup: bool
+    chosen_s: float
+    def __init__(self, name: _Optional[str] = ..., is_backup: bool = ..., chosen_s: _Optional[float] = ...) -> None: ...
+
+class RouterInfo(_message.Message):
+    __slots__ = ("name", "applied_way", "fault")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    APPLIED_WAY_FIELD_NUMBER: _ClassVar[int]
+    FAULT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    applied_way: str
+    fault: str
+    def __init__(self, name: _Optional[str] = ..., applied_way: _Optional[str] = ..., fault: _Optional[str] = ...) -> None: ...
+
+class StationInfo(_message.Message):
+    __slots__ = ("choice", "ways", "routers", "fades", "avoided_fades")
+    CHOICE_FIELD_NUMBER: _ClassVar[int]
+    WAYS_FIELD_NUMBER: _ClassVar[int]
+    ROUTERS_FIELD_NUMBER: _ClassVar[int]
+    FADES_FIELD_NUMBER: _ClassVar[int]
+    AVOIDED_FADES_FIELD_NUMBER: _ClassVar[int]
+    choice: Choice
+    ways: _containers.RepeatedCompositeFieldContainer[WayInfo]
+    routers: _containers.RepeatedCompositeFieldContainer[RouterInfo]
+    fades: int
+    avoided_fades: int
+    def __init__(self, choice: _Optional[_Union[Choice, _Mapping]] = ..., ways: _Optional[_Iterable[_Union[WayInfo, _Mapping]]] = ..., routers: _Optional[_Iterable[_Union[RouterInfo, _Mapping]]] = ..., fades: _Optional[int] = ..., avoided_fades: _Optional[int] = ...) -> None: ...
+
+class WatchStationRequest(_message.Message):
+    __slots__ = ("station",)
+    STATION_FIELD_NUMBER: _ClassVar[int]
+    station: str
+    def __init__(self, station: _Optional[str] = ...) -> None: ...
+
+class WatchStationResponse(_message.Message):
+    __slots__ = ("choice",)
+    CHOICE_FIELD_NUMBER: _ClassVar[int]
+    choice: Choice
+    def __init__(self, choice: _Optional[_Union[Choice, _Mapping]] = ...) -> None: ...
+
+class RouteRequest(_message.Message):
+    __slots__ = ("station", "name", "ways", "stamp_us", "applied_way", "fault")
+    STATION_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    WAYS_FIELD_NUMBER: _ClassVar[int]
+    STAMP_US_FIELD_NUMBER: _ClassVar[int]
+    APPLIED_WAY_FIELD_NUMBER: _ClassVar[int]
+    FAULT_FIELD_NUMBER: _ClassVar[int]
+    station: str
+    name: str
+    ways: _containers.RepeatedScalarFieldContainer[str]
+    stamp_us: int
+    applied_way: str
+    fault: str
+    def __init__(self, station: _Optional[str] = ..., name: _Optional[str] = ..., ways: _Optional[_Iterable[str]] = ..., stamp_us: _Optional[int] = ..., applied_way: _Optional[str] = ..., fault: _Optional[str] = ...) -> None: ...
+
+class RouteResponse(_message.Message):
+    __slots__ = ("choice",)
+    CHOICE_FIELD_NUMBER: _ClassVar[int]
+    choice: Choice
+    def __init__(self, choice: _Optional[_Union[Choice, _Mapping]] = ...) -> None: ...

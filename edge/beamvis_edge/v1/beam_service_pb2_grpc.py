@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class BeamServiceStub(object):
-    """The edge daemon. Under mutual TLS, any certificate from its authority may make any call but Steer.
+    """The edge daemon. Under mutual TLS, any certificate from its authority may make any call but Steer
+    and Route.
     """
 
     def __init__(self, channel):
@@ -60,10 +61,21 @@ class BeamServiceStub(object):
                 request_serializer=beamvis__edge_dot_v1_dot_beam__service__pb2.SteerRequest.SerializeToString,
                 response_deserializer=beamvis__edge_dot_v1_dot_beam__service__pb2.SteerResponse.FromString,
                 _registered_method=True)
+        self.WatchStation = channel.unary_stream(
+                '/beamvis.v1.BeamService/WatchStation',
+                request_serializer=beamvis__edge_dot_v1_dot_beam__service__pb2.WatchStationRequest.SerializeToString,
+                response_deserializer=beamvis__edge_dot_v1_dot_beam__service__pb2.WatchStationResponse.FromString,
+                _registered_method=True)
+        self.Route = channel.stream_stream(
+                '/beamvis.v1.BeamService/Route',
+                request_serializer=beamvis__edge_dot_v1_dot_beam__service__pb2.RouteRequest.SerializeToString,
+                response_deserializer=beamvis__edge_dot_v1_dot_beam__service__pb2.RouteResponse.FromString,
+                _registered_method=True)
 
 
 class BeamServiceServicer(object):
-    """The edge daemon. Under mutual TLS, any certificate from its authority may make any call but Steer.
+    """The edge daemon. Under mutual TLS, any certificate from its authority may make any call but Steer
+    and Route.
     """
 
     def GetInfo(self, request, context):
@@ -126,6 +138,33 @@ class BeamServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def WatchStation(self, request, context):
+        """A station's present choice of the way for its traffic; then another whenever that changes, and at least
+        one a second. As with Watch, never act on them.
+        NOT_FOUND           no station has that name
+        RESOURCE_EXHAUSTED  256 streams of Watch and WatchStation are already open
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Route(self, request_iterator, context):
+        """The stream of an agent that moves a station's traffic. A station may have 8, such as one on the station
+        and one on its gateway, for the return path.
+
+        The agent sends a RouteRequest ten times a second. The daemon answers each with its choice, and sends
+        another whenever that changes. The agent holds the traffic on Choice.way only while the latest choice has
+        a lease, by the same rule as in Steer. Otherwise it leaves the traffic to the system's own failover.
+        NOT_FOUND           no station has that name
+        PERMISSION_DENIED   the client's certificate lacks the URI name beamvis://STATION/route
+        INVALID_ARGUMENT    the agent has a way that the station lacks
+        RESOURCE_EXHAUSTED  the station has 8 agents already
+        DEADLINE_EXCEEDED   the agent sent nothing for 3 s
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_BeamServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -154,6 +193,16 @@ def add_BeamServiceServicer_to_server(servicer, server):
                     request_deserializer=beamvis__edge_dot_v1_dot_beam__service__pb2.SteerRequest.FromString,
                     response_serializer=beamvis__edge_dot_v1_dot_beam__service__pb2.SteerResponse.SerializeToString,
             ),
+            'WatchStation': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchStation,
+                    request_deserializer=beamvis__edge_dot_v1_dot_beam__service__pb2.WatchStationRequest.FromString,
+                    response_serializer=beamvis__edge_dot_v1_dot_beam__service__pb2.WatchStationResponse.SerializeToString,
+            ),
+            'Route': grpc.stream_stream_rpc_method_handler(
+                    servicer.Route,
+                    request_deserializer=beamvis__edge_dot_v1_dot_beam__service__pb2.RouteRequest.FromString,
+                    response_serializer=beamvis__edge_dot_v1_dot_beam__service__pb2.RouteResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'beamvis.v1.BeamService', rpc_method_handlers)
@@ -163,7 +212,8 @@ def add_BeamServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class BeamService(object):
-    """The edge daemon. Under mutual TLS, any certificate from its authority may make any call but Steer.
+    """The edge daemon. Under mutual TLS, any certificate from its authority may make any call but Steer
+    and Route.
     """
 
     @staticmethod
@@ -291,6 +341,60 @@ class BeamService(object):
             '/beamvis.v1.BeamService/Steer',
             beamvis__edge_dot_v1_dot_beam__service__pb2.SteerRequest.SerializeToString,
             beamvis__edge_dot_v1_dot_beam__service__pb2.SteerResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchStation(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/beamvis.v1.BeamService/WatchStation',
+            beamvis__edge_dot_v1_dot_beam__service__pb2.WatchStationRequest.SerializeToString,
+            beamvis__edge_dot_v1_dot_beam__service__pb2.WatchStationResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Route(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/beamvis.v1.BeamService/Route',
+            beamvis__edge_dot_v1_dot_beam__service__pb2.RouteRequest.SerializeToString,
+            beamvis__edge_dot_v1_dot_beam__service__pb2.RouteResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -22,6 +22,7 @@ AHEAD_S: list[float] = TIMES_S.tolist()
 SHARES: list[float] = np.linspace(0, 1, len(TIMES_S)).tolist()
 IMMINENT = int(np.searchsorted(TIMES_S, 0.2))  # A fade that comes by then is the one that was foreseen.
 TIMING_QUANTILE = 0.65  # The median time would be early, since the horizon cuts off the late ones.
+AROUND_S = 0.11  # A walker's timing is unsure by about this.
 LIKELY = 0.5  # A blockage with this probability is warned of.
 POSSIBLE = 0.1  # One with this probability is too, if readings show a fade.
 
@@ -39,6 +40,13 @@ class Hazard(NamedTuple):
     """If it comes."""
     imminent: float = 0.0
     """The probability that it has come, or is about to."""
+    by_time: Sequence[float] = (0.0,) * len(TIMES_S)
+    """The probability that somebody is in the path at each of `TIMES_S`."""
+
+    def around(self, ahead_s: float) -> float:
+        """The most that it is near that time, or near the horizon if that comes first."""
+        is_near = np.abs(TIMES_S - min(max(ahead_s, 0), HORIZON_S)) <= AROUND_S
+        return float(np.max(self.by_time, where=is_near, initial=0))
 
 
 class Path(NamedTuple):
@@ -76,16 +84,18 @@ def foresee(warnings: Warnings, walkers: Walkers, courses_px: Mapping[End, Array
     if not (path := _path(warnings, courses_px)):
         return Hazard()
     touched, blocked = [0.0] * len(TIMES_S), [0.0] * len(TIMES_S)  # by then, by the likeliest walker
+    inside = [0.0] * len(TIMES_S)
     half_width_m = warnings.sightline.half_width_m
     touching_m = max(PERSON_WIDTH_M / 2, half_width_m)
     for state, covariance in zip(walkers.states.tolist(), walkers.covariances.tolist(), strict=True):
         if course := _course(path, state, covariance, now_s - walkers.time_s, touching_m):
             touched = list(map(max, touched, _chances(course, touching_m)))
             blocked = list(map(max, blocked, _chances(course, half_width_m)))
+            inside = list(map(max, inside, (_is_inside(one, touching_m) * one.is_between for one in course)))
     if not touched[-1]:
         return Hazard()
     in_s = float(np.interp(TIMING_QUANTILE * blocked[-1], blocked, TIMES_S))
-    return Hazard(touched[-1], max(in_s, 0.0), touched[IMMINENT])
+    return Hazard(touched[-1], max(in_s, 0.0), touched[IMMINENT], inside)
 
 
 def _path(warnings: Warnings, courses_px: Mapping[End, Array]) -> Path | None:
@@ -150,12 +160,19 @@ def _deviation(covariance: list[list[float]], direction: complex, least_m: float
     return lambda ahead_s: math.sqrt(place + 2 * both * ahead_s + speed * ahead_s**2)
 
 
+def _is_inside(approach: Approach, half_width_m: float) -> float:
+    """The chance of being within so much of the path's line."""
+    to_go_m, error_m, _ = approach
+    return one_below(half_width_m - to_go_m, error_m) - one_below(-half_width_m - to_go_m, error_m)
+
+
 def _chances(course: Sequence[Approach], half_width_m: float) -> Iterator[float]:
     """By each time. A walker comes into the path through its side or, less often, round one of its ends."""
     through_side = most_inside = most_reached = 0.0
-    for at, (to_go_m, error_m, is_between) in enumerate(course):
+    for at, approach in enumerate(course):
+        to_go_m, error_m, is_between = approach
         has_reached = one_below(half_width_m - to_go_m, error_m)
-        is_inside = has_reached - one_below(-half_width_m - to_go_m, error_m)
+        is_inside = _is_inside(approach, half_width_m)
         entering = max(has_reached - most_reached, 0) if at else is_inside
         most_reached = max(most_reached, has_reached)
         through_side += entering * is_between

@@ -11,6 +11,7 @@ from beamvis.scene.tracks import Followed
 from beamvis.selector import Selector
 from beamvis.vision.observer import Frames, Observation
 from beamvis.vision.people.lookout import Lookout
+from beamvis.vision.people.sharing import SharedWalkers
 from beamvis.vision.people.walkers import Walkers
 
 MAX_ALIKE = 2  # A busy machine may give so many different frames one time, and seldom more.
@@ -23,11 +24,17 @@ class Scene:
         self.selector = selector
         self.frames = 0
         """How many it has seen."""
+        self._shared: Mapping[str, SharedWalkers] = {}
+        self.forget()
+
+    def share_people(self, shared: Mapping[str, SharedWalkers]) -> None:
+        """By camera: with the scenes of other bundles that are shown the same frames. It starts anew."""
+        self._shared = shared
         self.forget()
 
     def forget(self) -> None:
-        warnings = self.selector.site.warnings
-        self._lookout = Lookout(warnings.view) if warnings else None
+        view = self.selector.site.warnings.view if self.selector.site.warnings else None
+        self._lookout = Lookout(view, shared=self._shared.get(view.camera)) if view else None
         self._attention = Attention(self.selector)
         self._placer = make_placer(self.selector)
         self._newest: dict[str, tuple[float, Observation]] = {}

@@ -120,7 +120,7 @@ def test_it_records_a_survey_with_the_stations_heading(tmp_path):
     async def main():
         async with background(*(Agent(radio, "lab", address).run() for radio in bare_radios())):
             await record(
-                settings, None, tmp_path, Plan(["tx", "rx"], 5, rate=4, max_gap_ms=2000, group_seconds=9)
+                settings, {"lab": tmp_path}, Plan(["tx", "rx"], 5, rate=4, max_gap_ms=2000, group_seconds=9)
             )
 
     asyncio.run(main())

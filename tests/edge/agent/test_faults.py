@@ -145,7 +145,7 @@ def test_the_guard_releases_the_radio_of_an_agent_that_is_killed_or_frozen(rig, 
     tx, _ = rig.steered()
     struck_s = strike(tx.process, blow)
     assert until(lambda: tx.calls("release", struck_s))[0]["time_s"] < struck_s + FREE_WITHIN_S
-    until(lambda: "it now sweeps by itself" in tx.process.output())
+    until(lambda: "it has been released" in tx.process.output())
     if blow == signal.SIGSTOP:
         strike(tx.process, signal.SIGCONT)
         until(lambda: tx.locked)

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from beamvis import BeamTracker
+from beamvis import BeamTracker, Handover
 from beamvis.bundle.blockage import Anchor, Sightline, Warnings
-from beamvis.evaluation.blockage.foresight import evaluate_warnings
+from beamvis.evaluation.blockage.fades import measure_fades
+from beamvis.evaluation.blockage.foresight import fades_to_foresee, judge, warnings_over
+from beamvis.evaluation.blockage.outage import Link, compare_outages
 from beamvis.evaluation.over_time.tracked import with_probes
 from beamvis.evaluation.scoring import Outcome
 from beamvis.images import as_jpeg
@@ -207,7 +209,38 @@ def test_a_surveys_own_sweeps_score_the_warnings_though_a_reflection_is_as_stron
         outcomes.append(Outcome(capture, None, from_frames=True, observation=later.arrivals[0][0]))
         sweeps[capture.name] = np.append(24, tick.snrs_db[1:])
     survey = Survey(tmp_path, [o.capture for o in outcomes], Sweeps(PAIRS, sweeps, has_snr=True), {})
-    figures = evaluate_warnings(SELECTOR, survey, outcomes)
+    fades = fades_to_foresee(SELECTOR, survey, outcomes)
+    figures = judge(fades, warnings_over(SELECTOR, outcomes))
     assert (figures.blockages, figures.foreseen) == (1, 1) and figures.timing_error_s < 0.1
-    assert evaluate_warnings(SELECTOR, survey, outcomes[::10]) is None
-    assert evaluate_warnings(SELECTOR, survey, [replace(o, from_frames=False) for o in outcomes]) is None
+    assert fades_to_foresee(SELECTOR, survey, outcomes[::10]) is None
+    assert fades_to_foresee(SELECTOR, survey, [replace(o, from_frames=False) for o in outcomes]) is None
+
+
+def test_hand_over_leaves_before_a_crossing_and_comes_back_after_it():
+    tracker = BeamTracker(SELECTOR)
+    handover, ways, fades_db = Handover({"link": tracker}, "wifi", switch_s=0.2), [], []
+    for tick in (run := crossing(SELECTOR)):
+        tracker.see(*tick.arrivals[0])
+        tracker.hear_signal(PAIRS[tick.snrs_db.argmax()], tick.snrs_db.max() - 70, tick.time_s, swept=True)
+        ways.append(handover.choose(tick.time_s))
+        fades_db.append(run[0].snrs_db.max() - tick.snrs_db[run[0].snrs_db.argmax()])
+    blocked, away = np.flatnonzero(np.greater(fades_db, 10)), np.flatnonzero(np.equal(ways, "wifi"))
+    assert blocked[0] - 15 < away[0] < blocked[0] - 4 and blocked[-1] <= away[-1] < blocked[-1] + 8
+    assert len(away) == np.ptp(away) + 1
+
+
+def test_a_survey_gives_the_seconds_lost_with_hand_over_and_without(tmp_path):
+    run, outcomes = crossing(SELECTOR), []
+    for tick, later in zip(run, run[2:], strict=False):
+        capture = Capture(f"at {tick.time_s}", "", tick.time_s)
+        outcomes.append(Outcome(capture, None, from_frames=True, observation=later.arrivals[0][0]))
+
+    def link(levels_db):
+        sweeps = Sweeps(PAIRS, {f"at {tick.time_s}": levels_db(tick) for tick in run}, has_snr=True)
+        survey = Survey(tmp_path, [outcome.capture for outcome in outcomes], sweeps, {})
+        return Link(SELECTOR, survey, outcomes, measure_fades(SELECTOR, survey, outcomes))
+
+    one = compare_outages([link(lambda tick: tick.snrs_db)], switch_s=0.2)
+    assert one.alone.lost_s_a_minute > one.reacting.lost_s_a_minute > one.foreseeing.lost_s_a_minute == 0
+    two = compare_outages([link(lambda tick: tick.snrs_db), link(lambda tick: run[0].snrs_db)], switch_s=0.2)
+    assert two.reacting.on_backup == 0 < one.reacting.on_backup and "hand-over" in str(two)

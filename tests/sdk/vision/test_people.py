@@ -1,6 +1,7 @@
 """Following people in drawn thumbnails, against where they were drawn."""
 
 import base64
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,10 +10,17 @@ import pytest
 from beamvis import BeamTracker, BeamvisError
 from beamvis.bundle.blockage import Anchor, Sightline, Warnings
 from beamvis.images import as_jpeg
+from beamvis.scene.hazard import foresee
 from beamvis.selector import Selector
+from beamvis.vision.observer import Observation
 from beamvis.vision.people.layout import WatchedView
+from beamvis.vision.people.lookout import Lookout
 from beamvis.vision.people.people_tracker import PeopleTracker
+from beamvis.vision.people.sharing import SharedWalkers
+from beamvis.vision.people.viewpoint import WAIST_M
+from beamvis.vision.view.aligner import IN_PLACE
 from disturbances import move
+from hall.blocks import block, paint
 from hall.site import Camera, Hall
 from small_hall import SmallHall
 
@@ -143,3 +151,47 @@ def test_only_a_bundle_that_warns_makes_thumbnails_and_its_tracker_drops_them(se
     assert all(kept.thumbnail is None for _, kept in tracker._scene._newest.values())
     with pytest.raises(BeamvisError, match="another's"):
         BeamTracker(selector).see(observation, 0)
+
+
+def watched_view(hall, viewpoint=None):
+    room = base64.b64encode(as_jpeg(hall.room, 320, 95))
+    return WatchedView(
+        camera="c", zoom=1, room=room, viewpoint=viewpoint or hall.viewpoint, station_shapes={}
+    )
+
+
+@pytest.mark.parametrize(
+    ("size_m", "bgr"),
+    [((1, 0.6, 1.4), (40, 90, 140)), ((2.2, 1.1, 2), (30, 180, 220)), ((4, 1.8, 2), (225, 230, 230))],
+    ids=["a trolley", "a forklift", "a van of the floor's hue"],
+)
+def test_whatever_is_tall_enough_to_block_is_warned_of(size_m, bgr):
+    ends = {
+        end: Anchor(moves=False, place_m=FROM_ABOVE.from_camera((3.2, y)), height_m=1.2)
+        for end, y in (("tx", 0.3), ("rx", 6))
+    }
+    warnings = Warnings(view=watched_view(FROM_ABOVE), sightline=Sightline(ends=ends, half_width_m=0.17))
+    tracker, chances = PeopleTracker(FROM_ABOVE.room, FROM_ABOVE.viewpoint), []
+    for n in range(-25, round(size_m[0] / 0.12)):  # Its front reaches the link at 0, at 1.2 m/s.
+        picture = FROM_ABOVE.draw()
+        paint(
+            picture,
+            FROM_ABOVE.camera,
+            [block((3.2 + 0.12 * n - size_m[0] / 2, 3, size_m[2] / 2), size_m, bgr)],
+        )
+        chances.append(foresee(warnings, tracker.see(picture, [], n / FPS), {}, n / FPS).probability)
+    assert max(chances[:10]) < 0.5 < min(chances[22:27]) and np.mean(np.greater(chances[25:], 0.5)) > 0.7
+
+
+def test_two_bundles_search_a_camera_once_and_each_gets_its_own_floor():
+    higher = HALL.viewpoint.model_copy(update={"height_m": 4.0})
+    shared, views = SharedWalkers(), [watched_view(HALL), watched_view(HALL, higher)]
+    first, second = (Lookout(view, shared=shared) for view in views)
+    for n, at in enumerate(walk((2, 4), (4.4, 4.5), seconds=2)):
+        observation = Observation((), {}, ("c",), {"c": IN_PLACE}, 0, 0, thumbnail=HALL.draw([at]))
+        found = first.see(observation, n / FPS).walkers
+        assert not second.is_due(n / FPS)
+        passed_on = second.see(replace(observation, thumbnail=None), n / FPS).walkers
+    scale = (4.0 - WAIST_M) / (HALL.viewpoint.height_m - WAIST_M)
+    np.testing.assert_allclose(passed_on.states, scale * found.states, rtol=1e-3)
+    assert len(found.states) == 1 and second.is_due(3.0)

@@ -23,7 +23,8 @@ from beamvis_edge.daemon.live.status import (
 from beamvis_edge.daemon.policy.agent_state import locks_of
 from beamvis_edge.daemon.policy.signal import SILENT_S
 from beamvis_edge.daemon.serving_link import ServingLink
-from beamvis_edge.summaries import describe_blockage, describe_tally
+from beamvis_edge.daemon.station import Station
+from beamvis_edge.summaries import describe_blockage, describe_choice, describe_station, describe_tally
 
 KEPT_SAMPLES = round(60 / SAMPLE_S)
 SECOND_SAMPLES = round(1 / SAMPLE_S)
@@ -46,8 +47,10 @@ class Sample(NamedTuple):
 class ServingView(LinkView):
     link: ServingLink
 
-    def __init__(self, link: ServingLink) -> None:
+    def __init__(self, link: ServingLink, station: Station | None = None) -> None:
+        """`station` is the link's, if its traffic is handed over."""
         super().__init__(link)
+        self._station = station
         self._samples: deque[Sample] = deque(maxlen=KEPT_SAMPLES)
 
     def sample(self, now_s: float) -> None:
@@ -85,7 +88,7 @@ class ServingView(LinkView):
             blockage = {"is_warned": False, "text": text}
         else:
             blockage = {"is_warned": False, "text": "This bundle gives no blockage warnings."}
-        return {"blockage": blockage, "pairs": self._pairs(), "gain": gain}
+        return {"blockage": blockage, "pairs": self._pairs(), "gain": gain, "handover": self._handover()}
 
     def overlay(self, camera: str, now_s: float) -> dict[str, Any]:
         shot, prediction = self.link.cameras[camera].shot, self.link.decider.prediction
@@ -129,6 +132,12 @@ class ServingView(LinkView):
     def surveyed_picture(self, camera: str) -> bytes | None:
         surveyed = self.link.model.selector.site.cameras.get(camera)
         return surveyed.view.landmarks.picture if surveyed and surveyed.view.landmarks else None
+
+    def _handover(self) -> list[str]:
+        if not self._station:
+            return []
+        info = self._station.info()
+        return [f"Station {self._station.name}: {describe_choice(info.choice)}.", *describe_station(info)]
 
     def _latest(self, count: int) -> list[Sample]:
         return list(islice(reversed(self._samples), count))[::-1]

@@ -68,7 +68,7 @@ class Controller:
     def control(self, now_s: float) -> pb.Control:
         """The first reason not to steer, or else `STEERING`. Call it whenever anything has changed."""
         has_beam = self._decider.best is not None
-        if not self._has_agents(now_s):
+        if not self.has_agents(now_s):
             control = pb.CONTROL_WAITING_FOR_AGENTS
             self._tally.pass_time("waiting", now_s)
         elif self._is_in_shadow():
@@ -95,7 +95,7 @@ class Controller:
     def may_probe(self, now_s: float) -> bool:
         """Not during a sweep, nor while no beam could come of it."""
         is_measuring = self.sweep is not None and self.sweep.asked_s is not None
-        return self._has_agents(now_s) and not is_measuring
+        return self.has_agents(now_s) and not is_measuring
 
     def advance_sweep(self, now_s: float) -> bool:
         """Call often. When it is true, have the radios measure, and give the result to `finish_sweep`."""
@@ -103,7 +103,7 @@ class Controller:
         sweep = self.sweep = self.sweep or self._sweep_if_due(now_s)
         if not sweep or sweep.asked_s is not None:
             return False
-        same_agents = sweep.agents == list(self._agents.values()) and self._has_agents(now_s)
+        same_agents = sweep.agents == list(self._agents.values()) and self.has_agents(now_s)
         is_wanted = sweep.is_audit or self._decider.wants_sweep
         if not (same_agents and is_wanted) or now_s > sweep.given_up_s:
             self.finish_sweep(None, now_s)
@@ -149,7 +149,7 @@ class Controller:
 
     def _sweep_if_due(self, now_s: float) -> Sweep | None:
         agents, is_audit = self._agents.values(), self._decider.best is not None
-        if not (self._has_agents(now_s) and all(may_be_freed(agent, now_s) for agent in agents)):
+        if not (self.has_agents(now_s) and all(may_be_freed(agent, now_s) for agent in agents)):
             return None
         if not can_measure(agents):
             is_trusted = self.monitor.trust is Trust.TRUSTED
@@ -191,7 +191,7 @@ class Controller:
         """Whether it names a beam for each end that steers, and for no other."""
         return [beam is not None for beam in reading.pair] == [end in self._codebook_ids for end in ENDS]
 
-    def _has_agents(self, now_s: float) -> bool:
+    def has_agents(self, now_s: float) -> bool:
         return all(
             end in self._agents and self._agents[end].is_ready(codebook_id, self._lease.lease_s, now_s)
             for end, codebook_id in self._codebook_ids.items()

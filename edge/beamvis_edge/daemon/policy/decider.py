@@ -5,6 +5,7 @@ import math
 from beamvis.prediction import Blockage, Candidate, End, Pair, Prediction, Reason
 from beamvis.scene.scene import Scene
 from beamvis.tracker import BeamTracker
+from beamvis_edge.daemon.policy.link_levels import LinkLevels
 from beamvis_edge.daemon.policy.probing import PATIENCE_S, STALE_S, Probing
 from beamvis_edge.daemon.policy.readings import ChoiceReading, ProbeReading, Reading, SweepReading
 from beamvis_edge.daemon.policy.signal import LinkSignal, Signal
@@ -22,6 +23,7 @@ class Decider:
         self._tally = tally
         self.probing = Probing(link)
         self.signal = LinkSignal()
+        self.levels = LinkLevels()
         self.prediction: Prediction | None = None
         """`None` without frames to rest on."""
         self.blockage: Blockage | None = None
@@ -105,6 +107,7 @@ class Decider:
             self.tracker.hear(snrs_db, reading.taken_s)
             self._told_s = now_s
             self._best_db = max([self._best_db, *(db for db in snrs_db.values() if db is not None)])
+            self.levels.probes.hear(self._best_db, reading.taken_s)
             if reading.took_s <= PATIENCE_S and (pairs := self._wanted(reading.taken_s)):
                 return self._continue_exchange(pairs, now_s)
             self._probed_db = self._best_db
@@ -117,6 +120,7 @@ class Decider:
             self._decide(now_s)
 
     def hear_signal(self, signal: Signal, now_s: float) -> None:
+        self.levels.signals.hear(signal.db, signal.taken_s)
         if self.probing.is_working(now_s) or now_s - signal.taken_s > STALE_S:
             return
         self._tally.warnings.hear_level("signal", signal.db, now_s)

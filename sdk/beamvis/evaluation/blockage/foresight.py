@@ -1,6 +1,7 @@
 """The figures for warnings. See docs/blockage.md for their meaning."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -25,30 +26,42 @@ LEAD_S, LONG_LEAD_S = 0.25, 0.5
 NEAR_BEFORE_S, NEAR_AFTER_S = 0.5, 1.5  # a warning is not false if the link is touched this near to it
 
 
-def evaluate_warnings(selector: Selector, survey: Survey, outcomes: Sequence[Outcome]) -> Foresight | None:
-    """Of `predict_captures`'s outcomes. It needs a bundle that warns, and a survey as `NEEDED`."""
+def timed_frames(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """Those of `predict_captures`'s outcomes that have a frame and a time, in order."""
     timed = [outcome for outcome in outcomes if outcome.capture.time_s is not None and outcome.from_frames]
+    return sorted(timed, key=lambda outcome: outcome.capture.time_s or 0)
+
+
+def fades_to_foresee(selector: Selector, survey: Survey, outcomes: Sequence[Outcome]) -> Fades | None:
+    """At the `timed_frames`. It needs a bundle that warns, and a survey as `NEEDED`."""
+    timed = timed_frames(outcomes)
     times_s = np.array([outcome.capture.time_s for outcome in timed], float)
     if not selector.site.warnings or usual_interval_s(times_s) > MAX_INTERVAL_S:
         return None
-    return judge(measure_fades(selector, survey, timed), warnings_over(selector, timed))
+    fades = measure_fades(selector, survey, timed)
+    return fades if len(fades.onsets()) else None
+
+
+def late_tracker(selector: Selector, timed: Sequence[Outcome]) -> Callable[[float], BeamTracker]:
+    """For times that rise: a tracker with no readings, which has seen all that its late camera has sent."""
+    tracker, delay_s = BeamTracker(selector), selector.site.delay_s
+    on_the_way = deque(((one.capture.time_s or 0) - delay_s, one.observation) for one in timed)
+
+    def at(now_s: float) -> BeamTracker:
+        while on_the_way and on_the_way[0][0] + max(delay_s, LEAST_DELAY_S) - ROUNDING_S <= now_s:
+            taken_s, observation = on_the_way.popleft()
+            if observation:
+                tracker.see(observation, taken_s)
+        return tracker
+
+    return at
 
 
 def warnings_over(selector: Selector, timed: Sequence[Outcome]) -> Array:
-    """At each moment, `in_s` or NaN, from a tracker that has no readings and whose camera is late."""
-    delay_s = selector.site.delay_s
-    times_s = np.array([outcome.capture.time_s for outcome in timed], float)
-    arrivals_s = times_s - delay_s + max(delay_s, LEAST_DELAY_S) - ROUNDING_S
-    tracker, seen = BeamTracker(selector), 0
-    in_s = np.full(len(timed), np.nan)
-    for at, now_s in enumerate(times_s):
-        while seen < len(timed) and arrivals_s[seen] <= now_s:
-            if observation := timed[seen].observation:
-                tracker.see(observation, times_s[seen] - delay_s)
-            seen += 1
-        if coming := tracker.blockage(now_s):
-            in_s[at] = coming.in_s
-    return in_s
+    """At each moment, `in_s` or NaN."""
+    tracker_at, times_s = late_tracker(selector, timed), [outcome.capture.time_s or 0 for outcome in timed]
+    warnings = (tracker_at(now_s).blockage(now_s) for now_s in times_s)
+    return np.array([coming.in_s if coming else np.nan for coming in warnings])
 
 
 def judge(fades: Fades, in_s: Array) -> Foresight | None:

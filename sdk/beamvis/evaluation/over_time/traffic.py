@@ -5,14 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from beamvis.rates import rates_at
 from beamvis.schema import Schema
 
 Array = NDArray[np.float64]
 
-NOISE_FLOOR_DBM = -70.6  # This is thermal noise over 2.16 GHz, with the standard's noise figure of 10 dB.
-SENSITIVITIES_DBM = -68, -66, -65, -64, -63, -62, -61, -59, -55, -54, -53
-RATES_MBPS = np.array([0, 385, 770, 962.5, 1155, 1540, 1925, 2310, 2502.5, 3080, 3850, 4620])
-"""Nothing, and then 802.11ad's single-carrier MCS 1 to 12. MCS 5 is left out, since 6 is better in all."""
 PLAUSIBLE_DB, USUAL_SNR_DB = (5.0, 50.0), 15.0
 """If a survey's median best pair is outside that range its scale is not SNR, so it is given the second."""
 
@@ -60,7 +57,7 @@ def rates_mbps(levels_db: Array, best_db: Array) -> Array:
     snrs_db = (
         levels_db if PLAUSIBLE_DB[0] <= usual_db <= PLAUSIBLE_DB[1] else levels_db - usual_db + USUAL_SNR_DB
     )
-    return RATES_MBPS[np.searchsorted(SENSITIVITIES_DBM, snrs_db + NOISE_FLOOR_DBM, side="right")]
+    return rates_at(snrs_db)
 
 
 def carry(rates_mbps: Array, spending: Spending, timing: Timing, period_s: float) -> Traffic:

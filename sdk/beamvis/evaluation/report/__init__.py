@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from beamvis.bundle.archive import Bundle
 from beamvis.bundle.figures import Foresight, Score
+from beamvis.evaluation.blockage.outage import Outages
 from beamvis.evaluation.over_time.comparison import Comparison
 from beamvis.evaluation.report import plot, tables, verdict
 from beamvis.evaluation.report.misses import KINDS, Judged, find_misses, has_no_radios, judge
@@ -29,6 +30,7 @@ def render(
     seen: int,
     over_time: Comparison | None,
     foresight: Foresight | None,
+    outages: Outages | None = None,
     is_validation: bool = False,
 ) -> str:
     """`seen` is how many of the captures the bundle was trained on. Without sweeps there is no `score`.
@@ -58,6 +60,7 @@ def render(
         without_sweep=fates(o for o in outcomes if o.capture.name not in survey.sweeps.values),
         over_time=over_time,
         foresight=foresight,
+        outages=outages,
         plot=over_time and plot.lay_out(over_time),
         kinds=KINDS,
         miss_counts=Counter(miss.kind for miss in misses),

@@ -12,6 +12,11 @@ DIFFERENT = 18  # levels of 255, in any channel: well above a thumbnail's noise
 SHADE_RANGE = 0.7, 1.15  # a pixel that keeps its hue through this change of brightness is the same surface
 SAME_HUE = 6  # levels, once that change is undone
 PATCH_PX, PATCH_SHARE = 41, 0.7  # any change of brightness is light if it fills so much of such a square
+DETAIL_PX, LEAST_DETAIL = 9, 2.0  # Detail is within such a square, and so many levels are above its noise.
+DETAILED_SHARE, KEPT_SHARE = (
+    0.05,
+    0.6,
+)  # If the first share of a patch has detail, light keeps the second of it.
 DARK_LEVEL = 4  # is added before dividing, so that noise in black pixels is no change of light
 LIGHT_STRIDE = 10  # pixels, between those from which the light is measured
 STEP, FOLLOW_S = 3, 0.25  # levels at a time. A passer-by leaves a trace of 6, and a chair is gone in 10 s
@@ -52,9 +57,18 @@ class Background:
         mask, of_same_hue = self.differences(relit)
         if len(of_same_hue) > PATCH_SHARE * PATCH_PX**2:
             lit = _in_patches(of_same_hue, mask.shape)
-            mask.ravel()[lit] = 0
-            self._room.reshape(-1, 3)[lit] = relit.reshape(-1, 3)[lit]
+            if len(lit) and not self._hides_the_room(relit, lit):
+                mask.ravel()[lit] = 0
+                self._room.reshape(-1, 3)[lit] = relit.reshape(-1, 3)[lit]
         return mask
+
+    def _hides_the_room(self, relit: Frame, pixels: NDArray[np.intp]) -> bool:
+        """A grey van has the floor's hue too. But unlike a patch of light, it hides the room's detail."""
+        now, before = (_detail(picture).ravel()[pixels] for picture in (relit, self._room))
+        has_detail = np.abs(before) > LEAST_DETAIL
+        if has_detail.mean() < DETAILED_SHARE:
+            return False
+        return bool(np.mean(now[has_detail] * np.sign(before[has_detail]) > LEAST_DETAIL / 3) < KEPT_SHARE)
 
     def is_due(self, taken_s: float) -> bool:
         return taken_s >= self._followed_s + FOLLOW_S
@@ -74,6 +88,12 @@ def _in_patches(pixels: NDArray[np.intp], shape: tuple[int, ...]) -> NDArray[np.
     cores = (cv2.blur(picture, (PATCH_PX, PATCH_PX)) > 255 * PATCH_SHARE).view(np.uint8)
     patches = cv2.dilate(cores, np.ones((PATCH_PX, PATCH_PX), np.uint8))
     return np.asarray(pixels[patches.ravel()[pixels] > 0])
+
+
+def _detail(picture: Frame) -> NDArray[np.float32]:
+    """A band-pass filter, which leaves out both noise and the light's slopes."""
+    grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY).astype(np.float32)
+    return np.asarray(cv2.blur(grey, (3, 3)) - cv2.blur(grey, (DETAIL_PX, DETAIL_PX)), np.float32)
 
 
 def _colours(picture: Frame, pixels: NDArray[np.intp]) -> NDArray[np.float32]:

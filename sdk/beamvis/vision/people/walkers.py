@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from beamvis.vision.people.viewpoint import Array
 
-ACCELERATION = 0.6  # its spectral density, in m2/s3: a walker changes course by about 0.8 m/s in a second
-START_SPEED = 1.0  # the standard deviation of a newcomer's, in m/s
+ACCELERATION = 1.5  # In m2/s3, this spectral density lets a walker swerve by about 1.2 m/s in a second.
+START_SPEED = 1.5  # A newcomer's speed has this standard deviation in m/s, since it may be a vehicle.
 OUTLIER = 3.0  # a squared Mahalanobis distance. Beyond it a measurement counts less, as in Huber's loss
 
 SAME, FROM_SPEED = np.eye(4), np.eye(4, k=2)  # these are parts of the matrices over (x, y, x speed, y speed)

@@ -51,6 +51,7 @@ function showLink(section, link, id) {
   part(".blockage").classList.toggle("is-warned", link.blockage.is_warned);
   part(".pairs").replaceChildren(...link.pairs.map(pairRow));
   setLines(part(".gain"), link.gain);
+  setLines(part(".handover"), link.handover);
 }
 
 function pairRow({ name, chance, snr_db, in_use }) {

@@ -1,0 +1,44 @@
+"""The settings of an agent that moves a station's traffic."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, ConfigDict, model_validator
+
+from beamvis.errors import BeamvisError
+from beamvis_edge.address import DEFAULT_ADDRESS
+from beamvis_edge.agent.drivers import find_driver
+from beamvis_edge.config import Address, LinkName, Secured, Settings
+from beamvis_edge.radios import safe_text
+from beamvis_edge.switches import Switch, SwitchError
+
+SwitchDriver = Annotated[
+    tuple[type[Switch], Settings],
+    BeforeValidator(lambda table, info: find_driver("beamvis.switches", table, info)),
+]
+
+
+class SwitchSettings(Settings):
+    """What it takes to reach the switch, so that a fault in the other settings cannot prevent a release."""
+
+    model_config = ConfigDict(extra="ignore")
+    switch: SwitchDriver
+
+    def open_switch(self) -> Switch:
+        driver, options = self.switch
+        try:
+            return driver(options)
+        except BeamvisError:
+            raise
+        except Exception as failure:
+            raise SwitchError(f"{driver.__name__} did not start: {safe_text(failure)}") from None
+
+
+class RouteSettings(SwitchSettings, Secured):
+    model_config = ConfigDict(extra="forbid")
+    daemon: Address = DEFAULT_ADDRESS
+    station: LinkName
+
+    @model_validator(mode="after")
+    def _check(self) -> "RouteSettings":
+        self.require_safe(self.daemon)
+        return self

@@ -1,0 +1,103 @@
+"""The agent that moves a station's traffic. It keeps its leases, and is guarded, as a radio's agent is."""
+
+import asyncio
+import logging
+import socket
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import grpc
+
+from beamvis.codebook import Weights
+from beamvis.errors import BeamvisError
+from beamvis_edge.agent.guard import GuardedRadio, keep_guarding
+from beamvis_edge.agent.steering import Steering, steering_all
+from beamvis_edge.backoff import Backoff
+from beamvis_edge.client import Client
+from beamvis_edge.config import Tls
+from beamvis_edge.lifetime import background, reassure_systemd
+from beamvis_edge.messages import microseconds
+from beamvis_edge.radios import Radio
+from beamvis_edge.switches import Switch
+from beamvis_edge.v1 import beam_service_pb2 as pb
+
+REPORT_S = 0.1
+
+log = logging.getLogger(__name__)
+
+
+class SwitchAsRadio(Radio):
+    """Its beams are the numbers of a switch's ways."""
+
+    def __init__(self, open_switch: Callable[[], Switch]) -> None:
+        super().__init__()
+        self.switch = open_switch()
+
+    def steer(self, beam: int, weights: Weights | None) -> None:
+        self.switch.use(self.switch.ways[beam])
+
+    def release(self) -> None:
+        self.switch.release()
+
+
+class RouteAgent:
+    def __init__(
+        self, open_switch: Callable[[], Switch], station: str, address: str, tls: Tls | None = None
+    ) -> None:
+        """The guard's process calls `open_switch` too, so it must be picklable."""
+        radio, self._guarded = SwitchAsRadio(open_switch), GuardedRadio(partial(SwitchAsRadio, open_switch))
+        self._steering = Steering(radio, on_deadline=self._guarded.hear_deadline)
+        self._ways = list(radio.switch.ways)
+        self._station, self._address, self._tls = station, address, tls
+
+    async def run(self) -> None:
+        """Runs until it is cancelled, and releases the traffic on every way out."""
+        with steering_all([self._steering]):
+            async with background(keep_guarding([self._guarded]), self._keep_dialling()):
+                await reassure_systemd(self._steering.is_responsive)
+
+    async def _keep_dialling(self) -> None:
+        backoff, last_fault = Backoff(), None
+        while True:
+            try:
+                await self._serve()
+                fault = "the daemon closed the stream"
+            except BeamvisError as error:
+                fault = str(error)
+            finally:
+                self._steering.want(None)
+            if fault != last_fault:
+                log.warning("%s is left to its own failover, and will try again: %s", self._station, fault)
+            last_fault = fault
+            await backoff.wait()
+
+    async def _serve(self) -> None:
+        async with Client(self._address, self._tls) as client:
+            call = client.stub.Route()
+            async with background(self._keep_reporting(call)):
+                with client.explained():
+                    while (response := await call.read()) is not grpc.aio.EOF:
+                        self._follow(response.choice)
+
+    def _follow(self, choice: pb.Choice) -> None:
+        lease = choice.lease
+        stamp_is_ours = lease.stamp_us <= microseconds(time.monotonic())  # A later one was never sent.
+        if choice.way in self._ways and stamp_is_ours:
+            self._steering.want(self._ways.index(choice.way), (lease.stamp_us + lease.valid_for_us) / 1e6)
+        else:
+            self._steering.want(None)
+
+    async def _keep_reporting(self, call: Any) -> None:
+        """A write that fails ends it, and the reader learns why."""
+        request = pb.RouteRequest(station=self._station, name=socket.gethostname(), ways=self._ways)
+        try:
+            while True:
+                applied, request.fault = self._steering.state()
+                request.applied_way = "" if applied is None else self._ways[applied]
+                request.stamp_us = microseconds(time.monotonic())
+                await call.write(request)
+                await asyncio.sleep(REPORT_S)
+        except (asyncio.InvalidStateError, grpc.RpcError):
+            return

@@ -1,0 +1,44 @@
+"""What hand-over has done for a station: its choice and why, its time on each way, and the fades avoided."""
+
+import math
+from collections.abc import Sequence
+
+from beamvis.handover import SAFE
+from beamvis.prediction import Condition
+from beamvis_edge.v1 import beam_service_pb2 as pb
+
+SAME_FADE_S = 0.5  # A fade that returns within this time is of the same person.
+
+
+class Switching:
+    def __init__(self, ways: Sequence[str], switch_s: float) -> None:
+        """The first of the `ways` is the one that the traffic would take without hand-over."""
+        self.way = self._first = ways[0]
+        self.cause: pb.Cause = pb.CAUSE_UNSPECIFIED
+        self.seconds = dict.fromkeys(ways, 0.0)
+        self.switches = self.fades = self.avoided_fades = 0
+        self._switch_s = switch_s
+        self._heard_s: float | None = None
+        self._faded_s = -math.inf
+        self._left_s = math.inf
+        """Since when the first way has not been the chosen one."""
+
+    def hear(self, way: str, first: Condition, now_s: float) -> None:
+        """A choice, and the condition of the first way."""
+        self.seconds[self.way] += now_s - (now_s if self._heard_s is None else self._heard_s)
+        self.switches += way != self.way
+        self.way, self._heard_s = way, now_s
+        self._left_s = math.inf if way == self._first else min(self._left_s, now_s)
+        self.cause = self._cause(first)
+        if first.is_faded:
+            is_new = now_s > self._faded_s + SAME_FADE_S
+            self.fades += is_new
+            self.avoided_fades += is_new and self._left_s + self._switch_s <= now_s
+            self._faded_s = now_s
+
+    def _cause(self, first: Condition) -> pb.Cause:
+        if self.way == self._first:
+            return pb.CAUSE_UNSPECIFIED
+        if first.is_faded:
+            return pb.CAUSE_FADED
+        return pb.CAUSE_FORESEEN if first.chance >= SAFE else pb.CAUSE_WORSE

@@ -1,0 +1,87 @@
+"""A station with several ways for its traffic. It asks `Handover` whenever one of its links has news."""
+
+import asyncio
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from beamvis.handover import Handover
+from beamvis_edge.daemon.policy.switching import Switching
+from beamvis_edge.daemon.serving_link import ServingLink
+from beamvis_edge.daemon.settings import StationSettings
+from beamvis_edge.daemon.watchers import Watchers
+from beamvis_edge.messages import microseconds
+from beamvis_edge.v1 import beam_service_pb2 as pb
+
+LEASE_S = 0.5  # It outlasts four lost reports of an agent's, and is about as long as a blockage.
+IDLE_S = 0.05  # Without news it still chooses this often, since a link may have fallen silent.
+
+
+@dataclass(eq=False)
+class Router:
+    """An agent that moves the traffic."""
+
+    info: pb.RouterInfo = field(default_factory=pb.RouterInfo)
+    stamp_us: int = 0
+    heard_s: float = -math.inf
+    """When that stamp arrived."""
+
+
+class Station:
+    """It runs on the event loop."""
+
+    def __init__(self, name: str, settings: StationSettings, links: Mapping[str, ServingLink]) -> None:
+        self.name, self.settings = name, settings
+        self.routers: list[Router] = []
+        self.watchers = Watchers()
+        self.switching = Switching(settings.ways, settings.switch_ms / 1000)
+        self._links = {link: links[link] for link in settings.links}
+        self._handover = Handover(self._links, settings.backup, settings.switch_ms / 1000)
+        self._expiry_s = -math.inf
+        self._has_news = asyncio.Event()
+        for link in self._links.values():
+            link.news_listeners.append(self._has_news.set)
+
+    async def keep_choosing(self) -> None:
+        while True:
+            self._has_news.clear()
+            self._choose(time.monotonic())
+            timer = asyncio.get_running_loop().call_later(IDLE_S, self._has_news.set)
+            await self._has_news.wait()
+            timer.cancel()
+
+    def choice(self, router: Router | None = None) -> pb.Choice:
+        """As it is sent now, to an agent or else to a watcher."""
+        switching, now_s = self.switching, time.monotonic()
+        choice = pb.Choice(
+            station=self.name, sequence=switching.switches, way=switching.way, cause=switching.cause
+        )
+        if now_s < self._expiry_s:
+            choice.lease.stamp_us = router.stamp_us if router else 0
+            choice.lease.valid_for_us = microseconds(self._expiry_s - (router.heard_s if router else now_s))
+        return choice
+
+    def info(self) -> pb.StationInfo:
+        switching = self.switching
+        return pb.StationInfo(
+            choice=self.choice(),
+            ways=[
+                pb.WayInfo(name=way, is_backup=way == self.settings.backup, chosen_s=chosen_s)
+                for way, chosen_s in switching.seconds.items()
+            ],
+            routers=[router.info for router in self.routers],
+            fades=switching.fades,
+            avoided_fades=switching.avoided_fades,
+        )
+
+    def _choose(self, now_s: float) -> None:
+        """A link that could fail unnoticed gets no lease, and nor does one that has faded."""
+        before = self.switching.way, self.switching.cause, now_s < self._expiry_s
+        way = self._handover.choose(now_s)
+        self.switching.hear(way, self._handover.conditions[self.settings.links[0]], now_s)
+        link = self._links.get(way)
+        is_leased = not link or (link.is_watched(now_s) and not self._handover.conditions[way].is_faded)
+        self._expiry_s = now_s + LEASE_S if is_leased else -math.inf
+        if (way, self.switching.cause, is_leased) != before:
+            self.watchers.wake()

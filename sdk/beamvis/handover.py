@@ -1,0 +1,120 @@
+"""Which of a station's links should carry its traffic: it leaves one before somebody blocks it."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Protocol, runtime_checkable
+
+from beamvis.errors import BeamvisError
+from beamvis.prediction import Condition
+from beamvis.rates import rates_at
+
+UNSAFE, SAFE = 0.3, 0.1
+"""Traffic leaves a link with the first chance of blockage, since lost packets are worse than slow ones. It
+goes only to one with less than the second, and the gap between them keeps it from flapping."""
+PREFERENCE = 0.8  # Each link's expected rate counts for this share of that of the link before it.
+SWITCH_GAIN = 1.1  # A switch may reorder packets, so a safe link is left only for so many times its rate.
+
+WARNING_S = 0.1  # It looks this much further ahead than a switch takes, since the next choice comes later.
+CLEAR_S, BETTER_S = 0.05, 0.3  # A link must be the best for so long to take over from the backup, or a link.
+ROUNDING_S = 1e-6  # A wait of a whole number of moments must not miss its end by a float's error.
+RELAPSE_S, MOST_CLEAR_S = 0.5, 2.0
+"""If a link fades within the first of a return, the next return waits twice as long, up to the second."""
+
+
+@runtime_checkable
+class Watched(Protocol):
+    """A link as `Handover` sees it. A `BeamTracker` is one."""
+
+    def condition(self, now_s: float, ahead_s: float) -> Condition: ...
+
+
+class Handover:
+    """Weighs each link's expected rate and chance of blockage against the cost of a switch.
+
+    Like a tracker, it reads no clock and does no I/O, and is for one thread at a time. The caller feeds the
+    trackers. With no frames it is a plain failover. See docs/handover.md.
+
+    links: by name, in order of preference.
+    backup: the name of a way that nothing blocks but that is slower, if there is one.
+    switch_s: how long a switch takes.
+    """
+
+    def __init__(
+        self, links: Mapping[str, Watched], backup: str | None = None, switch_s: float = 0.1
+    ) -> None:
+        if not (
+            isinstance(links, Mapping) and links and all(isinstance(one, Watched) for one in links.values())
+        ):
+            raise BeamvisError(f"expected links as {{name: BeamTracker}}, found {links!r}")
+        if not (backup is None or isinstance(backup, str)) or backup in links:
+            raise BeamvisError(f"expected None, or a name that no link has, for backup; found {backup!r}")
+        if not (isinstance(switch_s, (float, Real)) and 0 <= switch_s < math.inf):
+            raise BeamvisError(f"expected a number of seconds from 0 for switch_s, found {switch_s!r}")
+        self._links, self._backup = dict(links), backup
+        self._ahead_s = float(switch_s) + WARNING_S
+        self._in_use: str | None = None
+        self._switched_s = self._asked_s = -math.inf
+        self._better: tuple[str, float] | None = None
+        """The way that is waiting to take over, and since when it has been the best."""
+        self._clear_s = CLEAR_S
+        self.conditions: dict[str, Condition] = {}
+        """Each link's, as of the last choice."""
+
+    def choose(self, now_s: float) -> str:
+        """The name of the link, or the backup, that should carry the traffic. Call it at every moment."""
+        self.conditions = {name: link.condition(now_s, self._ahead_s) for name, link in self._links.items()}
+        if now_s < self._asked_s:  # The clock has stepped back.
+            self._switched_s, self._better = -math.inf, None
+        self._asked_s = now_s
+
+        rates = self._expected_rates()
+        best = self._best(rates)
+        if self._in_use is None or self._must_leave(self._in_use, best):
+            self._switch(best, now_s)
+        elif best == self._in_use or not self._is_worth_it(self._in_use, best, rates):
+            self._better = None
+        elif self._has_waited(best, now_s):
+            self._switch(best, now_s)
+        return self._in_use or best
+
+    def _risk(self, name: str) -> float:
+        """The chance that a way carries nothing."""
+        condition = self.conditions.get(name, Condition())
+        return 1.0 if condition.is_faded else condition.chance
+
+    def _expected_rates(self) -> dict[str, float]:
+        """By link, with its preference. They are taken to be alike unless every link's map has SNR."""
+        snrs_db = [condition.snr_db for condition in self.conditions.values() if condition.snr_db is not None]
+        rates = rates_at(snrs_db).tolist()
+        if len(rates) < len(self.conditions) or not any(rates):
+            rates = [1.0] * len(self.conditions)
+        ranked = enumerate(zip(self.conditions, rates, strict=True))
+        return {name: rate * (1 - self._risk(name)) * PREFERENCE**rank for rank, (name, rate) in ranked}
+
+    def _best(self, rates: Mapping[str, float]) -> str:
+        """The quickest safe link; or else the backup; or else the link that is least at risk."""
+        if safe := [name for name in rates if self._risk(name) < SAFE]:
+            return max(safe, key=rates.__getitem__)
+        return min(rates, key=self._risk) if self._backup is None else self._backup
+
+    def _must_leave(self, name: str, best: str) -> bool:
+        """Traffic leaves a link that is in danger at once, if another way is clearly safer."""
+        return self._risk(name) > UNSAFE and self._risk(name) - self._risk(best) > UNSAFE - SAFE
+
+    def _is_worth_it(self, name: str, best: str, rates: Mapping[str, float]) -> bool:
+        """Any link is quicker than the backup."""
+        return name == self._backup or rates.get(best, 0) > SWITCH_GAIN * rates[name]
+
+    def _has_waited(self, best: str, now_s: float) -> bool:
+        if not self._better or self._better[0] != best:
+            self._better = best, now_s
+        wait_s = self._clear_s if self._in_use == self._backup else max(self._clear_s, BETTER_S)
+        return now_s - self._better[1] >= wait_s - ROUNDING_S
+
+    def _switch(self, name: str, now_s: float) -> None:
+        """A link that keeps fading is returned to ever later, which is route flap damping."""
+        if (left := self.conditions.get(self._in_use or "")) is not None:
+            has_relapsed = left.is_faded and now_s - self._switched_s < RELAPSE_S
+            self._clear_s = min(2 * self._clear_s, MOST_CLEAR_S) if has_relapsed else CLEAR_S
+        self._in_use, self._switched_s, self._better = name, now_s, None

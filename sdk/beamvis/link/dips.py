@@ -1,0 +1,65 @@
+"""How far a link's level has fallen below its usual one, from its readings alone.
+
+It needs no camera and no map, so it still shows a fade when the tracker knows nothing else.
+"""
+
+import math
+from collections import deque
+from statistics import median
+
+from beamvis.link.parameters import MOMENT_S
+
+FADED_DB = 3.0  # This is half the power, and three times the noise of the worst radio.
+USUAL_S = 0.3  # The usual level is the median of so long. Between two beams it can slope by 7 dB a second.
+STALE_DB_PER_S = 3.0  # During a fade it sinks at this rate, since the station may have moved meanwhile.
+MOST_STALE_DB, LASTING_S = 4.0, 10.0
+"""It sinks no further than the first. Nobody crosses for the second, so by then the fade is the new level."""
+SILENT_INTERVALS, LEAST_SILENT_S = 4, 0.3  # A link that misses so many readings, for so long, is down.
+INTERVALS = 9  # The median of so many is the time between its readings.
+
+
+class Dips:
+    def __init__(self) -> None:
+        self._clear: deque[tuple[float, float]] = deque()
+        """The times and the levels of its latest moments without a fade."""
+        self._intervals_s: deque[float] = deque(maxlen=INTERVALS)
+        self._level_db = self._heard_s = -math.inf
+        """The best reading of the latest moment, and when that began."""
+
+    def hear(self, level_db: float, now_s: float) -> None:
+        """Minus infinity is a lost sample. Of the readings of one moment, the best counts."""
+        if abs(now_s - self._heard_s) <= MOMENT_S:
+            self._level_db = max(self._level_db, level_db)
+            return
+        if now_s < self._heard_s:
+            return
+        self._end_moment()
+        if self._clear:
+            self._intervals_s.append(now_s - self._heard_s)
+        self._level_db, self._heard_s = level_db, now_s
+
+    @property
+    def is_heard(self) -> bool:
+        """Whether it has a usual level."""
+        return bool(self._clear)
+
+    def is_silent(self, now_s: float) -> bool:
+        """Of a link that `is_heard`."""
+        return now_s - self._heard_s > max(SILENT_INTERVALS * median(self._intervals_s), LEAST_SILENT_S)
+
+    def is_faded(self, now_s: float) -> bool:
+        """A link that has never been heard is not, since its radios may have no signal to give."""
+        return self.is_heard and (self.is_silent(now_s) or self._depth_db() >= FADED_DB)
+
+    def _depth_db(self) -> float:
+        stale_db = min(STALE_DB_PER_S * (self._heard_s - self._clear[-1][0]), MOST_STALE_DB)
+        return median(level_db for _, level_db in self._clear) - stale_db - self._level_db
+
+    def _end_moment(self) -> None:
+        if self._level_db == -math.inf:
+            return
+        if self._clear and self._depth_db() >= FADED_DB and self._heard_s - self._clear[-1][0] < LASTING_S:
+            return
+        self._clear.append((self._heard_s, self._level_db))
+        while self._clear[0][0] < self._heard_s - USUAL_S:
+            self._clear.popleft()
