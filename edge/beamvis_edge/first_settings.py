@@ -26,7 +26,7 @@ Table = dict[str, Any]
 def make_settings(
     cameras: Sequence[str], radios: Mapping[End, str], link: str, host: str
 ) -> dict[str, Table]:
-    """By file name. They are checked as `serve` and `agent` would, but for the certificates."""
+    """By file name. They are checked as `serve` and `agent` would, but for certificates and secrets."""
     tables = [_parse(camera, "source") for camera in cameras]
     named = {str(table.pop("name", f"camera{number}")): table for number, table in enumerate(tables, 1)}
     if len(named) < len(tables):
@@ -34,10 +34,10 @@ def make_settings(
     files: dict[str, Table] = {
         DAEMON: {"view": VIEW_ADDRESS, "links": {link: {"bundle": BUNDLE, "cameras": named}}}
     }
-    check(DaemonSettings, files[DAEMON], Path(DAEMON))
+    check(DaemonSettings, _without_secrets(files[DAEMON]), Path(DAEMON))
     for end, radio in radios.items():
         files[f"{end}.toml"] = agent = {"link": link, "end": end, "radio": _parse(radio, "driver")}
-        check(AgentSettings, agent, Path(f"{end}.toml"))
+        check(AgentSettings, _without_secrets(agent), Path(f"{end}.toml"))
 
     address = f"[{host}]" if host.count(":") > 1 and "[" not in host else host
     address += f":{split_address(DEFAULT_ADDRESS)[1]}"
@@ -64,12 +64,22 @@ def write_settings(files: Mapping[str, Table]) -> None:
         Path(name).write_text(tomli_w.dumps(table), encoding="utf-8")
 
 
+def _without_secrets(table: Table) -> Table:
+    """A password's variable or file may be on another machine, so a stand-in is checked in its place."""
+    checked = {key: _without_secrets(one) if isinstance(one, dict) else one for key, one in table.items()}
+    if isinstance(secret := table.get("password"), dict) and secret.keys() <= {"env", "file"}:
+        checked["password"] = "stand-in"
+    return checked
+
+
 def _parse(text: str, first_key: str) -> Table:
     """From "FIRST KEY=VALUE ...". A key may be dotted, as `password.env` is."""
     try:
         first, *options = shlex.split(text)
     except ValueError:
         raise SettingsError(f"expected a {first_key}, then any KEY=VALUE, with every quote closed") from None
+    if re.match(r"[\w.]+=", first):
+        raise SettingsError(f"expected a {first_key} first, and then any KEY=VALUE")
     table: Table = {first_key: first}
     for option in options:
         if not (match := re.fullmatch(r"(\w+)(?:\.(\w+))?=(.*)", option)):

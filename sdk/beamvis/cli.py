@@ -1,6 +1,7 @@
 """The `beamvis` command."""
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -219,7 +220,10 @@ def _other_link(
     times_s = [outcome.capture.time_s or 0 for outcome in timed_frames(outcomes)]
     if not (times_s and times_s[0] < first.times_s[-1] and first.times_s[0] < times_s[-1]):
         raise SurveyError(f"{folder}: expected frames from the same times as the first survey's")
-    return Link(selector, survey, outcomes, measure_fades(selector, survey, timed_frames(outcomes)))
+    fades = measure_fades(selector, survey, timed_frames(outcomes))
+    if all(map(math.isnan, fades.depths_db)):
+        raise SurveyError(f"{folder}: expected snr_db or a signal, without which it shows no blockage")
+    return Link(selector, survey, outcomes, fades)
 
 
 @main.command()

@@ -25,13 +25,13 @@ def init(*arguments):
 
 
 def test_it_writes_private_settings_that_load_and_keeps_text_as_it_was_typed(monkeypatch):
-    monkeypatch.setenv("ROUTER", "secret")
     password = '12\\"#]'
     done = init(
         *("--camera", "/dev/video0 width=1280 height=720 fps=7.5"),
         *("--camera", f"rtsp://192.0.2.1/a?b=c name=door username=007 'password={password}'"),
         *("--rx", "mikrotik host=192.0.2.2 username=admin password.env=ROUTER"),
     )
+    monkeypatch.setenv("ROUTER", "secret")  # Only the agent's machine needs it.
     assert done.stdout.endswith("beamvis-edge record daemon.toml -o survey --end rx\n")
     first, door = map(load(DaemonSettings, Path("daemon.toml")).links["lab"].cameras.get, ("camera1", "door"))
     assert (first.width, first.fps, door.username) == (1280, 7.5, "007")
@@ -56,6 +56,7 @@ def test_agents_on_other_machines_get_certificates():
         (["--camera", "0 width 640", "--tx", WIL6210], "KEY=VALUE"),
         (["--camera", "missing.mp4", "--tx", WIL6210], "expected rtsp://"),
         (["--camera", "0", "--tx", ""], "expected a driver"),
+        (["--camera", "0", "--tx", "password=secret"], "expected a driver first"),
         (["--camera", "0", "--tx", WIL6210, "--host", "192.0.2.1:80"], "with no port"),
     ],
 )

@@ -1,15 +1,21 @@
 """Hand-over in the daemon, and the agent that moves a route. The tests make their own networks."""
 
+import math
 import re
 import signal
 import subprocess
+import time
 import urllib.request
+from unittest.mock import Mock
 
 import pytest
 from pydantic import ValidationError
 
+from beamvis import Condition
 from beamvis.survey import Survey
-from beamvis_edge.daemon.settings import DaemonSettings
+from beamvis_edge.agent.lease import Lease
+from beamvis_edge.daemon.settings import DaemonSettings, StationSettings
+from beamvis_edge.daemon.station import Station
 from beamvis_edge.demo import BUNDLE, CAMERA, CLIP, DELAY_MS, FRAMES_PER_S, VIDEO
 from beamvis_edge.demo.scoring import blocked_frames
 from beamvis_edge.radios.replay import Replay
@@ -49,6 +55,34 @@ def network():
 def test_a_stations_mistake_is_named(stations, cause):
     with pytest.raises(ValidationError, match=cause):
         DaemonSettings.model_validate({"links": {"north": {}, "west": {}}, "stations": stations})
+
+
+def test_a_second_link_that_nobody_hears_is_passed_over_for_the_backup():
+    def fake(is_faded, is_watched):
+        return Mock(
+            condition=lambda *_: Condition(is_faded), is_watched=lambda _: is_watched, news_listeners=[]
+        )
+
+    settings = StationSettings(links=["north", "west"], backup="wifi")
+    for is_heard, way in ((False, "wifi"), (True, "west")):
+        station = Station("robot", settings, {"north": fake(True, True), "west": fake(False, is_heard)})
+        station._choose(time.monotonic())
+        assert station.choice().way == way and station.choice().HasField("lease")
+
+
+def test_a_way_that_fails_holds_up_no_other_and_leaves_it_undisturbed():
+    lease = Lease(failures_are_final=True, release_at_s=math.inf)
+    lease.want(0, expiry_s=100)
+    lease.begin_steer(0)
+    lease.end_steer("there is no interface", 0)
+    lease.begin_release()
+    lease.end_release("", 0)
+    assert lease.steer_at_s(0) == 1
+    lease.want(1, expiry_s=100)
+    assert lease.steer_at_s(0) == 0
+    lease.begin_steer(0)
+    lease.end_steer("", 0)
+    assert lease.next_release_s == 100
 
 
 def test_radios_that_only_report_a_signal_are_handed_over_in_watch_gain_and_the_metrics(rig):

@@ -74,11 +74,15 @@ def test_with_no_camera_it_is_a_failover_that_ignores_noise_and_slopes(fade_db, 
     assert 4 <= left_s <= (4.3 if fade_db == "silence" else 4) and 6 <= back_s <= 6.1
 
 
-def test_a_fall_that_lasts_becomes_the_links_usual_level():
-    tracker = BeamTracker(make_selector())
+@pytest.mark.parametrize(
+    ("fall_db", "takes_s", "faded_s"), [(10, 0.1, (1.1, 11)), (25, 0.1, (1.1, 14)), (20, 3, (2.8, 14))]
+)
+def test_a_fall_however_slow_is_a_fade_and_only_a_shallow_one_becomes_usual(fall_db, takes_s, faded_s):
+    tracker, times_s = BeamTracker(make_selector()), []
     for now_s in np.arange(0, 14, 0.1):
-        tracker.hear_signal((3, 4), 20 if now_s < 1 else 8, now_s)
-        assert tracker.condition(now_s, 0.2).is_faded == (1 <= now_s < 11) or abs(now_s - 11) < 0.2
+        tracker.hear_signal((3, 4), 20 - fall_db * np.clip((now_s - 1) / takes_s, 0, 1), now_s)
+        times_s += [now_s] * tracker.condition(now_s, 0.2).is_faded
+    assert (times_s[0], times_s[-1]) == pytest.approx(faded_s, abs=0.15) and np.diff(times_s).max() < 0.15
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,8 @@ def export(
 
     It is held to the run's models, or to the `originals` that those were made from.
     """
-    survey = with_boxes(survey, run.found)
+    if not run.site.cameras_with_frames:  # The inputs are then boxes, which training may have chosen.
+        survey = with_boxes(survey, run.found)
     networks = {name: as_network(model) for name, model in run.models.items()}
     reference = Selector(run.site.facing_ahead(), networks)
     inputs, total = make_inputs(survey, reference, CALIBRATION_INPUTS, seed=0)

@@ -19,6 +19,8 @@ class Lease:
     """
 
     min_interval_s: float = 0.0
+    failures_are_final: bool = False
+    """Whether a call to steer that failed is known to have had no effect, and says nothing of other beams."""
     allowed_s: float = -math.inf
     """When the radio may next be steered."""
     wanted: int | None = None
@@ -39,6 +41,8 @@ class Lease:
     """A release began during the present call to steer, so the radio's state will be unknown."""
     _error: str = ""
     _retry_s: float = -math.inf
+    _refused: int | None = None
+    """The beam of the last call to steer whose failure was final."""
 
     def want(self, beam: int | None, expiry_s: float) -> None:
         """A decision has come; `None` or a past expiry ends the lease."""
@@ -53,7 +57,8 @@ class Lease:
         """When to call `begin_steer`; never, if there is nothing to do."""
         idle = self.steering is None and not self.releasing
         settled = self.release_at_s == math.inf or (self.applied is not None and now_s < self.release_at_s)
-        due = max(now_s, self._retry_s, self.allowed_s)
+        is_another = self._refused not in (None, self.wanted)
+        due = max(now_s, -math.inf if is_another else self._retry_s, self.allowed_s)
         return due if idle and settled and self.wanted != self.applied and due < self.expiry_s else math.inf
 
     def begin_steer(self, now_s: float) -> int:
@@ -65,7 +70,11 @@ class Lease:
     def end_steer(self, error: str, now_s: float) -> None:
         beam, self.steering = self.steering, None
         if error:
-            self._error, self._retry_s, self.failed_s = error, now_s + RETRY_S, now_s
+            self._error, self._retry_s = error, now_s + RETRY_S
+            if self.failures_are_final:
+                self._refused = beam
+            else:
+                self.failed_s = now_s
         if error or self._overtaken:
             self.lose_track()
         else:

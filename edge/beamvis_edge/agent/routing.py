@@ -48,7 +48,7 @@ class RouteAgent:
     ) -> None:
         """The guard's process calls `open_switch` too, so it must be picklable."""
         radio, self._guarded = SwitchAsRadio(open_switch), GuardedRadio(partial(SwitchAsRadio, open_switch))
-        self._steering = Steering(radio, on_deadline=self._guarded.hear_deadline)
+        self._steering = Steering(radio, on_deadline=self._guarded.hear_deadline, failures_are_final=True)
         self._ways = list(radio.switch.ways)
         self._station, self._address, self._tls = station, address, tls
 

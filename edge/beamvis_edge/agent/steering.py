@@ -38,10 +38,13 @@ class Steering:
         radio: Radio,
         on_change: Callable[[], object] = lambda: None,
         on_deadline: DeadlineListener = lambda *_: None,
+        failures_are_final: bool = False,
     ) -> None:
         self._radio, self._on_change, self._on_deadline = radio, on_change, on_deadline
         # The limit also holds from the start, or an agent that keeps restarting would escape it.
-        self._lease = Lease(radio.min_interval_s, allowed_s=time.monotonic() + radio.min_interval_s)
+        self._lease = Lease(
+            radio.min_interval_s, failures_are_final, allowed_s=time.monotonic() + radio.min_interval_s
+        )
         self._patience_s = RELEASE_TIMEOUT_S + radio.release_s
         self.may_be_locked = False
         """Whether `stop` is to wait out a radio that refuses its release. Any call to steer sets it."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from statistics import median
 
 REVIEW_S = 0.5  # This holds ten frames or so, and so one stall of the machine sheds no link.
+LEAST_WAITS = 5  # A daemon with fewer readings in that time is not kept busy by them.
 LATE_S = 0.02  # Three rounds of probes that each wait this long outlast a frame, and a detour comes late.
 PROMPT_S = 0.004  # While readings wait for less, there is room for another link.
 HOLD_S = 10.0  # After shedding, no link is let back for this long, since each try delays the others.
@@ -38,13 +39,15 @@ class Admission:
         """Call it with every frame too, since the links that are left may have no readings."""
         if now_s < self._reviewed_s + REVIEW_S:
             return
-        wait_s = median(self._waits_s or [0.0])
+        wait_s = median(self._waits_s) if len(self._waits_s) >= LEAST_WAITS else 0.0
         self._waits_s, self._reviewed_s = [], now_s
         if wait_s > LATE_S:
             self._served, self._shed_s = max(round(KEPT_SHARE * self._served), 1), now_s
         elif wait_s < PROMPT_S and now_s > self._shed_s + HOLD_S:
             self._served = min(self._served + 1, len(self._links))
-        if self._served < self._fewest:
+        if self._served == len(self._links):
+            self._fewest = self._served
+        elif self._served < self._fewest:
             self._fewest = self._served
             shed = ", ".join(self._links[self._served :])
             log.warning("not steering %s, since %s. %s", shed, OVERLOADED, REMEDY)

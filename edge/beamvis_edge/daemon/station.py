@@ -5,8 +5,10 @@ import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from beamvis.handover import Handover
+from beamvis.handover import Handover, Watched
+from beamvis.prediction import Condition
 from beamvis_edge.daemon.policy.switching import Switching
 from beamvis_edge.daemon.serving_link import ServingLink
 from beamvis_edge.daemon.settings import StationSettings
@@ -28,6 +30,17 @@ class Router:
     """When that stamp arrived."""
 
 
+class FurtherLink(NamedTuple):
+    """Any link but a station's first. The traffic is never sent to one that could fail unnoticed."""
+
+    link: ServingLink
+
+    def condition(self, now_s: float, ahead_s: float) -> Condition:
+        return (
+            self.link.condition(now_s, ahead_s) if self.link.is_watched(now_s) else Condition(is_faded=True)
+        )
+
+
 class Station:
     """It runs on the event loop."""
 
@@ -37,7 +50,12 @@ class Station:
         self.watchers = Watchers()
         self.switching = Switching(settings.ways, settings.switch_ms / 1000)
         self._links = {link: links[link] for link in settings.links}
-        self._handover = Handover(self._links, settings.backup, settings.switch_ms / 1000)
+        first, *further = settings.links
+        watched: dict[str, Watched] = {
+            first: links[first],
+            **{one: FurtherLink(links[one]) for one in further},
+        }
+        self._handover = Handover(watched, settings.backup, settings.switch_ms / 1000)
         self._expiry_s = -math.inf
         self._has_news = asyncio.Event()
         for link in self._links.values():

@@ -10,7 +10,7 @@ from collections import Counter
 from beamvis.prediction import Pair
 
 LEAST_S = 120.0  # A station is found from half of this, and its map needs the rest.
-MAX_GAP_S = 2.0  # A longer gap between captures is a break in the recording, and is not counted.
+MAX_GAP_S = 2.0  # A longer gap between captures counts as this, since it may be a break in the recording.
 AWAY_S = 3.0  # A beam that returns after this long is on a new visit, and was not merely in a near tie.
 LEAST_VISITS = 4  # With so many, a narrow beam has been crossed at several distances.
 MOST_RARE = 0.1  # About this share of the captures are blocked or wild, and their beams stay rare.
@@ -37,7 +37,7 @@ class Saturation:
         for beam in enumerate(pair):
             self._visits[beam] += abs(time_s - self._seen_s.get(beam, math.inf)) > AWAY_S
             self._seen_s[beam] = time_s
-        self._recorded_s += gap_s if 0 < (gap_s := time_s - self._last_s) <= MAX_GAP_S else 0
+        self._recorded_s += min(abs(time_s - self._last_s), MAX_GAP_S)
         self._last_s = time_s
 
     def lack(self) -> str | None:

@@ -32,7 +32,7 @@ class Switch(ABC):
 
     @abstractmethod
     def use(self, way: str) -> None:
-        """Move the traffic there."""
+        """Move the traffic there. If it raises an error, the traffic must not move later."""
 
     @abstractmethod
     def release(self) -> None:

@@ -12,8 +12,12 @@ from beamvis.link.parameters import MOMENT_S
 FADED_DB = 3.0  # This is half the power, and three times the noise of the worst radio.
 USUAL_S = 0.3  # The usual level is the median of so long. Between two beams it can slope by 7 dB a second.
 STALE_DB_PER_S = 3.0  # During a fade it sinks at this rate, since the station may have moved meanwhile.
-MOST_STALE_DB, LASTING_S = 4.0, 10.0
-"""It sinks no further than the first. Nobody crosses for the second, so by then the fade is the new level."""
+MOST_STALE_DB = 4.0  # It sinks no further, since a reflection may be little more below the direct path.
+SLOW_DB, SLOW_S = 12.0, 4.0  # A slower fall is a fade too, once it is so far below the best of so long.
+LASTING_S, DEEP_DB = (
+    10.0,
+    15.0,
+)  # Nobody crosses for so long, so a fade is then the new level, unless so deep.
 SILENT_INTERVALS, LEAST_SILENT_S = 4, 0.3  # A link that misses so many readings, for so long, is down.
 INTERVALS = 9  # The median of so many is the time between its readings.
 
@@ -49,17 +53,24 @@ class Dips:
 
     def is_faded(self, now_s: float) -> bool:
         """A link that has never been heard is not, since its radios may have no signal to give."""
-        return self.is_heard and (self.is_silent(now_s) or self._depth_db() >= FADED_DB)
+        return self.is_heard and (self.is_silent(now_s) or self._is_low())
 
-    def _depth_db(self) -> float:
-        stale_db = min(STALE_DB_PER_S * (self._heard_s - self._clear[-1][0]), MOST_STALE_DB)
-        return median(level_db for _, level_db in self._clear) - stale_db - self._level_db
+    def _is_low(self) -> bool:
+        clear_s, _ = self._clear[-1]
+        usual_db = median(level_db for time_s, level_db in self._clear if time_s >= clear_s - USUAL_S)
+        usual_db -= min(STALE_DB_PER_S * (self._heard_s - clear_s), MOST_STALE_DB)
+        return self._level_db <= usual_db - FADED_DB or self._below_best_db() >= SLOW_DB
+
+    def _below_best_db(self) -> float:
+        return max(level_db for _, level_db in self._clear) - self._level_db
 
     def _end_moment(self) -> None:
         if self._level_db == -math.inf:
             return
-        if self._clear and self._depth_db() >= FADED_DB and self._heard_s - self._clear[-1][0] < LASTING_S:
-            return
+        if self._clear and self._is_low():
+            has_lasted = self._heard_s - self._clear[-1][0] >= LASTING_S
+            if not has_lasted or self._below_best_db() >= DEEP_DB:
+                return
         self._clear.append((self._heard_s, self._level_db))
-        while self._clear[0][0] < self._heard_s - USUAL_S:
+        while self._clear[0][0] < self._heard_s - SLOW_S:
             self._clear.popleft()

@@ -16,7 +16,7 @@ from beamvis.survey import Capture, Survey
 from beamvis.survey.sweeps import Sweeps
 from beamvis.survey.writer import SurveyWriter
 from beamvis_convert.cli import main
-from beamvis_convert.training.finding.station import default_station, find_station
+from beamvis_convert.training.finding.station import _in_stretches, default_station, find_station
 from beamvis_convert.training.found_boxes import TABLE, contact_sheet, load_found, with_boxes
 from hall.routes import walk
 from small_hall import SmallHall
@@ -196,3 +196,35 @@ def test_a_run_keeps_the_found_boxes_and_their_contact_sheet(tmp_path, filmed, d
     run.save(tmp_path / "run")
     assert type(run).load(tmp_path / "run").found == found
     assert read_image(tmp_path / "run/station.jpg").shape == (128, 1280, 3)
+
+
+def test_a_companion_among_a_detectors_boxes_is_not_mixed_up_with_the_station():
+    beside = np.add(ROUTE, (1, 0))
+    with pytest.raises(SurveyError, match="two separate things"):
+        find_station(make_survey(detected(ROUTE, beside, WALKS[0])), ["top"], "rx")
+
+
+def test_a_detectors_boxes_never_make_a_drawn_radio_hidden_or_overrule_a_drawn_station(filmed):
+    def survey(end, box_at):
+        captures = [
+            replace(
+                one,
+                images={"top": filmed[0].images["corner"]},
+                boxes={"top": {end: box_at(n)}} if n % 15 == 0 else {},
+            )
+            for n, one in enumerate(detected(ROUTE, *WALKS))
+        ]
+        return make_survey(captures)
+
+    with_peer = survey("tx", lambda n: (300, 10, 330, 40))
+    found, _ = find_station(with_peer, ["top"], default_station(with_peer))
+    labelled = [one.boxes["top"] for one in with_boxes(with_peer, found).captures if one.boxes]
+    assert len(labelled) > 15 and all(own.keys() == {"tx", "rx"} for own in labelled)
+    with_station = survey("tx", lambda n: boxes(ROUTE[n])["top"]["rx"])
+    assert find_station(with_station, ["top"], default_station(with_station)) == ({}, ["top"])
+
+
+def test_a_long_survey_is_searched_in_stretches():
+    captures = [Capture(str(n), "", n / 10) for n in range(54_000)]
+    times_s = [capture.time_s for capture in _in_stretches(captures)]
+    assert len(times_s) == 1200 and np.median(np.diff(times_s)) < 0.25 and times_s[-1] > 5390

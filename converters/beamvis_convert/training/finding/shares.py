@@ -14,6 +14,7 @@ from beamvis_convert.training.finding.things import Array
 SOFTNESS_DB = 1.5  # This is a little over a radio's noise, so near ties share a capture.
 MAX_BEAMS = 256  # Of a larger codebook, only those that are most often good are used.
 STILL_SHARE = 0.75  # Passers-by change the beam of a station at rest for less than a quarter of the time.
+SOON_S = 0.6  # Within this time, a station that is carried has seldom left its beam for good.
 LEAST_PERSISTENCE = 1.3  # Successive sweeps of anything that moves agree far more often than any two do.
 
 
@@ -39,7 +40,8 @@ def hardly_change(shares: Array) -> bool:
     return bool(np.mean(overlaps > 0.5) > STILL_SHARE)
 
 
-def are_shuffled(shares: Array) -> bool:
-    """Whether a sweep is no more like the one before than like any other. They are in the order of time."""
-    usual = shares.mean(axis=0)
-    return bool((shares[1:] * shares[:-1]).sum(axis=1).mean() < LEAST_PERSISTENCE * usual @ usual)
+def are_shuffled(shares: Array, times_s: Array) -> bool:
+    """Whether a sweep is no more like the one just before than like any other. The times rise."""
+    usual, is_soon = shares.mean(axis=0), np.diff(times_s) <= SOON_S
+    agreements = (shares[1:] * shares[:-1]).sum(axis=1)[is_soon]
+    return bool(is_soon.mean() > 0.5 and agreements.mean() < LEAST_PERSISTENCE * usual @ usual)

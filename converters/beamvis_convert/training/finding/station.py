@@ -6,7 +6,7 @@ import numpy as np
 
 from beamvis.errors import SurveyError
 from beamvis.evaluation.scoring import in_time_order
-from beamvis.prediction import Box, End
+from beamvis.prediction import ENDS, PEER, Box, End
 from beamvis.sampling import evenly_spaced
 from beamvis.survey import Capture, Survey
 from beamvis.survey.reader import BoxesByFrame
@@ -19,12 +19,16 @@ from beamvis_convert.training.plan import MIN_BOXES
 
 MIN_MOMENTS = 40  # With fewer, chance could make anything go with the sweeps.
 MAX_FRAMES = 1200  # That many show the station from all sides, and take about ten seconds to search.
+FRAME_S, STRETCH = 0.15, 12  # Frames are searched at most so often, in stretches of so many.
 MAX_BOXED_FRAMES = 240  # The detector learns no more from further ones, and finds the rest more exactly.
 MAX_DETECTIONS = 2_000_000  # Each takes about 2 KB while the station is sought.
 
 
 def default_station(survey: Survey) -> End:
-    """The end that does not steer, if only one does."""
+    """The one end whose drawn boxes move; or else the end that does not steer, if only one does."""
+    moving = {end for camera in survey.cameras for end in ENDS if _is_drawn_moving(survey, camera, end)}
+    if len(moving) == 1:
+        return moving.pop()
     return "tx" if survey.codebooks.keys() == {"rx"} else "rx"
 
 
@@ -43,7 +47,7 @@ def find_station(survey: Survey, cameras: Sequence[str], station: End) -> tuple[
             if _drawn(survey, camera, [station]) < MIN_BOXES:
                 causes[camera] = f"camera {camera}, since {failure}"
     kept = [camera for camera in cameras if camera not in causes]
-    if causes and not (kept and found):
+    if not kept and causes:
         raise SurveyError(
             f"{survey.folder}: the station, {station}, was not found in {'; or in '.join(causes.values())}.\n"
             "Or else box it in about 20 captures, with `beamvis-convert label`"
@@ -57,32 +61,45 @@ def _find(survey: Survey, camera: str, station: End) -> dict[str, Box]:
     """By capture. It is empty if the camera's drawn boxes are all that is needed."""
     detected = [c for c in survey.captures if camera in c.unknown and station not in c.boxes.get(camera, {})]
     framed = [capture for capture in survey.captures if camera in capture.images]
-    if not detected and (not framed or _drawn(survey, camera, ["tx", "rx"]) >= MIN_BOXES):
+    if not framed:
+        return _search(survey, camera, station, detected, uses_frames=False) if detected else {}
+    uses_frames = len(detected) < MIN_MOMENTS
+    if _drawn(survey, camera, ENDS if uses_frames else [station]) >= MIN_BOXES:
         return {}
 
-    swept = [capture for capture in detected or framed if capture.name in survey.sweeps.values]
+    found = _search(survey, camera, station, framed if uses_frames else detected, uses_frames)
+    # A frame with the station's box alone calls its peer hidden, which is wrong if the camera shows that.
+    shows_peer = _drawn(survey, camera, [PEER[station]]) >= MIN_BOXES
+    names = [c.name for c in survey.captures if c.name in found and (camera in c.boxes) == shows_peer]
+    return {name: found[name] for name in (evenly_spaced(names, MAX_BOXED_FRAMES) if uses_frames else names)}
+
+
+def _search(
+    survey: Survey, camera: str, station: End, captures: Sequence[Capture], uses_frames: bool
+) -> dict[str, Box]:
+    """Among what moves in the captures' frames, or else among their `unknown` boxes."""
+    swept = [capture for capture in captures if capture.name in survey.sweeps.values]
     timed = in_time_order(capture for capture in swept if capture.time_s is not None)
     if len(swept) < MIN_MOMENTS:
         raise NotFoundError(f"that takes {MIN_MOMENTS} captures with a sweep, and it has {len(swept)}")
     if len({capture.time_s for capture in timed}) < MIN_MOMENTS:
         raise NotFoundError("the captures have no times. Give them in the column time_s of captures.csv")
-    if detected:
-        things = _detected_things(timed, camera)
-    else:
-        timed = evenly_spaced(timed, MAX_FRAMES)
-        things = moving_things(survey, timed, camera)
+    timed = _in_stretches(timed) if uses_frames else timed
+    things = moving_things(survey, timed, camera) if uses_frames else _detected_things(timed, camera)
 
-    chosen = choose_station(things, beam_shares(survey.sweeps, timed, station)).tolist()
-    tell(
-        f"Camera {camera}: found {station} in {len(chosen)} of the {len(timed)} captures that were searched."
-    )
-    chosen = chosen if detected else evenly_spaced(chosen, MAX_BOXED_FRAMES)
-    boxes = ((timed[things.moments[at]], things.boxes[at].tolist()) for at in chosen)
-    return {
-        capture.name: (x0, y0, x1, y1)
-        for capture, (x0, y0, x1, y1) in boxes
-        if detected or camera not in capture.boxes
-    }
+    chosen = choose_station(things, beam_shares(survey.sweeps, timed, station))
+    tell(f"Camera {camera}: found {station} in {len(chosen)} of the {len(timed)} captures searched.")
+    by_moment = zip(things.moments[chosen].tolist(), things.boxes[chosen].tolist(), strict=True)
+    return {timed[moment].name: (x0, y0, x1, y1) for moment, (x0, y0, x1, y1) in by_moment}
+
+
+def _in_stretches(timed: Sequence[Capture]) -> list[Capture]:
+    """At most `MAX_FRAMES`. A long survey is sampled in stretches, within which things can be followed."""
+    slots = (np.array([capture.time_s for capture in timed], float) - (timed[0].time_s or 0)) // FRAME_S
+    thinned = [timed[at] for at in np.unique(slots, return_index=True)[1]]
+    thinned = thinned if len(thinned) >= MIN_MOMENTS else list(timed)
+    stretches = [thinned[at : at + STRETCH] for at in range(0, len(thinned), STRETCH)]
+    return [capture for stretch in evenly_spaced(stretches, MAX_FRAMES // STRETCH) for capture in stretch]
 
 
 def _detected_things(captures: Sequence[Capture], camera: str) -> Things:
@@ -90,6 +107,13 @@ def _detected_things(captures: Sequence[Capture], camera: str) -> Things:
         raise NotFoundError(f"it has {count:,} unknown boxes, and {MAX_DETECTIONS:,} is the most")
     times_s = [capture.time_s or 0 for capture in captures]
     return Things.of(times_s, [np.array(capture.unknown[camera]) for capture in captures])
+
+
+def _is_drawn_moving(survey: Survey, camera: str, end: End) -> bool:
+    """Whether its boxes lie further apart than they are large."""
+    drawn = [box for capture in survey.captures if (box := capture.boxes.get(camera, {}).get(end))]
+    corners = np.reshape(drawn, (-1, 2, 2))
+    return bool(drawn) and bool(np.ptp(corners.mean(axis=1), axis=0).max() > np.ptp(corners, axis=1).max())
 
 
 def _drawn(survey: Survey, camera: str, ends: Sequence[End]) -> int:

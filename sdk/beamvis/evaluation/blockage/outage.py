@@ -72,14 +72,16 @@ class Played:
     def __init__(self, link: Link, has_camera: bool) -> None:
         timed = timed_frames(link.outcomes)
         levels_db = best_levels_db(link.survey, [outcome.capture.name for outcome in timed])
-        self._readings = list(zip(link.fades.times_s.tolist(), levels_db.tolist(), strict=True))[::-1]
+        levels_db[[outcome.capture.name in link.survey.sweeps.lost for outcome in timed]] = -np.inf
+        readings = np.column_stack([link.fades.times_s, levels_db])[~np.isnan(levels_db)]
+        self._readings: list[list[float]] = readings[::-1].tolist()
         self._tracker_at = late_tracker(link.selector, timed if has_camera else [])
         self._dips = Dips()
 
     def condition(self, now_s: float, ahead_s: float) -> Condition:
         while self._readings and self._readings[-1][0] <= now_s + ROUNDING_S:
             time_s, level_db = self._readings.pop()
-            self._dips.hear(-np.inf if np.isnan(level_db) else level_db, time_s)
+            self._dips.hear(level_db, time_s)
         return replace(self._tracker_at(now_s).condition(now_s, ahead_s), is_faded=self._dips.is_faded(now_s))
 
 
