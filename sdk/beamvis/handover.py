@@ -9,17 +9,17 @@ from beamvis.errors import BeamvisError
 from beamvis.prediction import Condition
 from beamvis.rates import rates_at
 
-UNSAFE, SAFE = 0.3, 0.1
-"""Traffic leaves a link with the first chance of blockage, since lost packets are worse than slow ones. It
-goes only to one with less than the second, and the gap between them keeps it from flapping."""
+UNSAFE, SAFE = 0.3, 0.2
+"""A link is unsafe from the first chance of blockage, since lost packets are worse than slow ones. It stays
+so until the chance is below the second, and that hysteresis keeps the traffic from flapping."""
 PREFERENCE = 0.8  # Each link's expected rate counts for this share of that of the link before it.
 SWITCH_GAIN = 1.1  # A switch may reorder packets, so a safe link is left only for so many times its rate.
 
 WARNING_S = 0.1  # It looks this much further ahead than a switch takes, since the next choice comes later.
-CLEAR_S, BETTER_S = 0.05, 0.3  # A link must be the best for so long to take over from the backup, or a link.
+BETTER_S = 0.3  # A link must be the best for so long to take over from a safe one, since there is no hurry.
 ROUNDING_S = 1e-6  # A wait of a whole number of moments must not miss its end by a float's error.
-RELAPSE_S, MOST_CLEAR_S = 0.5, 2.0
-"""If a link fades within the first of a return, the next return waits twice as long, up to the second."""
+RELAPSE_S = 0.5  # If a link fades this soon after a return, the next return waits, and then twice as long.
+FIRST_WAIT_S, LONGEST_WAIT_S = 0.1, 2.0
 
 
 @runtime_checkable
@@ -57,7 +57,8 @@ class Handover:
         self._switched_s = self._asked_s = -math.inf
         self._better: tuple[str, float] | None = None
         """The way that is waiting to take over, and since when it has been the best."""
-        self._clear_s = CLEAR_S
+        self._wait_s = 0.0
+        self._unsafe: set[str] = set()
         self.conditions: dict[str, Condition] = {}
         """Each link's, as of the last choice."""
 
@@ -68,6 +69,8 @@ class Handover:
             self._switched_s, self._better = -math.inf, None
         self._asked_s = now_s
 
+        limits = {name: SAFE if name in self._unsafe else UNSAFE for name in self._links}
+        self._unsafe = {name for name, limit in limits.items() if self._risk(name) > limit}
         rates = self._expected_rates()
         best = self._best(rates)
         if self._in_use is None or self._must_leave(self._in_use, best):
@@ -94,13 +97,14 @@ class Handover:
 
     def _best(self, rates: Mapping[str, float]) -> str:
         """The quickest safe link; or else the backup; or else the link that is least at risk."""
-        if safe := [name for name in rates if self._risk(name) < SAFE]:
+        if safe := [name for name in rates if name not in self._unsafe]:
             return max(safe, key=rates.__getitem__)
         return min(rates, key=self._risk) if self._backup is None else self._backup
 
     def _must_leave(self, name: str, best: str) -> bool:
         """Traffic leaves a link that is in danger at once, if another way is clearly safer."""
-        return self._risk(name) > UNSAFE and self._risk(name) - self._risk(best) > UNSAFE - SAFE
+        is_safer = best not in self._unsafe or self._risk(name) - self._risk(best) > UNSAFE - SAFE
+        return name in self._unsafe and is_safer
 
     def _is_worth_it(self, name: str, best: str, rates: Mapping[str, float]) -> bool:
         """Any link is quicker than the backup."""
@@ -109,12 +113,12 @@ class Handover:
     def _has_waited(self, best: str, now_s: float) -> bool:
         if not self._better or self._better[0] != best:
             self._better = best, now_s
-        wait_s = self._clear_s if self._in_use == self._backup else max(self._clear_s, BETTER_S)
+        wait_s = self._wait_s if self._in_use == self._backup else max(self._wait_s, BETTER_S)
         return now_s - self._better[1] >= wait_s - ROUNDING_S
 
     def _switch(self, name: str, now_s: float) -> None:
         """A link that keeps fading is returned to ever later, which is route flap damping."""
         if (left := self.conditions.get(self._in_use or "")) is not None:
             has_relapsed = left.is_faded and now_s - self._switched_s < RELAPSE_S
-            self._clear_s = min(2 * self._clear_s, MOST_CLEAR_S) if has_relapsed else CLEAR_S
+            self._wait_s = min(max(2 * self._wait_s, FIRST_WAIT_S), LONGEST_WAIT_S) if has_relapsed else 0.0
         self._in_use, self._switched_s, self._better = name, now_s, None
