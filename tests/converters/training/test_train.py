@@ -159,7 +159,7 @@ def test_groups_are_held_out_whole_and_boxes_are_spared():
     ("settings", "cameras", "message"),
     [
         ({"count": 5}, [], "at least 10 captures .* found 5"),
-        ({"count": 12, "boxed": 2}, [], "at least 4 boxes"),
+        ({"count": 12, "boxed": 2}, [], "(?s)takes 40 captures.*box it in about 20"),
         ({"count": 12}, ["roof"], r"\['back', 'front'\], found 'roof'"),
     ],
 )
