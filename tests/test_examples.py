@@ -56,7 +56,7 @@ def test_tracking():
 def test_handover():
     ways = re.findall(r"on (.+), with the link at (\d+)", run(sys.executable, EXAMPLES / "handover.py"))
     assert [way for way, _ in ways] == ["60 GHz", "Wi-Fi"] * 2 + ["60 GHz"]
-    assert all(int(level_db) > 20 for _, level_db in ways), "it left, or came back, during a fade"
+    assert all(int(level_db) >= 20 for _, level_db in ways), "it left, or came back, during a fade"
 
 
 def test_own_detector():

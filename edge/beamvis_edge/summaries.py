@@ -83,16 +83,17 @@ def describe_station(station: pb.StationInfo) -> list[str]:
     """Sentences on what hand-over has done for it or, without an agent, would have."""
     total_s = sum(way.chosen_s for way in station.ways)
     shares = ", ".join(f"{way.name} for {way.chosen_s / (total_s or 1):.0%}" for way in station.ways)
-    routers = [
-        f"Agent {one.name}: {one.fault}."
-        if one.fault
-        else f"Agent {one.name} holds the traffic on {one.applied_way}."
-        if one.applied_way
-        else f"Agent {one.name} leaves the traffic to the system's routes."
-        for one in station.routers
-    ]
+    routers = list(map(_describe_router, station.routers))
     return [
         f"Chose {shares} of {total_s:.0f} s, with {station.choice.sequence} switches.",
         f"Had left {station.ways[0].name} in time for {station.avoided_fades} of its {station.fades} fades.",
         *(routers or ["No agent moves its traffic."]),
     ]
+
+
+def _describe_router(router: pb.RouterInfo) -> str:
+    if router.fault:
+        return f"Agent {router.name}: {router.fault}."
+    if router.applied_way:
+        return f"Agent {router.name} holds the traffic on {router.applied_way}."
+    return f"Agent {router.name} leaves the traffic to the system's routes."

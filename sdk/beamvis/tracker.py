@@ -88,7 +88,7 @@ class BeamTracker:
         if not self._is_in_time(now_s):
             return
         if levels_db:
-            self._link.dips.hear(max(levels_db.values()), now_s)
+            self._link.dips.probes.hear(max(levels_db.values()), now_s)
         numbers = self.selector.ranker.numbers
         known = {numbers[pair]: level for pair, level in levels_db.items() if pair in numbers}
         if not swept:
@@ -109,7 +109,7 @@ class BeamTracker:
         if not self._is_in_time(now_s):
             return
         if signal_db is not None:
-            self._link.dips.hear(level_db, now_s)
+            self._link.dips.signals.hear(level_db, now_s)
         levels_db = {number: level_db} if number is not None and level_db > -math.inf else {}
         if swept:
             self._link.hear_sweep(number, levels_db, SIGNAL, now_s)

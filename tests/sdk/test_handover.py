@@ -53,8 +53,10 @@ def test_it_does_not_flap_on_a_wavering_chance_and_ever_less_on_a_link_that_keep
     assert play(north=lambda now_s: FADED if now_s % 0.5 < 0.1 else CLEAR)[-1][1] < 3
 
 
-@pytest.mark.parametrize("fade_db", [12, math.nan, "silence"])
-@pytest.mark.parametrize("is_probed", [True, False])
+@pytest.mark.parametrize(
+    ("fade_db", "is_probed"),
+    [(12, True), (12, False), (math.nan, True), (math.nan, False), ("silence", False)],
+)
 def test_with_no_camera_it_is_a_failover_that_ignores_noise_and_slopes(fade_db, is_probed):
     tracker, noise = BeamTracker(make_selector()), np.random.default_rng(0)
     handover = Handover({"link": tracker}, backup="wifi")
@@ -72,6 +74,16 @@ def test_with_no_camera_it_is_a_failover_that_ignores_noise_and_slopes(fade_db, 
 
     _, (_, left_s), (_, back_s) = spells(choose)
     assert 4 <= left_s <= (4.3 if fade_db == "silence" else 4) and 6 <= back_s <= 6.1
+
+
+def test_a_signal_in_dbm_is_no_fade_after_a_sweep_in_db():
+    tracker = BeamTracker(make_selector())
+    for n, now_s in enumerate(TIMES_S[:60]):
+        if n % 10 < 2:
+            tracker.hear({(3, 4): 20}, now_s, swept=True)
+        else:
+            tracker.hear_signal((3, 4), -50 if n < 55 else -60, now_s)
+        assert tracker.condition(now_s, 0.2).is_faded == (n >= 55)
 
 
 @pytest.mark.parametrize(

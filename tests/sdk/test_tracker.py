@@ -295,10 +295,10 @@ def test_any_order_of_calls_gives_a_beam_or_a_reason(selector, calls):
 
 def test_its_memory_stops_growing():
     tracker, rng, sizes = BeamTracker(SELECTOR), np.random.default_rng(0), []
-    for n in range(150):
+    for n in range(200):
         tracker.see(observe(SELECTOR, *rng.uniform(1, 6, (3, 2))), n / 20)
         tracker.hear_signal(PAIRS[n], -60, n / 20)
-        if n in (40, 149):
+        if n in (90, 199):
             sizes.append(count_objects(tracker, {id(SELECTOR)}))
     assert sizes[1] < sizes[0] + 50
 

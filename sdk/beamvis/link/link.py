@@ -14,7 +14,7 @@ from beamvis.link.audits import Audits
 from beamvis.link.belief import Belief
 from beamvis.link.channel import READING, SIGNAL
 from beamvis.link.decision import Decision, decide, worth_probing
-from beamvis.link.dips import Dips
+from beamvis.link.dips import LinkDips
 from beamvis.link.filter import Reading
 from beamvis.link.heading import Told
 from beamvis.link.hypotheses import Models
@@ -52,7 +52,7 @@ class Link:
         self._scene, self._site, self._price_db = scene, scene.selector.site, price_db
         self._audits = Audits(math.inf if self._site.has_snr else audit_s)
         self._levels = Levels(scene.selector)
-        self.dips = Dips()
+        self.dips = LinkDips()
         self._told: dict[End, Told] = {}
         self._in_use: int | None = None
         self.heard = self._moment(Belief(Models.of(scene.selector)))

@@ -21,9 +21,10 @@ def show(drawn_bundle):
     async def play(frames):
         lab = {"bundle": drawn_bundle, "lease_ms": 10_000, "cameras": {"front": "0", "back": "1"}}
         link, states = Daemon(DaemonSettings(links={"lab": lab})).links["lab"], []
+        started_s = time.monotonic()  # Ages count from here, so that a busy machine does not part the frames.
         for name, radios, age_s in frames:
             pixels = draw(radios, name) if radios is not None else draw([])[:100]
-            link.cameras[name].shot = Shot(pixels, time.monotonic() - age_s)
+            link.cameras[name].shot = Shot(pixels, started_s - age_s)
             link.cameras[name].listeners[0]()
             await asyncio.sleep(0)
             await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})

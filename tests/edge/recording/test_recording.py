@@ -112,7 +112,7 @@ def test_a_recording_says_what_it_waits_for_and_stops_on_a_signal(rig):
     rig.replay_agents()
     until(lambda: (rig.folder / "survey/captures.csv").exists())
     strike(recorder, signal.SIGINT)
-    assert recorder.wait(10) == 0 and "Next: beamvis-convert label survey" in recorder.output()
+    assert recorder.wait(10) == 0 and "Next: beamvis-convert build survey" in recorder.output()
     assert (
         Survey.load(rig.folder / "survey").codebooks["rx"].identity
         == Survey.load(CLIP).codebooks["rx"].identity

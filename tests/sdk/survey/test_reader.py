@@ -82,8 +82,8 @@ def test_paths_may_have_backslashes_and_accents_and_photographs_their_exif_rotat
         ),
         ({"boxes": BOXES + "a,side,tx,9,2,3,9"}, "line 2: expected x0 < x1"),
         ({"boxes": BOXES + "a,side,tx,0.1,0.2,0.3,0.4"}, "line 2: expected a box in pixels"),
-        ({"boxes": BOXES + "a,side,ap,1,2,8,9"}, "line 2: expected tx or rx"),
-        ({"boxes": BOXES + "a,side,,1,2,8,9"}, "line 2: expected tx or rx"),
+        ({"boxes": BOXES + "a,side,ap,1,2,8,9"}, "line 2: expected tx, rx or unknown"),
+        ({"boxes": BOXES + "a,side,,1,2,8,9"}, "line 2: expected tx, rx or unknown"),
         ({"boxes": BOXES + "a,side,tx,1,2,8,9\na,side,tx,2,2,8,9"}, "line 3: .* another tx box"),
         (
             {"sweeps": "capture,tx_beam\na,9", "tx_codebook": '{"beams":[{"index":1}]}'},

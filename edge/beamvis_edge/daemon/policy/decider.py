@@ -2,10 +2,10 @@
 
 import math
 
+from beamvis.link.dips import LinkDips
 from beamvis.prediction import Blockage, Candidate, End, Pair, Prediction, Reason
 from beamvis.scene.scene import Scene
 from beamvis.tracker import BeamTracker
-from beamvis_edge.daemon.policy.link_levels import LinkLevels
 from beamvis_edge.daemon.policy.probing import PATIENCE_S, STALE_S, Probing
 from beamvis_edge.daemon.policy.readings import ChoiceReading, ProbeReading, Reading, SweepReading
 from beamvis_edge.daemon.policy.signal import LinkSignal, Signal
@@ -23,7 +23,8 @@ class Decider:
         self._tally = tally
         self.probing = Probing(link)
         self.signal = LinkSignal()
-        self.levels = LinkLevels()
+        self.levels = LinkDips()
+        """For hand-over. Unlike a tracker's own, they need no frames, and outlast a change of bundle."""
         self.prediction: Prediction | None = None
         """`None` without frames to rest on."""
         self.blockage: Blockage | None = None
