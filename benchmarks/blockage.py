@@ -17,7 +17,7 @@ from beamvis.images import Frame
 from beamvis.selector import Selector
 from beamvis.survey import Capture, Survey
 from beamvis_convert.training.blockage.fitter import Fitter
-from disturbances import dim, move
+from disturbances import dim, flicker, move
 from truth import losses_db
 
 Change = Callable[[Frame, float], Frame]
@@ -25,6 +25,7 @@ CHANGES: dict[str, Change] = {
     "as recorded": lambda frame, _: frame,
     "dimmed": lambda frame, time_s: dim(frame, 1 - 0.4 * min(time_s / 60, 1)),
     "shifted": lambda frame, _: move(frame, right=0.0141, down=-0.0141),
+    "flickering": flicker,
 }
 COUNTS, DRAWS = (2, 5, 10, 20), 5
 
@@ -60,7 +61,7 @@ def main() -> None:
 @click.argument("test", type=PATH)
 @click.argument("names", nargs=-1, type=click.Choice(list(CHANGES)))
 def score(bundle: Path, test: Path, names: tuple[str, ...]) -> None:
-    """As recorded, dimmed to 0.6 over a minute, and shifted by 2%."""
+    """As recorded, dimmed to 0.6 over a minute, shifted by 2%, and under three bands of flicker."""
     selector, survey = BeamSelector(bundle), Survey.load(test)
     for name in names or CHANGES:
         changed = ChangedSurvey(**vars(survey), change=CHANGES[name])

@@ -9,9 +9,12 @@ import numpy as np
 
 from beamvis.images import Frame
 from beamvis.prediction import Box
+from beamvis.vision.camera_frame import Color
 from beamvis_convert.training.augment import blur, compress
 
 Disturbance = Callable[[Frame], Frame]
+
+FLICKER_HZ = 1.3  # The bands drift at the beat between the mains and the frame rate.
 
 
 def move(frame: Frame, right: float = 0, down: float = 0, degrees: float = 0, zoom: float = 1) -> Frame:
@@ -31,6 +34,13 @@ def carry(frame: Frame, share: float = 0.03) -> Frame:
 
 def dim(frame: Frame, gain: float) -> Frame:
     return cast(Frame, cv2.convertScaleAbs(frame, alpha=gain))
+
+
+def flicker(frame: Frame, time_s: float, bands: float = 3, depth: float = 0.15) -> Frame:
+    """Mains light through a rolling shutter: level bands that drift down, `depth` darker and brighter."""
+    phases = 2 * np.pi * (bands * np.linspace(0, 1, len(frame)) - FLICKER_HZ * time_s)
+    gains = (1 + depth * np.sin(phases)).astype(np.float32)
+    return np.asarray(np.minimum(frame * gains[:, None, None], 255), np.uint8)
 
 
 def add_noise(frame: Frame, sigma: float) -> Frame:
@@ -98,3 +108,19 @@ FOREIGN: dict[str, Disturbance] = {
     "upside down": lambda frame: frame[::-1, ::-1],
 }
 """It must never answer."""
+
+
+def in_format(frame: Frame, color: Color) -> Frame:
+    """A BGR frame with even sides, as a camera would deliver it in that pixel format."""
+    if color == "bgr":
+        return frame
+    if color in ("rgb", "grey"):
+        return cast(Frame, cv2.cvtColor(frame, cv2.COLOR_BGR2RGB if color == "rgb" else cv2.COLOR_BGR2GRAY))
+    height, width = frame.shape[:2]
+    planar = cast(Frame, cv2.cvtColor(frame, cv2.COLOR_BGR2YUV_I420))
+    if color == "i420":
+        return planar
+    interleaved = np.dstack(list(planar[height:].reshape(2, height // 2, width // 2))).reshape(-1, width)
+    if color == "nv12":
+        return np.vstack([planar[:height], interleaved])
+    return np.dstack([planar[:height], interleaved.repeat(2, axis=0)])

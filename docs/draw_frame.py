@@ -9,6 +9,7 @@ from beamvis import BeamSelector, sample
 from beamvis.evaluation.drawing import COLOURS, WHITE, write_text
 from beamvis.images import Frame, read_image, write_image
 from beamvis.prediction import describe
+from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.compact.layout import CompactLayout, Region, detector_name
 from beamvis.vision.compact.window import Window
 
@@ -63,7 +64,7 @@ top = 0
 for number, region in enumerate(layout.regions):
     assert region.window
     outline(region, region.window)
-    pixels = region.window.warp(frame).pixels
+    pixels = region.window.warp(CameraFrame(frame)).pixels
     top = title(f"3. the {region.device} window, and its cells: the bright ones vote", top + MARGIN_PX)
     top = enlarged(np.hstack([pixels, votes(pixels, number)]), top)
 

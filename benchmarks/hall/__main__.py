@@ -33,6 +33,10 @@ HALLS = {
         seed=4,
     ),
     "carrier": Hall(station="carried", seed=5),
+    "fisheye": Hall(
+        camera=Camera(origin=(3.5, 4.2, 3.2), target=(3.5, 4.1, 0), field_of_view_deg=180, is_fisheye=True),
+        seed=6,
+    ),
 }
 
 
@@ -45,6 +49,7 @@ class Take(NamedTuple):
     twins: int = 0
     carried: Triple = (0, 0, 0)
     aimed: Triple = (0, 0, 0)
+    knocked_deg: Triple = (0, 0, 0)
 
 
 TAKES = {
@@ -54,6 +59,8 @@ TAKES = {
     "turning": Take(40, seed=3, turn_deg=30),
     "twins": Take(60, seed=4, twins=2),
     "bumped": Take(30, seed=5, aimed=(0.25, -0.2, 0.2)),
+    "steady": Take(30, seed=5),
+    "knocked": Take(30, seed=5, knocked_deg=(2.0, -2.0, 1.0)),
     "carried": Take(30, seed=5, carried=(-0.35, 0.1, -0.2)),
 }
 
@@ -66,7 +73,7 @@ def main(output: Path, names: tuple[str, ...], which: str) -> None:
     output.mkdir(parents=True, exist_ok=True)
     for name in names or TAKES:
         take = TAKES[name]
-        hall = HALLS[which].with_camera_moved(take.carried, take.aimed)
+        hall = HALLS[which].with_camera_moved(take.carried, take.aimed, take.knocked_deg)
         write_survey(
             output / name, play(hall, take.seconds, take.seed, take.turn_deg, take.twins), take.boxed
         )

@@ -42,6 +42,10 @@ def empty_room(hall: Hall) -> Frame:
             block((hall.width_m, y, z), (depth, width, height), bgr),
         )
         paint(picture, hall.camera, [on_each_wall[number % 3]])
+    if hall.camera.is_fisheye:
+        image_circle = np.zeros_like(picture)
+        cv2.circle(image_circle, (WIDTH_PX // 2, HEIGHT_PX // 2), HEIGHT_PX // 2, (255,) * 3, cv2.FILLED)
+        np.minimum(picture, image_circle, out=picture)
     return picture
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,14 +19,23 @@ class Camera:
     origin: Triple
     target: Triple
     field_of_view_deg: float
+    """Across the picture's width, or across a fisheye's image circle, which fills its height."""
+    is_fisheye: bool = False
+    knocked_deg: Triple = (0, 0, 0)
+    """A further turn, as a rotation vector in the camera's own axes: right, down and forward."""
 
     def project(self, points: Array) -> Array:
-        """From (points, 3) to pixels, (points, 2), as through a pinhole."""
+        """From (points, 3) to pixels, (points, 2), through a pinhole or an equidistant fisheye."""
         forward = np.subtract(self.target, self.origin)
         forward = forward / np.linalg.norm(forward)
         right = np.cross(forward, (0, 0, 1))
         right = right / np.linalg.norm(right)
         seen = (points - self.origin) @ np.array([right, np.cross(forward, right), forward]).T
+        seen = seen @ cv2.Rodrigues(np.radians(self.knocked_deg))[0]
+        if self.is_fisheye:
+            off_axis = np.maximum(np.linalg.norm(seen[:, :2], axis=1, keepdims=True), 1e-9)
+            radii_px = np.degrees(np.arctan2(off_axis, seen[:, 2:])) * HEIGHT_PX / self.field_of_view_deg
+            return np.asarray(seen[:, :2] / off_axis * radii_px + (WIDTH_PX / 2, HEIGHT_PX / 2))
         focal_px = WIDTH_PX / 2 / np.tan(np.radians(self.field_of_view_deg) / 2)
         depths = np.maximum(seen[:, 2:], 0.05)  # keeps what is behind the camera from flipping over
         return np.asarray(seen[:, :2] / depths * focal_px + (WIDTH_PX / 2, HEIGHT_PX / 2))
@@ -48,8 +58,11 @@ class Hall:
     seed: int = 1
     """Of its posters and floor tiles."""
 
-    def with_camera_moved(self, carried: Triple = (0, 0, 0), aimed: Triple = (0, 0, 0)) -> "Hall":
+    def with_camera_moved(
+        self, carried: Triple = (0, 0, 0), aimed: Triple = (0, 0, 0), knocked_deg: Triple = (0, 0, 0)
+    ) -> "Hall":
         """The camera and its target are both `carried`, and then the target is shifted by `aimed`."""
         origin = np.add(self.camera.origin, carried)
         target = np.add(self.camera.target, carried) + aimed
-        return replace(self, camera=replace(self.camera, origin=tuple(origin), target=tuple(target)))
+        camera = replace(self.camera, origin=tuple(origin), target=tuple(target), knocked_deg=knocked_deg)
+        return replace(self, camera=camera)

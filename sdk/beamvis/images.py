@@ -1,4 +1,4 @@
-"""Frames: decoding them, and checking the ones that callers pass."""
+"""Reading, writing and decoding pictures."""
 
 import io
 import warnings
@@ -21,7 +21,6 @@ Size = tuple[int, int]
 GREEN = 1  # the same channel in BGR and RGB, and the least noisy
 MAX_PIXELS = within_memory(120_000_000, bytes_each=16)  # decoding takes up to 9, beside the frame before
 REDUCTIONS = {1: cv2.IMREAD_COLOR, 2: cv2.IMREAD_REDUCED_COLOR_2, 4: cv2.IMREAD_REDUCED_COLOR_4}
-ASPECT_TOLERANCE = 0.01  # 854 x 480 passes for 16:9
 
 
 def read_image(path: Path) -> Frame:
@@ -70,19 +69,3 @@ def decode_image(data: bytes, max_pixels: int = MAX_PIXELS, reduction: int = 1) 
         if (frame := cv2.imdecode(np.frombuffer(data, np.uint8), REDUCTIONS[reduction])) is not None:
             return cast(Frame, frame)
     raise FrameError(f"the picture of {width} x {height} is damaged, or too large for OpenCV to decode")
-
-
-def check_frame(frame: object, camera: str, size: Size) -> Frame:
-    """`frame`, if it is a colour picture with the aspect ratio of `size`."""
-    if not isinstance(frame, np.ndarray):
-        found = "None; did the camera's read fail?" if frame is None else type(frame).__name__
-    elif frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] not in (3, 4) or not frame.size:
-        found = f"{frame.dtype} of shape {frame.shape}"
-    elif abs(frame.shape[1] * size[1] / (frame.shape[0] * size[0]) - 1) > ASPECT_TOLERANCE:
-        raise FrameError(
-            f"camera {camera!r}: expected the aspect ratio of {size[0]} x {size[1]}, "
-            f"found {frame.shape[1]} x {frame.shape[0]}; use the camera mode of the survey"
-        )
-    else:
-        return frame
-    raise FrameError(f"camera {camera!r}: expected a uint8 array of shape (height, width, 3), found {found}")

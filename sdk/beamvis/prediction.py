@@ -91,6 +91,10 @@ class Offset:
         """Whether it is too small to put into words."""
         return self.is_aligned and not self._words()
 
+    def scaled(self, across: float, down: float) -> Offset:
+        """The same for a frame that has so many times the pixels across and down."""
+        return Offset(self.right_px * across, self.down_px * down, self.roll_deg, self.zoom, self.is_aligned)
+
     def __str__(self) -> str:
         return ", ".join(self._words()) or "in place"
 

@@ -4,7 +4,6 @@ import os
 import threading
 from collections.abc import Mapping
 from time import perf_counter
-from typing import Literal
 
 import numpy as np
 
@@ -16,10 +15,9 @@ from beamvis.errors import BeamvisError, BundleError
 from beamvis.pair_grid import PairGrid
 from beamvis.prediction import Candidate, Prediction, Reason
 from beamvis.ranking import Outlook, Ranker
+from beamvis.vision.camera_frame import Color, check_color
 from beamvis.vision.network import PREDICTOR, Network
 from beamvis.vision.observer import Frames, GivenBoxes, Observation, Observer
-
-Color = Literal["bgr", "rgb"]
 
 
 class Selector:
@@ -29,25 +27,23 @@ class Selector:
         self, site: Site, networks: Mapping[str, Network], top_k: int = 5, color: Color = "bgr"
     ) -> None:
         _check_count("top_k", top_k)
-        if color not in ("bgr", "rgb"):
-            raise BeamvisError(f"expected 'bgr' or 'rgb' for color, found {color!r}")
         self.site = site
         self.cameras = tuple(site.cameras)
         """The names of the cameras that the site was surveyed with."""
         self.pipeline = site.pipeline(networks)
-        self.observer = Observer(site.cameras, self.pipeline, rgb=color == "rgb")
+        self.observer = Observer(site.cameras, self.pipeline, check_color(color))
         self._predictor = networks[PREDICTOR]
         self.grid = PairGrid(site.pairs)
         self.ranker = Ranker(site.pairs, site.codebooks, top_k)
         self._lock = threading.Lock()  # an interpreter serves one thread at a time
 
     def predict(self, frame: Frames, *, current: Candidate | None = None) -> Prediction:
-        """Choose beams from a uint8 (height, width, 3) frame, or from one or more by camera name.
+        """Choose beams from a uint8 frame in the selector's `color`, or from one or more by camera name.
 
-        Frames may have any resolution with the survey's aspect ratio; a fourth channel is ignored.
+        A frame may have any resolution, and be squeezed into another shape, if it shows the surveyed view.
         `current`, the candidate in use, stays first through a near tie, so that the beam does not flap.
         """
-        return self.choose(self.observer.observe(frame), current=current)
+        return self.choose(self.observer.observe(self.observer.check_frames(frame)), current=current)
 
     def predict_from_boxes(self, boxes: GivenBoxes, *, current: Candidate | None = None) -> Prediction:
         """Choose beams from your own detector's `{camera: {device: (x0, y0, x1, y1)}}`.
@@ -63,7 +59,9 @@ class Selector:
         If the bundle warns of blockages, the result has a thumbnail too, for a tracker to find people in.
         """
         warnings = self.site.warnings
-        return self.observer.observe(frame, warnings.view.camera if warnings else None)
+        return self.observer.observe(
+            self.observer.check_frames(frame), warnings.view.camera if warnings else None
+        )
 
     def observe_boxes(self, boxes: GivenBoxes) -> Observation:
         """The first half of `predict_from_boxes`."""
@@ -119,11 +117,13 @@ class Selector:
 
 
 class BeamSelector(Selector):
-    """Chooses beams with a bundle. It keeps no state between calls, and is safe from many threads.
+    """Chooses beams with a bundle. Each call stands alone, and it is safe from many threads.
 
     top_k: the most candidates in a prediction.
     threads: for each network. One is the fastest for `compact`.
-    color: the order of the frames' channels. OpenCV's is "bgr".
+    color: the frames' pixel format, in OpenCV's layouts. "bgr" and "rgb" are (height, width, 3), and a fourth
+        channel is ignored; "grey" is (height, width); "nv12" and "i420" are (height * 3 / 2, width); "yuyv"
+        is (height, width, 2).
     delegate, delegate_options: an accelerator's TFLite delegate library, and its settings.
     """
 

@@ -171,7 +171,7 @@ def test_someone_close_to_the_camera_does_not_make_it_decline(selector, frame):
         (lambda f: f[:0], r"found uint8 of shape \(0, 1000, 3\)"),
         (lambda f: f / 255, "expected a uint8 .* found float64"),
         (lambda f: f[:, :, 0], r"shape \(750, 1000\)"),
-        (lambda f: f[:562], "aspect ratio of 1000 x 750, found 1000 x 562"),
+        (lambda f: f[:400], "aspect ratio of 1000 x 750, found 1000 x 400"),
         (lambda f: {"roof": f}, r"\['side'\], found 'roof'"),
         (lambda f: {}, "found none"),
     ],

@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+from beamvis.vision.camera_frame import CameraFrame
 from beamvis_edge.cameras.camera import Camera
 from beamvis_edge.cameras.shot import Shot
 from beamvis_edge.daemon.agent_session import AgentSession
@@ -181,7 +182,9 @@ class Simulation:
         self._in_thread = False
         self._selector = selector = make_selector(kind, **(site or {}))
         selector.site.cameras["top"] = SimpleNamespace(size=PIXELS.shape[1::-1])
-        selector.observer.check_frames = dict
+        selector.observer.check_frames = lambda frames: {
+            name: CameraFrame(one) for name, one in frames.items()
+        }
         selector.observer.observe = self._observe
         self._settings = LinkSettings(cameras={"top": {"source": "0", "delay_ms": delay_ms}}, **settings)
         self._make_radios = lambda link, place: Radios(

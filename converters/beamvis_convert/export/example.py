@@ -10,9 +10,10 @@ from beamvis.images import Frame, as_jpeg, at_most, decode_image
 from beamvis.sampling import evenly_spaced
 from beamvis.selector import Selector
 from beamvis.survey import Capture, Survey
+from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.people.background import Background
 from beamvis.vision.view.aligner import Aligner
-from beamvis.vision.view.homography import straighten
+from beamvis.vision.view.resampling import straighten
 from beamvis_convert.export.inputs import SelectorInput
 from beamvis_convert.training.blockage.view import empty_room
 
@@ -69,11 +70,11 @@ def _in_view(reference: Selector, camera: str, frame: Frame) -> Frame | None:
     """At an example's size, and as the surveyed view has it; `None` if it cannot be aligned."""
     surveyed = reference.site.cameras[camera]
     assert surveyed
-    aligned, _ = Aligner(surveyed.view).align(frame)
+    aligned, _ = Aligner(surveyed).align(CameraFrame(frame))
     if not aligned:
         return None
     small = at_most(frame, WIDTH_PX)
-    return small if aligned.homography is None else straighten(small, aligned.homography)
+    return small if aligned.pose is None else straighten(small, aligned.pose)
 
 
 def _radios_alone(reference: Selector, camera: str, frame: Frame, room: Frame) -> Frame:

@@ -18,6 +18,7 @@ from beamvis.sampling import evenly_spaced
 from beamvis.survey import Survey
 from beamvis.survey.sweeps import read_pair
 from beamvis.survey.table import Table
+from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.network import PREDICTOR, Network
 from beamvis.vision.paper.layout import DETECTOR, Grid
 from beamvis_convert.importers.keras_file import load_foreign
@@ -85,7 +86,7 @@ def adopt(
     maps = np.zeros((min(len(complete), FLOOR_CAPTURES), math.prod(grid.shape), len(names)), np.float32)
     for row, capture in enumerate(evenly_spaced(complete, FLOOR_CAPTURES)):
         for channel, frame in enumerate(survey.frames(capture, names).values()):
-            maps[row, grid.best_cells(whole(grid.prepare(frame))), channel] = 1
+            maps[row, grid.best_cells(whole(grid.prepare(CameraFrame(frame)))), channel] = 1
     models = {
         DETECTOR: fully_convolutional(as_logits(classifier, layout.floor), grid),
         PREDICTOR: as_logits(predictor, tail_floor(predictor, maps.reshape(-1, *shape))),

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from beamvis.images import GREEN, Frame
 from beamvis.vision.view.edges import Edge, contrast
+from beamvis.vision.view.image_circle import usable_area
 
 DARK_LEVEL = 8  # of 255: about a camera's noise in the shadows
 
@@ -83,6 +84,7 @@ def _rate_pixels(pictures: Sequence[Picture]) -> tuple[Picture, Picture]:
     limit = INTACT_FRACTION * np.abs(usual)
     merit[kept < np.maximum(KEPT_MARGIN * limit, MIN_CONTRAST)] = 0
     merit[nudged > NUDGED_MARGIN * limit] = 0
+    merit[usable_area(mean.astype(np.uint8)) == 0] = 0
     border = NUDGE_PX + HALF_SPAN_PX  # where `roll` has wrapped round
     merit[:border] = merit[-border:] = 0
     merit[:, :border] = merit[:, -border:] = 0

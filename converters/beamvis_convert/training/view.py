@@ -9,10 +9,12 @@ from beamvis.prediction import Box
 from beamvis.sampling import evenly_spaced
 from beamvis.survey import Capture, Survey
 from beamvis.survey.reader import BoxesByFrame
-from beamvis.vision.view.aligner import AlignedFrame, Aligner, SurveyedCamera, View
-from beamvis.vision.view.homography import Homography, inverse, map_box, rescale, straighten
+from beamvis.vision.camera_frame import CameraFrame
+from beamvis.vision.view.aligner import Aligner, SurveyedCamera, View
 from beamvis.vision.view.landmarks import Matcher, shrink
+from beamvis.vision.view.poses import Pose, in_pixels, map_box
 from beamvis.vision.view.reference import MAX_FRAMES, learn_landmarks
+from beamvis.vision.view.resampling import straighten
 from beamvis_convert.progress import progress, tell, tell_left_out
 from beamvis_convert.training.edges import DARK_LEVEL, Picture, learn_edges, to_study
 
@@ -25,13 +27,13 @@ STILL_SHARE = 0.8  # a shift of a thousandth of the width leaves more, and one o
 class AlignedSurvey(Survey):
     """A survey as it would be if its cameras had never moved."""
 
-    homographies: Mapping[tuple[str, str], Homography] = field(default_factory=dict)
+    poses: Mapping[tuple[str, str], Pose] = field(default_factory=dict)
     """By capture and camera, for the frames that were taken from another pose."""
 
     def frame(self, capture: Capture, camera: str) -> Frame:
         frame = read_image(capture.images[camera])  # its boxes were checked before they were moved
-        homography = self.homographies.get((capture.name, camera))
-        return frame if homography is None else straighten(frame, homography)
+        pose = self.poses.get((capture.name, camera))
+        return frame if pose is None else straighten(frame, pose)
 
     def in_own_frames(
         self, boxes: BoxesByFrame, cameras: Mapping[str, SurveyedCamera | None]
@@ -39,10 +41,10 @@ class AlignedSurvey(Survey):
         """From the surveyed views back to the pixels of the frames as they were taken."""
 
         def as_taken(capture: str, name: str, box: Box) -> Box:
-            homography, camera = self.homographies.get((capture, name)), cameras[name]
-            if homography is None or camera is None:
+            pose, camera = self.poses.get((capture, name)), cameras[name]
+            if pose is None or camera is None:
                 return box
-            return map_box(rescale(homography, camera.size, camera.size), box)
+            return map_box(in_pixels(pose, camera.size, camera.size), box)
 
         return {
             capture: {
@@ -59,35 +61,35 @@ def align_survey(
     """The survey less the frames that cannot be aligned; and its cameras, `None` for any without frames."""
     cameras = {name: _learn_camera(survey, name) for name in names}
     captures = {capture.name: capture for capture in survey.captures}
-    homographies = {}
+    poses = {}
     for name, camera in cameras.items():
         if not camera:
             continue
-        aligner = Aligner(camera.view)
+        aligner = Aligner(camera)
         moved, lost = 0, []
         framed = [capture for capture in captures.values() if name in capture.images]
         for capture in progress(framed, f"Aligning {name}"):
-            aligned, _ = aligner.align(_read(survey, capture, name, camera.size))
+            aligned, _ = aligner.align(CameraFrame(_read(survey, capture, name, camera.size)))
             if not aligned:
                 lost.append(capture.name)
                 captures[capture.name] = _without_camera(capture, name)
-            elif aligned.homography is not None:
+            elif aligned.pose is not None:
                 moved += 1
-                homographies[capture.name, name] = aligned.homography
-                captures[capture.name] = _with_boxes_aligned(capture, name, aligned)
+                poses[capture.name, name] = aligned.pose
+                captures[capture.name] = _with_boxes_aligned(capture, name, aligned.pose, camera.size)
         if moved:
             tell(f"Camera {name} had moved in {moved} of its {len(framed)} frames, which are aligned.")
         why = f"their frames from {name} cannot be aligned with the others. Was it covered, or carried?"
         tell_left_out(why, lost, list(captures))
     kept = list(captures.values())
-    return AlignedSurvey(survey.folder, kept, survey.sweeps, survey.codebooks, homographies), cameras
+    return AlignedSurvey(survey.folder, kept, survey.sweeps, survey.codebooks, poses), cameras
 
 
 def _learn_camera(survey: Survey, name: str) -> SurveyedCamera | None:
     studied = evenly_spaced([capture for capture in survey.captures if name in capture.images], MAX_FRAMES)
     if not studied:
         return None
-    size = AlignedFrame(survey.frame(studied[0], name)).size
+    size = CameraFrame(survey.frame(studied[0], name)).size
 
     def frames() -> Iterator[Frame]:
         return (_read(survey, capture, name, size) for capture in studied)
@@ -117,11 +119,11 @@ def _learn_camera(survey: Survey, name: str) -> SurveyedCamera | None:
 def _in_view(frames: Iterator[Frame], matcher: Matcher) -> Iterator[Picture]:
     """Those of the frames that can be aligned, for their edges to be studied."""
     for frame in frames:
-        fit = matcher.fit(shrink(frame, matcher.size))
+        fit = matcher.fit(shrink(CameraFrame(frame), matcher.size))
         if fit and fit.is_still:
             yield to_study(frame)
         elif fit and not fit.has_parallax():
-            yield straighten(to_study(frame), fit.homography)
+            yield straighten(to_study(frame), fit.pose)
 
 
 def _read(survey: Survey, capture: Capture, camera: str, size: Size) -> Frame:
@@ -142,15 +144,15 @@ def _without_camera(capture: Capture, camera: str) -> Capture:
     return replace(capture, images=images, boxes=boxes, unknown=unknown)
 
 
-def _with_boxes_aligned(capture: Capture, camera: str, frame: AlignedFrame) -> Capture:
+def _with_boxes_aligned(capture: Capture, camera: str, pose: Pose, size: Size) -> Capture:
     """A radio that the surveyed view does not reach counts as hidden."""
-    to_view = inverse(frame.from_view(frame.size))
+    to_view = in_pixels(pose.inverse(), size, size)
     if camera in capture.unknown:
         detected = [map_box(to_view, box) for box in capture.unknown[camera]]
         capture = replace(capture, unknown={**capture.unknown, camera: detected})
     if camera not in capture.boxes:
         return capture
-    width, height = frame.size
+    width, height = size
     seen = {}
     for device, box in capture.boxes[camera].items():
         x0, y0, x1, y1 = in_view = map_box(to_view, box)

@@ -8,10 +8,11 @@ from beamvis.errors import FrameError, SurveyError
 from beamvis.images import Frame
 from beamvis.sampling import evenly_spaced
 from beamvis.survey import Survey
-from beamvis.vision.view.aligner import AlignedFrame, measure_offset
-from beamvis.vision.view.homography import straighten
+from beamvis.vision.camera_frame import CameraFrame
+from beamvis.vision.view.aligner import measure_offset
 from beamvis.vision.view.landmarks import Matcher, shrink
 from beamvis.vision.view.reference import MAX_FRAMES, learn_landmarks
+from beamvis.vision.view.resampling import straighten
 
 log = logging.getLogger(__name__)
 
@@ -46,14 +47,14 @@ class SurveyedView:
         """The frame as it would be from the surveyed pose. Raises `ViewError`."""
         if not (matcher := self._matcher):
             return frame
-        fit = matcher.fit(shrink(frame, matcher.size))
+        fit = matcher.fit(shrink(CameraFrame(frame), matcher.size))
         if fit and fit.is_still:
             return frame
         if not fit or fit.has_parallax():
             cause = "seems to have been carried" if fit else "is covered, or points elsewhere"
             raise ViewError(f"camera {self._camera} {cause}: its frames cannot be aligned with the survey's")
         if not self._has_told:
-            offset = measure_offset(AlignedFrame(frame, fit.homography), is_aligned=True)
+            offset = measure_offset(fit.pose, CameraFrame(frame).size, is_aligned=True)
             log.info("the picture from camera %s is %s; its frames are aligned", self._camera, offset)
         self._has_told = True
-        return straighten(frame, fit.homography)
+        return straighten(frame, fit.pose)

@@ -96,7 +96,7 @@ class BeamServiceServicer(object):
     def Predict(self, request, context):
         """One decision from frames that the caller sends. It has no lease, and steers nothing.
         INVALID_ARGUMENT     a frame is unreadable, over 24 million pixels, of an unknown camera or of
-        another aspect ratio than the survey's
+        an aspect ratio 1.5 times off the survey's
         RESOURCE_EXHAUSTED   4 calls are already pending
         FAILED_PRECONDITION  the daemon is recording a survey, and has no bundle
         """

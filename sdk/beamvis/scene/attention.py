@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
+from beamvis.images import Size
 from beamvis.selector import Selector
 from beamvis.vision.observer import Frames, Observation
 
@@ -17,8 +18,8 @@ class Feed:
     thorough_s: float = -math.inf
     """When they were last searched thoroughly."""
     observation: Observation | None = None
-    shapes: tuple[tuple[int, ...], ...] = ()
-    """The shapes of the last frames, in whose pixels the observation's detections are."""
+    sizes: tuple[Size, ...] = ()
+    """The sizes of the last frames, in whose pixels the observation's detections are."""
 
 
 class Attention:
@@ -31,10 +32,10 @@ class Attention:
         checked = self._observer.check_frames(frames)
         watched = self._watched if wants_people and self._watched in checked else None
         feed = self._feeds[tuple(checked)]
-        earlier, shapes = feed.observation, tuple(frame.shape for frame in checked.values())
-        if shapes != feed.shapes or not 0 < taken_s - feed.thorough_s < THOROUGH_S:
+        earlier, sizes = feed.observation, tuple(frame.size for frame in checked.values())
+        if sizes != feed.sizes or not 0 < taken_s - feed.thorough_s < THOROUGH_S:
             feed.thorough_s, earlier = taken_s, None
         observation = self._observer.observe(checked, watched, earlier)
-        feed.shapes = shapes
+        feed.sizes = sizes
         feed.observation = replace(observation, thumbnail=None) if watched else observation
         return observation

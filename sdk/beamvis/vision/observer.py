@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from beamvis.errors import FrameError
-from beamvis.images import Frame, check_frame
+from beamvis.images import Frame
 from beamvis.prediction import ENDS, Box, Detection, End, Offset
+from beamvis.vision.camera_frame import CameraFrame, Color, check_frame
 from beamvis.vision.compact.layout import Sightings
 from beamvis.vision.paper.pipeline import BitMaps
 from beamvis.vision.people.thumbnail import make_thumbnail, thumbnail_size
 from beamvis.vision.people.walkers import Walkers
 from beamvis.vision.pipeline import Pipeline
 from beamvis.vision.view.aligner import Aligner, SurveyedCamera
-from beamvis.vision.view.homography import Homography
 
 Frames = Frame | Mapping[str, Frame]
 """One frame if there is one camera, or else frames by camera name."""
@@ -38,8 +38,6 @@ class Observation:
     offsets: Mapping[str, Offset | None]
     checks_ms: float
     stage1_ms: float
-    poses: Mapping[str, Homography | None] = field(default_factory=dict, repr=False)
-    """Of the frames that were searched, as in `AlignedFrame`."""
     thumbnail: Frame | None = field(default=None, repr=False)
     """Of the view in which the bundle watches people. These are its only pixels."""
     walkers: Walkers | None = None
@@ -55,9 +53,7 @@ class Observation:
         detections = tuple(_enlarged(d, factor) if d.camera == camera else d for d in self.detections)
         offsets = dict(self.offsets)
         if offset := offsets.get(camera):
-            offsets[camera] = replace(
-                offset, right_px=offset.right_px * factor, down_px=offset.down_px * factor
-            )
+            offsets[camera] = offset.scaled(factor, factor)
         return replace(self, detections=detections, offsets=offsets)
 
 
@@ -65,28 +61,29 @@ class Observer:
     """Safe from many threads."""
 
     def __init__(
-        self, cameras: Mapping[str, SurveyedCamera | None], pipeline: Pipeline[Any], rgb: bool
+        self, cameras: Mapping[str, SurveyedCamera | None], pipeline: Pipeline[Any], color: Color
     ) -> None:
         self._names = list(cameras)
         self._sizes = {name: camera.size for name, camera in cameras.items() if camera}
-        self._aligners = {name: Aligner(camera.view) for name, camera in cameras.items() if camera}
+        self._aligners = {name: Aligner(camera) for name, camera in cameras.items() if camera}
         self._pipeline = pipeline
-        self._rgb = rgb
+        self._color = color
         self._lock = threading.Lock()  # an interpreter serves one thread at a time
 
     def observe(
-        self, given: Frames, watched: str | None = None, earlier: Observation | None = None
+        self,
+        checked: Mapping[str, CameraFrame],
+        watched: str | None = None,
+        earlier: Observation | None = None,
     ) -> Observation:
-        """With a thumbnail from the `watched` camera, if its frame can be used.
+        """For frames from `check_frames`. It has a thumbnail from the `watched` camera, if that can be used.
 
         Given the same cameras' observation of a moment `earlier`, it spares what cannot have changed much.
         """
         started_s = perf_counter()
         frames, offsets = {}, {}
-        for name, frame in self.check_frames(given).items():
-            aligned, offsets[name] = self._aligners[name].align(
-                frame, earlier.poses.get(name) if earlier else None
-            )
+        for name, frame in checked.items():
+            aligned, offsets[name] = self._aligners[name].align(frame)
             if aligned:
                 frames[name] = aligned
         found_before = (
@@ -94,15 +91,12 @@ class Observer:
         )
         with self._lock:
             checked_s = perf_counter()
-            detections, findings = self._pipeline.find_in_frames(frames, self._rgb, found_before)
+            detections, findings = self._pipeline.find_in_frames(frames, found_before)
         thumbnail = None
         if watched in frames:
-            thumbnail = make_thumbnail(frames[watched], thumbnail_size(self._sizes[watched]), self._rgb)
+            thumbnail = make_thumbnail(frames[watched], thumbnail_size(self._sizes[watched]))
         durations_ms = _durations_ms(started_s, checked_s)
-        poses = {name: frame.homography for name, frame in frames.items()}
-        return Observation(
-            tuple(detections), findings, tuple(frames), offsets, *durations_ms, poses, thumbnail
-        )
+        return Observation(tuple(detections), findings, tuple(frames), offsets, *durations_ms, thumbnail)
 
     def observe_boxes(self, given: GivenBoxes) -> Observation:
         started_s = perf_counter()
@@ -122,7 +116,7 @@ class Observer:
         if name not in self._names:
             raise FrameError(f"expected a camera among {self._names}, found {name!r}")
 
-    def check_frames(self, given: Frames) -> dict[str, Frame]:
+    def check_frames(self, given: Frames) -> dict[str, CameraFrame]:
         """By camera, if they can be used."""
         if isinstance(given, np.ndarray) or not isinstance(given, Mapping):
             if len(self._names) > 1:
@@ -137,7 +131,9 @@ class Observer:
             self._check_camera(name)
             if name not in self._sizes:
                 raise FrameError(f"camera {name!r} was surveyed without frames; use predict_from_boxes")
-        return {name: check_frame(frame, name, self._sizes[name]) for name, frame in given.items()}
+        return {
+            name: check_frame(frame, name, self._sizes[name], self._color) for name, frame in given.items()
+        }
 
 
 def _enlarged(detection: Detection, factor: int) -> Detection:

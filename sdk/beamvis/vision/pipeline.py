@@ -18,7 +18,6 @@ class Pipeline(Protocol[Findings]):
     def find_in_frames(
         self,
         frames: Mapping[str, AlignedFrame],
-        rgb: bool,
         earlier: tuple[Sequence[Detection], Findings] | None,
     ) -> tuple[list[Detection], Findings]:
         """Stage 1, on frames from some of the cameras. Detections are in those frames' pixels.

@@ -37,13 +37,11 @@ def test_every_frame_is_searched(selector, clip):
     assert [seen.findings for seen in follow(selector, clip)] == [selector.observe(f).findings for f in clip]
 
 
-def test_a_knocked_camera_is_aligned_anew_only_now_and_then_or_when_it_moves_again(
-    selector, frame, monkeypatch
-):
+def test_a_knocked_camera_is_aligned_anew_only_when_it_moves_again(selector, frame, monkeypatch):
     fits = counting(monkeypatch, Matcher, "fit")
     observations = follow(selector, [move(frame, right=0.02)] * 10 + [move(frame, right=0.03)])
     assert [round(seen.offsets["side"].right_px) for seen in observations] == [20] * 10 + [30]
-    assert len(fits) == 3
+    assert len(fits) == 2
 
 
 def test_a_fixed_radio_is_told_in_each_frames_own_pixels_when_their_size_changes():

@@ -13,13 +13,14 @@ from beamvis.images import as_jpeg
 from beamvis.scene.hazard import foresee
 from beamvis.selector import Selector
 from beamvis.vision.observer import Observation
+from beamvis.vision.people.background import Background
 from beamvis.vision.people.layout import WatchedView
 from beamvis.vision.people.lookout import Lookout
 from beamvis.vision.people.people_tracker import PeopleTracker
 from beamvis.vision.people.sharing import SharedWalkers
 from beamvis.vision.people.viewpoint import WAIST_M
 from beamvis.vision.view.aligner import IN_PLACE
-from disturbances import move
+from disturbances import flicker, move
 from hall.blocks import block, paint
 from hall.site import Camera, Hall
 from small_hall import SmallHall
@@ -195,3 +196,14 @@ def test_two_bundles_search_a_camera_once_and_each_gets_its_own_floor():
     scale = (4.0 - WAIST_M) / (HALL.viewpoint.height_m - WAIST_M)
     np.testing.assert_allclose(passed_on.states, scale * found.states, rtol=1e-3)
     assert len(found.states) == 1 and second.is_due(3.0)
+
+
+@pytest.mark.parametrize(("bands", "depth"), [(3, 0.15), (6.5, 0.25)])
+def test_rolling_bands_of_flicker_are_nobody_and_hide_nobody(bands, depth):
+    tracker, route = PeopleTracker(HALL.room, HALL.viewpoint), walk((2, 4), (4.4, 4.5), seconds=2)
+    for n, at in enumerate(route):
+        walkers = tracker.see(flicker(HALL.draw(people=[at]), n / FPS, bands, depth), [], n / FPS)
+        assert len(walkers.states) == 1 or n < 2
+    assert np.hypot(*(walkers.places_m[0] - HALL.from_camera(route[-1]))) < 0.25
+    background = Background(HALL.room)
+    assert background.foreground(background.relight(flicker(HALL.room, 0, bands, depth))).mean() < 0.002

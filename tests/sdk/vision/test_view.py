@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from beamvis import Offset, Reason
-from beamvis.vision.view.homography import map_points
+from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.view.landmarks import Matcher, shrink
 from beamvis.vision.view.reference import learn_landmarks
 from disturbances import FOREIGN, MOVED, NUDGED, carry, dim, move
@@ -92,18 +92,18 @@ def test_a_carried_camera_is_a_changed_view_with_a_rough_offset(selector, frame)
 def test_in_a_room_with_depth_a_turn_is_measured_and_parallax_is_noticed(movement, has_parallax):
     before, after = Hall(), Hall().with_camera_moved(**movement)
     matcher = Matcher.of(learn_landmarks([empty_room(before)]))
-    fit = matcher.fit(shrink(dim(empty_room(after), 0.6), matcher.size))
+    fit = matcher.fit(shrink(CameraFrame(dim(empty_room(after), 0.6)), matcher.size))
     assert fit.has_parallax() == has_parallax
     if not has_parallax:
         stations, size = np.array([(1.2, 3.4, 1), (5.6, 3.4, 1), (3.4, 6.2, 1)]), (1280, 720)
-        found = map_points(fit.homography, before.camera.project(stations) / size) * size
+        found = fit.pose(before.camera.project(stations) / size) * size
         assert found == pytest.approx(after.camera.project(stations), abs=1)
 
 
 def test_the_surveyed_view_is_the_commonest_pose(frame):
     landmarks = learn_landmarks([move(frame, right=0.03), move(frame, degrees=2), frame, frame, frame])
     matcher = Matcher.of(landmarks)
-    assert matcher.fit(shrink(frame, matcher.size)).is_still
+    assert matcher.fit(shrink(CameraFrame(frame), matcher.size)).is_still
 
 
 def test_a_bare_wall_has_no_landmarks():

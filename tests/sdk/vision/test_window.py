@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 
+from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.compact.window import Window
 
-RAMP = np.dstack([*np.meshgrid(np.arange(250), np.arange(200)), np.full((200, 250), 200)]).astype(np.uint8)
+RAMP = CameraFrame(
+    np.dstack([*np.meshgrid(np.arange(250), np.arange(200)), np.full((200, 250), 200)]).astype(np.uint8)
+)
 
 
 @pytest.mark.parametrize(("step", "zoom"), [(1, 1), (2.6, 1), (7, 1), (2.6, 0.5), (1.5, 3)])

@@ -11,6 +11,7 @@ from beamvis.prediction import End
 from beamvis.sampling import evenly_spaced
 from beamvis.selector import Selector
 from beamvis.survey import Capture, Survey
+from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.compact.layout import Region
 from beamvis.vision.people.layout import WatchedView
 from beamvis.vision.people.lookout import Lookout
@@ -66,5 +67,5 @@ def watch(
 
 def _thumbnail(frame: Frame) -> Frame:
     """Training's frames are aligned already."""
-    aligned = AlignedFrame(frame)
-    return make_thumbnail(aligned, thumbnail_size(aligned.size))
+    aligned = AlignedFrame(CameraFrame(frame))
+    return make_thumbnail(aligned, thumbnail_size(aligned.frame.size))

@@ -7,6 +7,7 @@ import numpy as np
 
 from beamvis.images import Frame
 from beamvis.prediction import Box
+from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.compact.layout import Point
 from beamvis_convert.training.augment import blur, compress, erase, relight, turn_hue
 from beamvis_convert.training.compact.architecture import VOTING, make_window
@@ -173,7 +174,7 @@ class Patches:
         step_x, step_y = DETAIL * np.exp(rng.uniform(-ZOOM, ZOOM) + rng.uniform(-STRETCH, STRETCH, 2))
         left, top = (TILE_PX - PATCH_PX * step_x) / 2, (TILE_PX - PATCH_PX * step_y) / 2
         window = make_window(left, top, step_x, step_y, PATCH_PX, PATCH_PX)
-        patch, boxes = window.warp(tile).pixels, [into(window, box) for box in boxes]
+        patch, boxes = window.warp(CameraFrame(tile)).pixels, [into(window, box) for box in boxes]
         if rng.random() < MIRRORED:  # a vehicle that was filmed driving one way will also come back
             patch = patch[:, ::-1]
             boxes = [(PATCH_PX - x1, y0, PATCH_PX - x0, y1) for x0, y0, x1, y1 in boxes]

@@ -7,6 +7,7 @@ detector is sure of the radio, anything fainter that it also saw is such a look-
 from collections.abc import Sequence
 
 from beamvis.sampling import evenly_spaced
+from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.compact.layout import Region
 from beamvis.vision.compact.search import Search
 from beamvis.vision.compact.votes import Vote
@@ -38,9 +39,9 @@ def label_frames(
     )
     labels: list[dict[str, Label]] = [{} for _ in regions]
     for capture in progress(unboxed, "Finding look-alikes") if unboxed else ():
-        frame = AlignedFrame(plan.survey.frame(capture, name))
+        frame = AlignedFrame(CameraFrame(plan.survey.frame(capture, name)))
         for search, own in zip(searches, labels, strict=True):
-            if label := _label(search.in_window(frame, rgb=False)):
+            if label := _label(search.in_window(frame)):
                 own[capture.name] = label
     return [_choose(own) for own in labels]
 

@@ -12,6 +12,7 @@ from beamvis.images import Frame
 from beamvis.prediction import Box
 from beamvis.sampling import evenly_spaced
 from beamvis.survey import Capture, Survey
+from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.compact.layout import Point, Region
 from beamvis.vision.compact.window import Window
 from beamvis_convert.training.augment import erase
@@ -73,7 +74,7 @@ def cut_sources(survey: Survey, labels: Mapping[str, Label], region: Region) -> 
     shown = evenly_spaced(with_radio, max(room - len(without), 2 * room // 3))
     sources = []
     for capture in shown + evenly_spaced(without, room - len(shown)):
-        pixels = wide.warp(survey.frame(capture, region.camera)).pixels
+        pixels = wide.warp(CameraFrame(survey.frame(capture, region.camera))).pixels
         box, look_alikes, is_exact = labels[capture.name]
         box = box and into(wide, box)
         if box and not is_exact:

@@ -9,6 +9,7 @@ import numpy as np
 from beamvis.images import Size
 from beamvis.sampling import evenly_spaced
 from beamvis.survey import Capture
+from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.compact.layout import Point, Region, Sightings, Surroundings
 from beamvis.vision.compact.search import SAME_THING, Search
 from beamvis.vision.compact.window import Window
@@ -74,7 +75,7 @@ def _scenery(
         frame = relight(plan.survey.frame(capture, region.camera), rng, SERVICE_RELIGHTING)
         in_view = [points for (camera, _), points in found[capture.name].items() if camera == region.camera]
         radios = [point for points in in_view for point in points]
-        for vote in search.in_surroundings(AlignedFrame(frame), rgb=False):
+        for vote in search.in_surroundings(AlignedFrame(CameraFrame(frame))):
             point = round(vote.x, 1), round(vote.y, 1)
             is_radio = any(region.is_near(point, radio, SAME_THING) for radio in radios)
             is_known = any(region.is_near(point, known, SAME_THING / 2) for known in scenery)

@@ -7,6 +7,7 @@ import keras
 from beamvis.errors import SurveyError
 from beamvis.prediction import End
 from beamvis.survey import Capture
+from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.compact.layout import Centres, Region, Sightings, detector_name, displaced, place
 from beamvis.vision.compact.pipeline import CompactPipeline
 from beamvis.vision.network import PREDICTOR
@@ -97,8 +98,8 @@ def _find_radios(plan: TrainingPlan, captures: Sequence[Capture], heads: Heads, 
             break
         for capture in progress(wanting, "Locating the radios"):
             frames = plan.survey.frames(capture, [name for name in sizes if name not in capture.boxes])
-            aligned = {name: AlignedFrame(frame) for name, frame in frames.items()}
-            _, seen = pipeline.find_in_frames(aligned, rgb=False, earlier=None)
+            aligned = {name: AlignedFrame(CameraFrame(frame)) for name, frame in frames.items()}
+            _, seen = pipeline.find_in_frames(aligned, earlier=None)
             drawn = {name: {end: [box] for end, box in own.items()} for name, own in capture.boxes.items()}
             _, boxed = pipeline.find_in_boxes(drawn)
             found[capture.name] = {**seen, **boxed}

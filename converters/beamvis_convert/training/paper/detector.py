@@ -10,6 +10,7 @@ from beamvis.errors import SurveyError
 from beamvis.images import Frame
 from beamvis.sampling import evenly_spaced
 from beamvis.survey import Capture
+from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.network import Network
 from beamvis.vision.paper.layout import Grid
 from beamvis_convert.training.fitting import Batch
@@ -54,7 +55,7 @@ def score_detector(
         truths = [
             in_cells(box, (frame.shape[1], frame.shape[0]), grid) for box in capture.boxes[camera].values()
         ]
-        rows, columns = np.unravel_index(grid.best_cells(whole(grid.prepare(frame))), grid.shape)
+        rows, columns = np.unravel_index(grid.best_cells(whole(grid.prepare(CameraFrame(frame)))), grid.shape)
         overlaps += intersection_over_union(np.column_stack([columns, rows]), truths) if truths else []
     if len(overlaps) < MIN_BOXES:
         return {}
@@ -89,7 +90,7 @@ def _cut(plan: TrainingPlan, captures: Sequence[Capture], grid: Grid) -> Crops:
         )
     for capture, camera in boxed:
         frame = plan.survey.frame(capture, camera)
-        crops, size = crops_of(grid.prepare(frame), grid), (frame.shape[1], frame.shape[0])
+        crops, size = crops_of(grid.prepare(CameraFrame(frame)), grid), (frame.shape[1], frame.shape[0])
         chosen = plan.rng.random(grid.shape) < BACKGROUND_CROPS / len(boxed) / np.prod(grid.shape)
         for box in capture.boxes[camera].values():
             antenna.append(crops[cells_in(box, size, grid)])

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beamvis.survey import Capture
+from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.network import Floats, Network
 from beamvis.vision.paper.layout import PaperLayout
 from beamvis_convert.progress import progress
@@ -63,7 +64,7 @@ def bit_maps(
     cells = np.full((len(captures), len(LIGHTS), len(layout.cameras), grid.kept), -1, np.int32)
     for row, capture in enumerate(progress(captures, "Bit maps")):
         for camera, frame in plan.survey.frames(capture, layout.cameras).items():
-            pixels = grid.prepare(frame)
+            pixels = grid.prepare(CameraFrame(frame))
             rankings = [np.argsort(-whole(lit(pixels, gain)).ravel()) for gain in DIM_AND_BRIGHT]
             contenders = np.unique([ranking[: CONTENDERS * grid.kept] for ranking in rankings])
             crops = crops_of(pixels, grid)[np.unravel_index(contenders, grid.shape)]

@@ -9,6 +9,7 @@ from beamvis.images import Size
 from beamvis.prediction import ENDS, Box, End
 from beamvis.sampling import evenly_spaced
 from beamvis.survey import Survey
+from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.network import Floats, Network
 from beamvis.vision.paper.layout import Grid, PaperLayout, PresenceTest, evidence
 from beamvis_convert.progress import progress
@@ -43,7 +44,7 @@ def plan_layout(
             for c in progress(captures, f"Thresholds, {camera}")
         )
         # (frames, rows, columns)
-        maps = np.stack([detector(grid.prepare(frame))[:, :, 0] for frame in frames])
+        maps = np.stack([detector(grid.prepare(CameraFrame(frame)))[:, :, 0] for frame in frames])
         lowest_kept = min(lowest_kept, *(float(logits.take(grid.best_cells(logits)[-1])) for logits in maps))
         if not has_boxes:
             tests.append(_test_for_any_radio(camera, maps))

@@ -15,7 +15,7 @@ from beamvis.scene.tracks import Followed
 from beamvis.vision.compact.layout import CompactLayout, Point
 from beamvis.vision.people.viewpoint import Array
 from beamvis.vision.view.aligner import IN_PLACE
-from beamvis.vision.view.homography import Homography, map_points, scaling
+from beamvis.vision.view.poses import Homography
 from beamvis_edge.daemon.serving_link import ServingLink
 
 Mark = dict[str, Any]
@@ -35,8 +35,8 @@ class Marker:
         self._detections = [d for d in prediction.detections if d.camera == camera] if prediction else []
         offset = prediction.offsets.get(camera, IN_PLACE) if prediction else IN_PLACE
         self._is_aligned = prediction is not None and offset is not None and offset.is_aligned
-        self._to_frame = moved(offset or IN_PLACE, size) @ scaling(*np.divide(size, surveyed.size))
-        """From the survey's pixels."""
+        self._move = moved(offset or IN_PLACE, size)
+        self._zoom = np.divide(size, surveyed.size)
 
     def marks(self, earlier: Sequence[Collection[Followed]]) -> list[Mark]:
         """`earlier` are the tracks of the last few moments, oldest first."""
@@ -96,14 +96,15 @@ class Marker:
         return warnings if warnings and warnings.view.camera == self._camera else None
 
     def _mark(self, kind: str, surveyed_px: ArrayLike, label: str = "") -> Mark:
-        points = map_points(self._to_frame, surveyed_px)
+        points = self._move(np.multiply(surveyed_px, self._zoom))
         return {"kind": kind, "points": points.round(1).tolist(), "label": label}
 
 
 def moved(offset: Offset, size: Size) -> Homography:
     """From where things were in a frame of this size, to where they now are."""
     turned = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), -offset.roll_deg, offset.zoom)
-    return np.asarray(scaling(1, 1, offset.right_px, offset.down_px) @ np.vstack([turned, (0, 0, 1)]))
+    turned[:, 2] += np.array([offset.right_px, offset.down_px])
+    return Homography(np.vstack([turned, (0, 0, 1)]))
 
 
 def corners(box: Box) -> list[Point]:

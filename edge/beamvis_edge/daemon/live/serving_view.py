@@ -10,7 +10,6 @@ from beamvis.images import Size
 from beamvis.prediction import Offset, describe
 from beamvis.scene.tracks import Followed
 from beamvis.vision.view.aligner import IN_PLACE
-from beamvis.vision.view.homography import map_points
 from beamvis_edge.daemon.live.link_view import SAMPLE_S, LinkView, Status
 from beamvis_edge.daemon.live.marks import Mark, Marker, corners, moved
 from beamvis_edge.daemon.live.status import (
@@ -167,7 +166,7 @@ class ServingView(LinkView):
 def _mark_move(offset: Offset, size: Size) -> list[Mark]:
     """The middle half of the surveyed view, where it was and where it is, and a line between them."""
     before = np.array([*corners((0.25, 0.25, 0.75, 0.75)), (0.5, 0.5)]) * size
-    after = map_points(moved(offset, size), before)
+    after = moved(offset, size)(before)
     return [
         {"kind": "area", "points": before[:-1].tolist(), "label": "surveyed"},
         {"kind": "shifted", "points": after[[2, 3, 0, 1, 2]].tolist(), "label": "now"},

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from beamvis.bundle.site import Site
 from beamvis.errors import FrameError
-from beamvis.images import check_frame
+from beamvis.vision.camera_frame import check_frame
 from beamvis_edge.cameras.shot import Shot
 from beamvis_edge.daemon.policy.lease_length import LeaseLength
 from beamvis_edge.logs import describe_failure

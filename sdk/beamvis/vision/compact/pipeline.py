@@ -30,7 +30,6 @@ class CompactPipeline:
     def find_in_frames(
         self,
         frames: Mapping[str, AlignedFrame],
-        rgb: bool,
         earlier: tuple[Sequence[Detection], Sightings] | None,
     ) -> tuple[list[Detection], Sightings]:
         """Only a radio that is in none of its windows is sought in their surroundings, which takes longer."""
@@ -49,7 +48,7 @@ class CompactPipeline:
                 sightings[search.key] = list(before)
                 detections += [d for d in detected_before if (d.camera, d.device) == search.key]
                 continue
-            for vote in search.in_window(frames[search.region.camera], rgb):
+            for vote in search.in_window(frames[search.region.camera]):
                 add(search, vote)
 
         sought = self.unseen(sightings)
@@ -59,7 +58,7 @@ class CompactPipeline:
             if search.region.device in sought:
                 camera = search.region.camera
                 others = [point for end in ENDS for point in sightings.get((camera, end), ())]
-                if stray := search.stray(frames[camera], rgb, others):
+                if stray := search.stray(frames[camera], others):
                     add(search, stray)
         return detections, sightings
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
+import numpy as np
 
 from beamvis.images import Size
 from beamvis.prediction import Detection
@@ -12,7 +12,7 @@ from beamvis.vision.compact.votes import Vote, Voting, count_votes
 from beamvis.vision.compact.window import Window
 from beamvis.vision.network import Network, Resizable
 from beamvis.vision.view.aligner import AlignedFrame
-from beamvis.vision.view.homography import map_box, map_points
+from beamvis.vision.view.poses import map_box
 
 SAME_THING = 0.6  # radio sizes. Two things cannot be nearer without overlapping
 TILE_CELLS = 7  # across and down
@@ -40,25 +40,25 @@ class Search:
             for left, top, factor in (region.surroundings.places if region.surroundings else ())
         ]
 
-    def in_window(self, frame: AlignedFrame, rgb: bool) -> list[Vote]:
+    def in_window(self, frame: AlignedFrame) -> list[Vote]:
         """A fixed radio that is plainly in its place spares the rest of its window."""
         if self._tile and self._tile_detector:
-            votes = self._look(self._tile, self._tile_detector, frame, rgb)
+            votes = self._look(self._tile, self._tile_detector, frame)
             is_plain = len(votes) == 1 and votes[0].score >= self._voting.sure_score
             if is_plain and self.region.is_near((votes[0].x, votes[0].y), self.region.centre, TILE_REACH):
                 return votes
-        return self._look(self._window, self._detector, frame, rgb)
+        return self._look(self._window, self._detector, frame)
 
-    def in_surroundings(self, frame: AlignedFrame, rgb: bool) -> list[Vote]:
-        return [vote for window in self._further for vote in self._look(window, self._detector, frame, rgb)]
+    def in_surroundings(self, frame: AlignedFrame) -> list[Vote]:
+        return [vote for window in self._further for vote in self._look(window, self._detector, frame)]
 
-    def stray(self, frame: AlignedFrame, rgb: bool, other_radios: Sequence[Point]) -> Vote | None:
+    def stray(self, frame: AlignedFrame, other_radios: Sequence[Point]) -> Vote | None:
         """The radio, if it is in plain view outside its window."""
         region = self.region
         if not (surroundings := region.surroundings):
             return None
         known = [*surroundings.scenery, *other_radios]  # the other radio may have the same marker
-        for vote in sorted(self.in_surroundings(frame, rgb), reverse=True):
+        for vote in sorted(self.in_surroundings(frame), reverse=True):
             is_new = not any(region.is_near((vote.x, vote.y), point, SAME_THING) for point in known)
             if is_new and vote.score >= surroundings.found_score:
                 return vote
@@ -66,30 +66,30 @@ class Search:
 
     def as_detection(self, vote: Vote, frame: AlignedFrame) -> Detection:
         """In the frame's own pixels."""
-        if frame.homography is None:
+        if frame.pose is None:
             zoom_x, zoom_y = self._zoom(frame)
             x, y = vote.x * zoom_x, vote.y * zoom_y
             box = Vote(vote.score, x, y, vote.width * zoom_x, vote.height * zoom_y).box
         else:
             to_frame = frame.from_view(self._size)
-            x, y = map_points(to_frame, [(vote.x, vote.y)])[0].tolist()
+            x, y = to_frame(np.array([(vote.x, vote.y)]))[0].tolist()
             box = map_box(to_frame, vote.box)
         return Detection(self.region.camera, self.region.device, vote.score, x, y, box)
 
-    def _look(self, window: Window, detector: Network, frame: AlignedFrame, rgb: bool) -> list[Vote]:
-        if frame.homography is None:
-            cut = window.cut(frame.pixels, *self._zoom(frame))
+    def _look(self, window: Window, detector: Network, frame: AlignedFrame) -> list[Vote]:
+        if frame.pose is None:
+            cut = window.cut(frame.frame, *self._zoom(frame))
         else:
-            cut = window.warp(frame.pixels, frame.from_view(self._size))
+            cut = window.warp(frame.frame, frame.from_view(self._size))
         pixels, left, top, step_x, step_y = cut
-        cells = detector(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if rgb else pixels)
+        cells = detector(pixels)
         return [
             Vote(score, left + x * step_x, top + y * step_y, width * step_x, height * step_y)
             for score, x, y, width, height in count_votes(cells, self._voting)
         ]
 
     def _zoom(self, frame: AlignedFrame) -> tuple[float, float]:
-        height, width = frame.pixels.shape[:2]
+        width, height = frame.frame.size
         return width / self._size[0], height / self._size[1]
 
 

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, cast
 
 import cv2
+import numpy as np
 
 from beamvis.images import Frame
-from beamvis.vision.view.homography import Homography, resample, scaling
+from beamvis.vision.camera_frame import CameraFrame, Plane, average_down, resize
+from beamvis.vision.view.poses import PointMap
+from beamvis.vision.view.resampling import places_of, resample
 
 COPY_BELOW_PX = 16
 """Where each sample stands for fewer pixels, a new frame streams into the cache faster than it is sampled."""
@@ -37,43 +40,50 @@ class Window:
     supersampling: Literal[1, 2]
     """Each of its pixels is the mean of this many bilinear samples, across and down."""
 
-    def cut(self, frame: Frame, zoom_x: float = 1, zoom_y: float = 1) -> Cut:
+    def cut(self, frame: CameraFrame, zoom_x: float = 1, zoom_y: float = 1) -> Cut:
         """From a frame that is `zoom` times the survey's size. What lies beyond the frame is black.
 
         Its sides move to the nearest whole pixels of the frame, since a resize is quicker than a warp.
         """
-        x0, x1, left, right = _span(self.left * zoom_x, self.step_x * zoom_x, self.columns, frame.shape[1])
-        y0, y1, above, below = _span(self.top * zoom_y, self.step_y * zoom_y, self.rows, frame.shape[0])
+        (width, height), block_px = frame.size, frame.block_px
+        x0, x1, left, right = _span(self.left * zoom_x, self.step_x * zoom_x, self.columns, width, block_px)
+        y0, y1, above, below = _span(self.top * zoom_y, self.step_y * zoom_y, self.rows, height, block_px)
         columns, rows = self.columns - left - right, self.rows - above - below
         if min(columns, rows, x1 - x0, y1 - y0) < 1:
-            return self.warp(frame, scaling(zoom_x, zoom_y))
+            return self.warp(frame, lambda points: points * (zoom_x, zoom_y))
 
-        part, size = frame[y0:y1, x0:x1], (columns * self.supersampling, rows * self.supersampling)
-        if (x1 - x0) * (y1 - y0) < COPY_BELOW_PX * size[0] * size[1]:
-            part = part.copy()
-        pixels = self._finish(cast(Frame, cv2.resize(part, size)))
+        def sample(plane: Plane) -> Frame:
+            part = plane.samples[y0 // plane.down : y1 // plane.down, x0 // plane.across : x1 // plane.across]
+            if part.shape[0] * part.shape[1] < COPY_BELOW_PX * columns * rows * self.supersampling**2:
+                part = part.copy()
+            return resize(part, (columns, rows), self.supersampling)
+
+        pixels = frame.read(sample)
         if left or right or above or below:
             pixels = cast(Frame, cv2.copyMakeBorder(pixels, above, below, left, right, cv2.BORDER_CONSTANT))
         step_x, step_y = (x1 - x0) / columns / zoom_x, (y1 - y0) / rows / zoom_y
         return Cut(pixels, x0 / zoom_x - left * step_x, y0 / zoom_y - above * step_y, step_x, step_y)
 
-    def warp(self, frame: Frame, to_frame: Homography | None = None) -> Cut:
+    def warp(self, frame: CameraFrame, to_frame: PointMap = lambda points: points) -> Cut:
         """Exactly in its place. `to_frame` leads from the survey's pixels to those of a camera that moved."""
         fine = self.supersampling
-        to_survey = scaling(self.step_x / fine, self.step_y / fine, self.left, self.top)
-        to_picture = to_survey if to_frame is None else to_frame @ to_survey
-        pixels = resample(frame, to_picture, (self.columns * fine, self.rows * fine), cv2.BORDER_CONSTANT)
-        return Cut(self._finish(pixels), self.left, self.top, self.step_x, self.step_y)
+        steps, corner = (self.step_x / fine, self.step_y / fine), (self.left, self.top)
+        places = places_of(
+            lambda points: to_frame(points * steps + corner), (self.columns * fine, self.rows * fine)
+        )
 
-    def _finish(self, pixels: Frame) -> Frame:
-        if self.supersampling > 1:
-            pixels = cast(Frame, cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-        return pixels if pixels.shape[2] == 3 else cast(Frame, cv2.cvtColor(pixels, cv2.COLOR_BGRA2BGR))
+        def sample(plane: Plane) -> Frame:
+            in_plane = places / np.array([plane.across, plane.down], np.float32)[:, None, None]
+            return average_down(resample(plane.samples, in_plane, plane.black), (self.columns, self.rows))
+
+        return Cut(frame.read(sample), self.left, self.top, self.step_x, self.step_y)
 
 
-def _span(start: float, step: float, count: int, frame_length: int) -> tuple[int, int, int, int]:
+def _span(start: float, step: float, count: int, length: int, block_px: int) -> tuple[int, int, int, int]:
     """In one direction: a window's ends within the frame, and how many of its pixels overhang at each."""
     before = math.ceil(-start / step) if start < 0 else 0
     end = start + count * step
-    after = math.ceil((end - frame_length) / step) if end > frame_length else 0
-    return round(start + before * step), round(end - after * step), before, after
+    after = math.ceil((end - length) / step) if end > length else 0
+    first = round((start + before * step) / block_px) * block_px
+    last = round((end - after * step) / block_px) * block_px
+    return first, min(last, length), before, after

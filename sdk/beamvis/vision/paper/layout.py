@@ -11,6 +11,7 @@ from pydantic import Field, PositiveInt
 from beamvis.images import Frame, Size
 from beamvis.prediction import Box, End
 from beamvis.schema import Schema
+from beamvis.vision.camera_frame import CameraFrame, average_down
 from beamvis.vision.network import Floats
 
 DETECTOR = "detector"
@@ -34,10 +35,10 @@ class Grid(Schema):
         )
         return rows, columns
 
-    def prepare(self, frame: Frame, rgb: bool = False) -> Frame:
-        pixels = cv2.resize(frame, self.size, interpolation=cv2.INTER_AREA)
-        code = cv2.COLOR_BGRA2BGR if rgb == (self.color == "rgb") else cv2.COLOR_BGRA2RGB
-        return cast(Frame, cv2.cvtColor(pixels, code))
+    def prepare(self, frame: CameraFrame) -> Frame:
+        """The detector's input: (height, width, 3), at the grid's size and in its order of colours."""
+        pixels = frame.read(lambda plane: average_down(plane.samples, self.size))
+        return cast(Frame, cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)) if self.color == "rgb" else pixels
 
     def best_cells(self, logits: Floats) -> NDArray[np.intp]:
         """The flat indices of the `kept` best crops. Of equals, the first."""

@@ -13,7 +13,8 @@ from beamvis.vision.network import Floats, Network
 from beamvis.vision.paper.layout import DETECTOR, PaperLayout, evidence
 from beamvis.vision.pipeline import Boxes
 from beamvis.vision.view.aligner import AlignedFrame
-from beamvis.vision.view.homography import map_box, map_points, straighten
+from beamvis.vision.view.poses import map_box
+from beamvis.vision.view.resampling import straighten
 
 
 class BitMaps(NamedTuple):
@@ -31,16 +32,16 @@ class PaperPipeline:
         self._tests = [(test, np.array(test.cells)) for test in layout.presence_tests]
 
     def find_in_frames(
-        self, frames: Mapping[str, AlignedFrame], rgb: bool, earlier: object
+        self, frames: Mapping[str, AlignedFrame], earlier: object
     ) -> tuple[list[Detection], BitMaps]:
         layout, grid = self._layout, self._grid
         detections = []
         by_camera = {}
         present = set()
         for camera, frame in frames.items():
-            pixels = grid.prepare(frame.pixels, rgb)
-            if frame.homography is not None:
-                pixels = straighten(pixels, frame.homography)
+            pixels = grid.prepare(frame.frame)
+            if frame.pose is not None:
+                pixels = straighten(pixels, frame.pose)
             logits = self._detector(pixels)[:, :, 0] + layout.floor  # (rows, columns)
             by_camera[camera] = bits = np.zeros(grid.shape, np.uint8)
             bits.flat[grid.best_cells(logits)] = 1
@@ -84,7 +85,7 @@ class PaperPipeline:
             corner, span = stats[label, :2] - 0.5, stats[label, 2:4]
             in_cells = np.array([centroids[label], corner, corner + span])  # (3 points, x and y)
             in_pixels = in_cells * grid.stride + np.divide(grid.window, 2)
-            x, y = map_points(to_frame, in_pixels[:1])[0].tolist()
+            x, y = to_frame(in_pixels[:1])[0].tolist()
             box = map_box(to_frame, tuple(in_pixels[1:].ravel().tolist()))
             score = float(1 / (1 + np.exp(-logits[labels == label].max())))
             detections.append(Detection(camera, None, score, x, y, box))

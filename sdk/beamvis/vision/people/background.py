@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beamvis.images import Frame
+from beamvis.vision.people.lighting import Lighting
 
 DIFFERENT = 18  # levels of 255, in any channel: well above a thumbnail's noise
 SHADE_RANGE = 0.7, 1.15  # a pixel that keeps its hue through this change of brightness is the same surface
@@ -18,7 +19,6 @@ DETAILED_SHARE, KEPT_SHARE = (
     0.6,
 )  # If the first share of a patch has detail, light keeps the second of it.
 DARK_LEVEL = 4  # is added before dividing, so that noise in black pixels is no change of light
-LIGHT_STRIDE = 10  # pixels, between those from which the light is measured
 STEP, FOLLOW_S = 3, 0.25  # levels at a time. A passer-by leaves a trace of 6, and a chair is gone in 10 s
 
 
@@ -32,14 +32,12 @@ class Differences(NamedTuple):
 class Background:
     def __init__(self, room: Frame) -> None:
         self._room = room.copy()
+        self._lighting = Lighting(self._room)
         self._followed_s = -np.inf
 
     def relight(self, picture: Frame) -> Frame:
-        """In the room's light and tint, by each channel's median ratio."""
-        some = np.s_[::LIGHT_STRIDE, ::LIGHT_STRIDE]
-        ratios = ((self._room[some] + np.float32(1)) / (picture[some] + np.float32(1))).reshape(-1, 3)
-        gains = np.sort(ratios, axis=0)[len(ratios) // 2]
-        return cast(Frame, cv2.transform(picture, np.diag(gains)))
+        """The picture in the room's light."""
+        return self._lighting.relight(picture)
 
     def differences(self, relit: Frame) -> Differences:
         blue, green, red = cv2.split(cv2.absdiff(relit, self._room))

@@ -5,16 +5,15 @@ either side of an edge throughout the survey. Light scales both pixels of a pair
 both on one side.
 """
 
-from collections.abc import Sequence
-from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
-from beamvis.images import GREEN, Frame
-from beamvis.vision.view.homography import Homography, map_points
+from beamvis.images import Size
+from beamvis.vision.camera_frame import CameraFrame
+from beamvis.vision.view.poses import Pose
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 Edge = tuple[Fraction, Fraction, Fraction, Fraction, float]
@@ -27,34 +26,42 @@ def contrast(darker: NDArray[Any], brighter: NDArray[Any], dark_level: float) ->
 
 
 class EdgeCheck:
-    """Each method gives the share of intact edges: of those `across` or those `down`, whichever is less."""
+    """Counts the edges that a frame shows in their places."""
 
-    def __init__(self, across: Sequence[Edge], down: Sequence[Edge], dark_level: float) -> None:
-        edges = np.array([*across, *down], np.float32)  # (edges, 5)
+    def __init__(self, across: ArrayLike, down: ArrayLike, dark_level: float) -> None:
+        """Each of `across` and `down` is a list of `Edge`, or an array of shape (edges, 5)."""
+        self._across, self._down = (np.reshape(edges, (-1, 5)) for edges in (across, down))
+        edges = np.concatenate([self._across, self._down]).astype(np.float32)
         self._points = np.stack([edges[:, 0:2], edges[:, 2:4]])  # (darker and brighter, edges, x and y)
         self._least_contrast = edges[:, 4].copy()
-        self._across, self._down = len(across), len(down)
         self._dark_level = dark_level
-        self._pixels = lru_cache(maxsize=4)(self._find_pixels)
+        self._pixels: tuple[Size, NDArray[np.intp], NDArray[np.intp]] | None = None
+        """The size of the last frame; and the points' rows and columns in it, each (2, edges)."""
 
-    def in_place(self, frame: Frame) -> float:
-        levels = frame[:, :, GREEN][self._pixels(*frame.shape[:2])]
-        intact = contrast(levels[0], levels[1], self._dark_level) > self._least_contrast
-        across, down = intact[: self._across], intact[self._across :]
-        return float(min(np.count_nonzero(across) / self._across, np.count_nonzero(down) / self._down))
+    def intact_share(self, frame: CameraFrame) -> float:
+        """The share of the edges across that are intact, or of those down, whichever is less."""
+        across, down = len(self._across), len(self._down)
+        if not (across and down):
+            return 0.0
+        darker, brighter = frame.green_at(*self._rows_and_columns(frame.size))
+        intact = contrast(darker, brighter, self._dark_level) > self._least_contrast
+        return float(
+            min(np.count_nonzero(intact[:across]) / across, np.count_nonzero(intact[across:]) / down)
+        )
 
-    def moved_by(self, frame: Frame, homography: Homography) -> float:
-        """Edges that have left the frame do not count."""
-        points = map_points(homography, self._points.reshape(-1, 2)).reshape(self._points.shape)
-        shown = np.asarray(((points >= 0) & (points < 1)).all(axis=(0, 2)))  # (edges,)
-        pixels = (points[:, shown] * frame.shape[1::-1]).astype(np.intp)
-        levels = frame[pixels[..., 1], pixels[..., 0], GREEN]
-        intact = contrast(levels[0], levels[1], self._dark_level) > self._least_contrast[shown]
-        directions = np.split(intact, [np.count_nonzero(shown[: self._across])])
-        return min(float(edges.mean()) if len(edges) else 0.0 for edges in directions)
+    def moved_to(self, pose: Pose) -> "EdgeCheck":
+        """The check for a camera in that pose. Edges that have left the frame do not count."""
 
-    def _find_pixels(self, height: int, width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Rows and columns, each (2, edges): the darker pixels, then the brighter."""
-        rows = self._points[..., 1] * height
-        columns = self._points[..., 0] * width
-        return rows.astype(np.intp), columns.astype(np.intp)
+        def move(edges: NDArray[np.float64]) -> NDArray[np.float64]:
+            points = pose(edges[:, :4].reshape(-1, 2)).reshape(-1, 4).astype(np.float32)
+            is_shown = ((points >= 0) & (points < 1)).all(axis=1)
+            return np.asarray(np.column_stack([points, edges[:, 4]])[is_shown])
+
+        return EdgeCheck(move(self._across), move(self._down), self._dark_level)
+
+    def _rows_and_columns(self, size: Size) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        pixels = self._pixels
+        if not pixels or pixels[0] != size:
+            columns, rows = np.moveaxis(self._points * size, -1, 0).astype(np.intp, order="C")
+            self._pixels = pixels = size, rows, columns
+        return pixels[1:]

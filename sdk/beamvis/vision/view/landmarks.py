@@ -1,8 +1,9 @@
 """Measuring how a camera has moved, by where the surveyed view's corners now are.
 
 Pyramidal Lucas-Kanade optical flow follows each landmark into the frame, and RANSAC fits a homography to
-them. That explains any turn or zoom. It does not explain a camera that was carried, since near things then
-move further than far ones, and the radios further than either.
+them. That explains any turn or zoom, unless the lens bends straight lines; a fisheye's turn is then fitted
+instead, and its lens with it. Neither explains a camera that was carried, since near things then move further
+than far ones, and the radios further than either.
 """
 
 from typing import NamedTuple, cast
@@ -15,7 +16,10 @@ from pydantic import Base64Bytes, Field
 from beamvis.errors import BundleError
 from beamvis.images import GREEN, Frame, Size
 from beamvis.schema import Schema
-from beamvis.vision.view.homography import Homography, Points, local_change, map_points, resample, scaling
+from beamvis.vision.camera_frame import CameraFrame
+from beamvis.vision.view.lenses import fit_turn
+from beamvis.vision.view.poses import FisheyeTurn, Homography, Points, Pose, in_pixels, local_change
+from beamvis.vision.view.resampling import straighten
 
 WIDTH_PX = 480  # frames are studied at this width, to which the lengths below belong
 PATCH_PX = 15  # round a landmark
@@ -28,6 +32,7 @@ MIN_LANDMARKS = 12  # three times what a homography takes
 MIN_AGREEING_SHARE = 0.85  # of those found. The rest may be furniture that has been moved; more is parallax
 MAX_STRETCH = 1.015  # a turn of 8 degrees stretches the middle of a picture by 1%. Parallax does far more
 STILL_PX = 0.4  # changing light alone moves the landmarks by up to this much, on average
+EXACT_PX = 0.2  # A homography that misses the landmarks by less on average leaves a lens nothing to explain.
 
 
 class Pass(NamedTuple):
@@ -36,7 +41,7 @@ class Pass(NamedTuple):
     levels: int
     """Of the pyramid. Each doubles the distance over which a landmark is followed."""
     tolerance_px: float
-    """How near to the homography a landmark must lie."""
+    """How near a landmark must lie to where a pose puts it."""
 
 
 ROUGH = Pass(surroundings_px=91, levels=4, tolerance_px=3.0)
@@ -51,12 +56,11 @@ class Landmarks(Schema):
 
 
 class Fit(NamedTuple):
-    homography: Homography
-    """From fractions of the surveyed view to fractions of the frame."""
+    pose: Pose
     found: NDArray[np.bool_]
     """(landmarks,)."""
     agreeing: NDArray[np.bool_]
-    """Those of them that are where the homography puts them."""
+    """Those of them that are where the pose puts them."""
     stretch: float
     """How much more it enlarges the middle of the picture in one direction than in another."""
     is_still: bool
@@ -66,18 +70,18 @@ class Fit(NamedTuple):
         return bool(self.agreeing.sum() < min_agreeing_share * self.found.sum() or self.stretch > MAX_STRETCH)
 
 
-class Match(NamedTuple):
-    """The result of one pass: a `Fit`'s first three fields, in pixels."""
+class Flow(NamedTuple):
+    """Where one pass found the landmarks."""
 
-    homography: Homography
+    places: Points
+    """(landmarks, 2), in pixels."""
     found: NDArray[np.bool_]
-    agreeing: NDArray[np.bool_]
+    """(landmarks,): whether each still looks like itself there."""
 
 
-def shrink(frame: Frame, size: Size) -> Frame:
+def shrink(frame: CameraFrame, size: Size) -> Frame:
     """The frame's green channel at `size`."""
-    doubled = cv2.resize(frame, (2 * size[0], 2 * size[1]))
-    return cast(Frame, cv2.resize(cv2.extractChannel(doubled, GREEN), size, interpolation=cv2.INTER_AREA))
+    return cast(Frame, cv2.extractChannel(frame.shrunk(size), GREEN))
 
 
 def relief(grey: Frame, surroundings_px: int) -> Frame:
@@ -96,6 +100,7 @@ class Matcher:
     def __init__(self, grey: Frame, points: Points) -> None:
         self.size: Size = grey.shape[1], grey.shape[0]
         self._points = points
+        self._centres = points + 0.5
         self._reliefs = {stage: relief(grey, stage.surroundings_px) for stage in (ROUGH, FINE)}
         self._patches = {stage: _patches(picture, points) for stage, picture in self._reliefs.items()}
 
@@ -108,23 +113,24 @@ class Matcher:
 
     def fit(self, grey: Frame) -> Fit | None:
         """For a frame from `shrink`. The fine pass sees it straightened by the rough one."""
-        rough = self._match(grey, ROUGH)
-        fine = rough and self._match(resample(grey, rough.homography, self.size), FINE)
-        if not (rough and fine):
+        rough = self._fit_homography(self._follow(grey, ROUGH), ROUGH.tolerance_px)
+        if not rough:
             return None
-        in_pixels = rough.homography @ fine.homography
-        longest, shortest = np.linalg.svd(local_change(in_pixels, np.divide(self.size, 2)), compute_uv=False)
-        moved_px = np.linalg.norm(map_points(in_pixels, self._points) - self._points, axis=1)
-        width, height = self.size
-        return Fit(
-            homography=scaling(1 / width, 1 / height) @ in_pixels @ scaling(width, height),
-            found=fine.found,
-            agreeing=fine.agreeing,
-            stretch=float(longest / max(shortest, 1e-9)),
-            is_still=bool(moved_px.mean() < STILL_PX),
-        )
+        places, found = self._follow(straighten(grey, rough), FINE)
+        flow = Flow(in_pixels(rough, self.size, self.size)(places), found)
+        pose = self._fit_pose(flow)
+        if not pose:
+            return None
+        agreeing = found & (self._errors_px(pose, flow) < FINE.tolerance_px)
+        if agreeing.sum() < MIN_LANDMARKS:
+            return None
+        to_frame = in_pixels(pose, self.size, self.size)
+        longest, shortest = np.linalg.svd(local_change(to_frame, np.divide(self.size, 2)), compute_uv=False)
+        moved_px = np.linalg.norm(to_frame(self._centres) - self._centres, axis=1)
+        stretch = float(longest / max(shortest, 1e-9))
+        return Fit(pose, found, agreeing, stretch, is_still=bool(moved_px.mean() < STILL_PX))
 
-    def _match(self, grey: Frame, stage: Pass) -> Match | None:
+    def _follow(self, grey: Frame, stage: Pass) -> Flow:
         picture = relief(grey, stage.surroundings_px)
         start = self._points.astype(np.float32)
         ends, status, _ = cv2.calcOpticalFlowPyrLK(
@@ -138,16 +144,37 @@ class Matcher:
         )
         followed = np.asarray(ends, np.float64)
         correlations = (_patches(picture, followed) * self._patches[stage]).sum(axis=1)  # (landmarks,)
-        found = (status.ravel() == 1) & (correlations > MIN_CORRELATION)
-        if found.sum() < MIN_LANDMARKS:
+        return Flow(followed + 0.5, (status.ravel() == 1) & (correlations > MIN_CORRELATION))
+
+    def _fit_pose(self, flow: Flow) -> Pose | None:
+        """A homography or a fisheye's turn, whichever misses the landmarks by less."""
+
+        def mean_error_px(pose: Pose) -> float:
+            return float(np.minimum(self._errors_px(pose, flow)[flow.found], FINE.tolerance_px).mean())
+
+        homography = self._fit_homography(flow, FINE.tolerance_px)
+        if not homography or mean_error_px(homography) < EXACT_PX:
+            return homography
+        width, height = self.size
+        middle = np.divide(self.size, 2)
+        before, after = ((points[flow.found] - middle) / width for points in (self._centres, flow.places))
+        turn = FisheyeTurn(*fit_turn(before, after, FINE.tolerance_px / width), height / width)
+        return turn if mean_error_px(turn) < mean_error_px(homography) else homography
+
+    def _fit_homography(self, flow: Flow, tolerance_px: float) -> Homography | None:
+        if flow.found.sum() < MIN_LANDMARKS:
             return None
-        before, after = self._points + 0.5, followed + 0.5  # the centres of those pixels
-        homography, _ = cv2.findHomography(before[found], after[found], cv2.RANSAC, stage.tolerance_px)
-        if homography is None:
+        before, after = self._centres[flow.found], flow.places[flow.found]
+        matrix, is_inlier = cv2.findHomography(before, after, cv2.RANSAC, tolerance_px)
+        if matrix is None or is_inlier.sum() < MIN_LANDMARKS:
             return None
-        errors_px = np.linalg.norm(map_points(homography, before) - after, axis=1)
-        agreeing = found & (errors_px < stage.tolerance_px)
-        return Match(homography, found, agreeing) if agreeing.sum() >= MIN_LANDMARKS else None
+        extent = np.array([*self.size, 1.0])
+        return Homography(matrix * extent / extent[:, None])  # It now leads from fractions to fractions.
+
+    def _errors_px(self, pose: Pose, flow: Flow) -> NDArray[np.float64]:
+        """(landmarks,)."""
+        expected = in_pixels(pose, self.size, self.size)(self._centres)
+        return np.asarray(np.linalg.norm(expected - flow.places, axis=1))
 
 
 def _patches(picture: Frame, points: Points) -> NDArray[np.float32]:

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from beamvis.images import Frame, Size
-from beamvis.vision.view.homography import Homography, Points, inverse, map_points, straighten
+from beamvis.vision.camera_frame import CameraFrame
+from beamvis.vision.view.image_circle import usable_area
 from beamvis.vision.view.landmarks import (
     FINE,
     MIN_LANDMARKS,
@@ -18,6 +19,8 @@ from beamvis.vision.view.landmarks import (
     relief,
     shrink,
 )
+from beamvis.vision.view.poses import PointMap, Points, Pose
+from beamvis.vision.view.resampling import straighten
 
 MAX_FRAMES = 40  # of a survey's. They are enough for a median that shows no passer-by
 STARTS = 5  # the frames that are tried as the view, since someone may stand before any one
@@ -28,18 +31,18 @@ MIN_QUALITY = 0.05  # of the strongest corner's, by Shi and Tomasi's measure
 MIN_FOUND_SHARE = 0.5  # of the frames. A corner that is found in fewer is faint, or often hidden
 MIN_STEADY_SHARE = 0.9  # of those. A corner that strays more often is a shadow's
 JPEG_QUALITY = 85
-CORNERS = (0, 0), (1, 0), (0, 1), (1, 1)
+QUARTERS = np.array([(0.25, 0.25), (0.75, 0.25), (0.25, 0.75), (0.75, 0.75)])
 
 
 def learn_landmarks(frames: Iterable[Frame]) -> Landmarks | None:
     """Those of the camera's commonest pose; `None` if the frames have too few steady corners."""
-    pictures = [shrink(frame, _studied_size(frame)) for frame in frames]
+    pictures = [shrink(CameraFrame(frame), _studied_size(frame)) for frame in frames]
     starts = pictures[:: max(len(pictures) // STARTS, 1)]
     matched = max((_match(start, pictures) for start in starts), key=len)
     if not matched:
         return None
-    to_start = inverse(_medoid([homography for _, homography in matched]))
-    straight = [straighten(picture, homography @ to_start) for picture, homography in matched]
+    to_start = _medoid([pose for _, pose in matched]).inverse()
+    straight = [straighten(picture, _chain(to_start, pose)) for picture, pose in matched]
     median = np.median(straight, axis=0).astype(np.uint8)
 
     corners = _corners(median)
@@ -61,26 +64,31 @@ def _studied_size(frame: Frame) -> Size:
     return WIDTH_PX, max(round(WIDTH_PX * height / width), PATCH_PX)
 
 
-def _match(start: Frame, pictures: Sequence[Frame]) -> list[tuple[Frame, Homography]]:
-    """The pictures that show the same view as `start`, each with the homography that leads to it."""
+def _match(start: Frame, pictures: Sequence[Frame]) -> list[tuple[Frame, Pose]]:
+    """The pictures that show the same view as `start`, each with the pose that leads to it."""
     corners = _corners(start)
     if len(corners) < MIN_LANDMARKS:
         return []
     matcher = Matcher(start, corners)
     fits = [(picture, matcher.fit(picture)) for picture in pictures]
-    return [(picture, fit.homography) for picture, fit in fits if fit and not fit.has_parallax(START_SHARE)]
+    return [(picture, fit.pose) for picture, fit in fits if fit and not fit.has_parallax(START_SHARE)]
 
 
-def _medoid(homographies: Sequence[Homography]) -> Homography:
-    """The one that is nearest to all the others, by where it puts the picture's corners."""
-    corners = np.array([map_points(homography, CORNERS).ravel() for homography in homographies])  # (poses, 8)
-    distances = np.linalg.norm(corners[:, None] - corners, axis=2)  # (poses, poses)
-    return homographies[int(distances.sum(axis=1).argmin())]
+def _medoid(poses: Sequence[Pose]) -> Pose:
+    """The one that is nearest to all the others, by where it puts the middles of the picture's quarters."""
+    places = np.array([pose(QUARTERS).ravel() for pose in poses])  # (poses, 8)
+    distances = np.linalg.norm(places[:, None] - places, axis=2)  # (poses, poses)
+    return poses[int(distances.sum(axis=1).argmin())]
+
+
+def _chain(first: PointMap, second: PointMap) -> PointMap:
+    return lambda points: second(first(points))
 
 
 def _corners(picture: Frame) -> Points:
     inside = np.zeros_like(picture)
-    inside[PATCH_PX:-PATCH_PX, PATCH_PX:-PATCH_PX] = 1
+    within_border = np.s_[PATCH_PX:-PATCH_PX, PATCH_PX:-PATCH_PX]
+    inside[within_border] = usable_area(picture)[within_border]
     corners = cv2.goodFeaturesToTrack(
         relief(picture, FINE.surroundings_px),
         MAX_LANDMARKS,
