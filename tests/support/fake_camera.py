@@ -25,6 +25,11 @@ def taken_s(picture):
     return struct.unpack_from("d", picture, 6)[0]
 
 
+def stamp_since_boot(taken_s):
+    """As an ESP32 writes it, on a clock that has another origin than this machine's."""
+    return f"{taken_s + 1234:.6f}"
+
+
 class Handler(BaseHTTPRequestHandler):
     """Sends each client every picture from its request on, however far behind that falls."""
 
@@ -34,6 +39,12 @@ class Handler(BaseHTTPRequestHandler):
             self.send_response(401)
             self.send_header("WWW-Authenticate", camera.challenge)
             return self.end_headers()
+        camera.requests += 1
+        if camera.whole_answer is not None:
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(camera.whole_answer)))
+            self.end_headers()
+            return self.wfile.write(camera.whole_answer)
         if not camera.clients.acquire(blocking=False):
             return self.send_error(503)
         self.send_response(200)
@@ -49,7 +60,8 @@ class Handler(BaseHTTPRequestHandler):
         while camera.flowing.wait():
             time.sleep(max(due_s - time.monotonic(), 0))
             picture = camera.spoil(with_comment(camera.picture, struct.pack("d", due_s)))
-            part = b"--next\r\nContent-Length: %d\r\n\r\n%b\r\n" % (len(picture), picture)
+            stamp = f"X-Timestamp: {camera.stamp(due_s)}\r\n".encode() if camera.stamp else b""
+            part = b"--next\r\nContent-Length: %d\r\n%b\r\n%b\r\n" % (len(picture), stamp, picture)
             for piece in np.array_split(np.frombuffer(part, np.uint8), camera.pieces):
                 time.sleep(1 / camera.fps / camera.carried / camera.pieces)
                 self.wfile.write(piece.tobytes())
@@ -81,6 +93,7 @@ def serving():
         camera.flowing, camera.clients = threading.Event(), threading.Semaphore(99)
         camera.flowing.set()
         camera.start_delays_s = iter([])
+        camera.stamp, camera.whole_answer, camera.requests = None, None, 0
         url = f"http://127.0.0.1:{camera.server_port}/video"
         camera.settings = {"source": url, "username": "cam", "password": PASSWORD}
         camera.table = f"{{ source = '{url}', username = 'cam', password = '{PASSWORD}' }}"

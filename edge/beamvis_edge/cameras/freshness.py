@@ -12,8 +12,11 @@ class Freshness:
 
     def __init__(self) -> None:
         self._stamp_s, self._arrival_s, self._offset_s = -math.inf, 0.0, math.inf
+        self.is_late = False
+        """Whether the last frame with a new timestamp had waited too long."""
 
     def admits(self, stamp_s: float, arrival_s: float) -> bool:
+        """Whether to use a frame. `stamp_s` is on the camera's clock, and `arrival_s` on this machine's."""
         if stamp_s == self._stamp_s:
             return False
         if stamp_s < self._stamp_s:  # the clock was set back, as FFmpeg often does just after opening
@@ -22,4 +25,6 @@ class Freshness:
         offset = arrival_s - stamp_s
         self._stamp_s, self._arrival_s = stamp_s, arrival_s
         self._offset_s = min(offset, quickest)
-        return -CATCHING_UP_S < offset - quickest < MAX_LAG_S
+        lag_s = offset - quickest
+        self.is_late = lag_s >= MAX_LAG_S
+        return lag_s > -CATCHING_UP_S and not self.is_late

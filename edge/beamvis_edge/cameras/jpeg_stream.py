@@ -5,12 +5,23 @@ lengths, and neither would show that a picture is cut short.
 """
 
 import re
+from typing import NamedTuple
 
 START = b"\xff\xd8\xff"
 START_OF_IMAGE, END_OF_IMAGE = 0xD8, 0xD9
 MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")
 """All but those that stand within the compressed data: a stuffed zero, a restart, and padding."""
 MAX_PICTURE_BYTES = 64 * 2**20
+MAX_HEADER_BYTES = 2048  # The longest known are ustreamer's with `extra_headers`, at under half of this.
+TIMESTAMP = re.compile(rb"^X-Timestamp:[ \t]*(\d{1,12}\.\d{1,9})[ \t]*\r?$", re.IGNORECASE | re.MULTILINE)
+"""Seconds with a fraction, as mjpg-streamer, ustreamer and ESP32 cameras write. Other forms are ignored."""
+
+
+class StreamPart(NamedTuple):
+    """A whole JPEG picture, and the `X-Timestamp` in the headers before it, if they have one."""
+
+    picture: bytes
+    stamp_s: float | None
 
 
 class JpegStream:
@@ -18,6 +29,8 @@ class JpegStream:
         self.cut_short = False
         """Whether the last picture to end had no end marker."""
         self._pending = bytearray()
+        self._headers = b""
+        """The last bytes that were passed over since the last whole picture."""
         self._read_to = 0
         """How far into a picture that has begun; 0 between pictures."""
 
@@ -25,15 +38,18 @@ class JpegStream:
     def is_between_pictures(self) -> bool:
         return not self._read_to
 
-    def feed(self, data: bytes) -> list[bytes]:
+    def feed(self, data: bytes) -> list[StreamPart]:
         """The pictures that this data completes."""
         self._pending += data
         pictures = []
         while self._find_start() and (marker := self._next_marker()):
             kind = self._pending[marker.end() - 1]
             if kind == END_OF_IMAGE:
-                pictures.append(bytes(self._pending[: marker.end()]))
+                stamps = TIMESTAMP.findall(self._headers)
+                stamp_s = float(stamps[-1]) if stamps else None
+                pictures.append(StreamPart(bytes(self._pending[: marker.end()]), stamp_s))
                 self._discard(marker.end())
+                self._headers = b""
                 self.cut_short = False
             elif kind == START_OF_IMAGE:
                 self._discard(marker.start())
@@ -50,9 +66,9 @@ class JpegStream:
         if self._read_to:
             return True
         if (start := self._pending.find(START)) < 0:
-            del self._pending[: 1 - len(START)]  # the last bytes may begin one
+            self._discard(max(len(self._pending) - len(START) + 1, 0))  # The last bytes may begin one.
             return False
-        del self._pending[:start]
+        self._discard(start)
         self._read_to = 2
         return True
 
@@ -63,5 +79,7 @@ class JpegStream:
         return marker
 
     def _discard(self, count: int) -> None:
+        passed_over = self._pending[max(count - MAX_HEADER_BYTES, 0) : count]
+        self._headers = (self._headers + passed_over)[-MAX_HEADER_BYTES:]
         del self._pending[:count]
         self._read_to = 0

@@ -1,8 +1,8 @@
-"""Motion JPEG over HTTP. It has no timestamps, so a picture's age is bounded in other ways.
+"""Motion JPEG over HTTP, read so that no old picture is used.
 
-A new connection starts with the present picture, and one that falls idle between pictures has no backlog.
-A connection that has been neither of late is replaced. So is any other, now and then, since a proxy that
-passes a backlog on evenly looks like a slower camera.
+A connection that falls behind is replaced, since a new one starts with the present picture. Without
+timestamps every connection is replaced now and then, since a proxy that passes a backlog on evenly looks
+like a slower camera.
 """
 
 import math
@@ -17,27 +17,16 @@ import requests
 from requests.auth import AuthBase, HTTPBasicAuth, HTTPDigestAuth
 from urllib3.exceptions import HTTPError
 
+from beamvis_edge.cameras.backlog import MAX_BACKLOG_S, Backlog, CameraTiming, TimedPicture
 from beamvis_edge.cameras.jpeg_stream import JpegStream
+from beamvis_edge.cameras.repeats import RecentPictures
 from beamvis_edge.cameras.settings import CameraError, CameraSettings, without_login
 
-MAX_BACKLOG_S = 0.8
-"""No picture is taken from a connection that has been busy for longer. Its successor opens half-way."""
-MIN_IDLE_S, MIN_IDLE_SHARE = 0.002, 0.25
-"""A gap counts as idle if longer than those between packets, and than this share of a picture's time."""
-STALL_GAPS = 3  # a gap of this many usual ones is a stall of the network, and a backlog follows it
 RECONNECT_S = 2.0  # at 60% of the stream, the backlog is then 0.8 s
 REFUSED_RETRY_S = 30.0  # for a camera that serves one client at a time
 FIRST_PICTURE_S, NEXT_PICTURE_S = 12.0, 2.5  # within the daemon's own time-outs, so that the cause is told
 TIMEOUT_S, POLL_S = 5.0, 0.05
 CHUNK_BYTES = 2**18
-
-
-class Timed(NamedTuple):
-    picture: bytes
-    idle_s: float
-    """How long nothing came before it."""
-    begun_s: float
-    ended_s: float
 
 
 class Arrival(NamedTuple):
@@ -48,7 +37,6 @@ class Arrival(NamedTuple):
 def pictures(settings: CameraSettings) -> Iterator[bytes]:
     """The newest picture whenever one is wanted, and only those that are whole, new and recent."""
     camera, arrivals = HttpCamera(settings), queue.SimpleQueue[Arrival]()
-    renewal_s = settings.reconnect_s or RECONNECT_S
     current, successor = Connection(camera, arrivals), None
     awake_s = time.monotonic()
     given_up_s, may_overlap_s = awake_s + FIRST_PICTURE_S, -math.inf
@@ -66,11 +54,12 @@ def pictures(settings: CameraSettings) -> Iterator[bytes]:
             if successor and successor.has_ended and successor not in arrived:
                 may_overlap_s = now_s + REFUSED_RETRY_S if successor.error else now_s
                 successor = None
-            is_stale = current.busy_s > MAX_BACKLOG_S
+            is_stale = current.backlog.behind_s > MAX_BACKLOG_S
             if is_stale or (successor and (successor in arrived or current.error)):
                 current.close()
                 current, successor = successor or Connection(camera, arrivals), None
-            is_busy = current.busy_s > MAX_BACKLOG_S / 2
+            is_busy = current.backlog.behind_s > MAX_BACKLOG_S / 2
+            renewal_s = settings.reconnect_s or (math.inf if current.backlog.has_stamps else RECONNECT_S)
             is_old = now_s > current.opened_s + renewal_s
             if (is_busy or is_old) and not successor and now_s > may_overlap_s:
                 successor = Connection(camera, arrivals, is_needed=is_busy)
@@ -106,8 +95,8 @@ class HttpCamera:
         self._auth: AuthBase | None = None
         self.trouble = "it sends no motion JPEG"
         """The likeliest reason why no picture comes."""
-        self.usual_gap_s = math.inf
-        self.last_picture: bytes | None = None
+        self.timing = CameraTiming()
+        self.recent = RecentPictures()
 
     def request(self, session: requests.Session) -> requests.Response:
         session.trust_env = False  # no proxy from the environment may see the login, or delay the pictures
@@ -148,8 +137,7 @@ class Connection:
         self.opened_s = math.inf
         """When the camera answered."""
         self.error = ""
-        self.busy_s = 0.0
-        """How long a backlog may have grown when its last picture came, which bounds that one's age."""
+        self.backlog = Backlog(camera.timing)
         self._closed = False
         threading.Thread(target=self._run, daemon=True).start()
 
@@ -170,40 +158,51 @@ class Connection:
         finally:
             self.has_ended = True
 
-    def _read(self, response: requests.Response) -> Iterator[Timed]:
+    def _read(self, response: requests.Response) -> Iterator[TimedPicture]:
         stream, idle_s, begun_s = JpegStream(), 0.0, self.opened_s
+        byte_count = picture_count = 0
         while not self._closed:
             was_between, asked_s = stream.is_between_pictures, time.monotonic()
             if not (data := response.raw.read1(CHUNK_BYTES)):
-                raise CameraError("its stream ended")
+                raise CameraError(_why_it_ended(response, byte_count, picture_count))
             now_s = time.monotonic()
+            byte_count += len(data)
             if was_between:
                 idle_s, begun_s = idle_s + now_s - asked_s, now_s
-            for picture in stream.feed(data):
-                yield Timed(picture, idle_s, begun_s, now_s)
+            for picture, stamp_s in stream.feed(data):
+                picture_count += 1
+                yield TimedPicture(picture, stamp_s, idle_s, begun_s, now_s)
                 idle_s, begun_s = 0.0, now_s
             if stream.cut_short:
                 self._camera.trouble = "its pictures are cut short"
 
-    def _pass_on(self, pictures: Iterator[Timed]) -> None:
-        """Until there may be a backlog."""
+    def _pass_on(self, pictures: Iterator[TimedPicture]) -> None:
+        """Passes on the pictures that are new and recent, until the connection is too far behind."""
         camera = self._camera
-        clear_s = math.inf  # when there was last no backlog
-        previous = camera.last_picture if self._is_needed else None
-        for number, (picture, idle_s, begun_s, ended_s) in enumerate(pictures):
-            was_stalled = idle_s > max(MAX_BACKLOG_S, STALL_GAPS * camera.usual_gap_s)
-            was_idle = idle_s > max(MIN_IDLE_S, MIN_IDLE_SHARE * (ended_s - begun_s))
-            if number == 0 or (was_idle and not was_stalled):
-                clear_s = begun_s
-            if number > 1:  # the first gaps depend on when we asked
-                camera.usual_gap_s = max(idle_s, MIN_IDLE_S)
-            self.busy_s = ended_s - clear_s
-            if self.busy_s > MAX_BACKLOG_S:
+        recent = camera.recent  # Each connection goes on by itself, since two that overlap get the same ones.
+        for number, timed in enumerate(pictures):
+            is_recent = self.backlog.admits(timed)
+            if self.backlog.is_late:
                 camera.trouble = "the network does not carry its stream; lower its size or frame rate"
+            if self.backlog.behind_s > MAX_BACKLOG_S:
                 return
-            if picture == previous:
-                camera.trouble = "it repeats one picture"
-            elif previous:  # only a change shows life
+            if recent.has(timed.picture):
+                camera.trouble = "it repeats one picture, or a few in turn"
+                continue
+            is_wanted = self._is_needed or number > 0
+            if is_wanted and is_recent and recent.would_know_a_repeat(timed.ended_s):
                 camera.trouble = "it sends no new frames"
-                self._arrivals.put(Arrival(self, picture))
-            previous = camera.last_picture = picture
+                self._arrivals.put(Arrival(self, timed.picture))
+            recent = camera.recent = recent.adding(timed.picture, timed.ended_s)
+
+
+def _why_it_ended(response: requests.Response, byte_count: int, picture_count: int) -> str:
+    if "multipart" in response.headers.get("Content-Type", "").lower() or picture_count > 1:
+        return "its stream ended"
+    if not byte_count:
+        return (
+            "its answer is empty. go2rtc answers so if its own source is down, or is not motion JPEG: "
+            "see its log, or use its rtsp:// address"
+        )
+    found = "a single picture" if picture_count else "a page or a file"
+    return f"expected a motion JPEG stream at that address, found {found}"

@@ -32,6 +32,12 @@ def start(settings: CameraSettings) -> Any:
 
 def choose_mode(modes: Sequence[Mode], size: tuple[int, int], settings: CameraSettings) -> Mode:
     """Left to itself Picamera2 goes by the output's size, and a small one then shows only a crop."""
+    modes = [mode for mode in modes if "size" in mode]  # Of any but a raw mode, only the format is given.
+    if not modes:
+        raise CameraError(
+            "it has no raw sensor modes, so it is probably a USB camera. Give its /dev/videoN as the source, "
+            "or a camera module's number, as in picamera2:1"
+        )
     listing = ", ".join(sorted({f"{_name(mode)} to {mode['fps']:.0f} fps" for mode in modes}))
     if settings.sensor_mode:
         allowed = [mode for mode in modes if _name(mode) == settings.sensor_mode]

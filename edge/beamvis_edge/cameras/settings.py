@@ -58,7 +58,7 @@ class CameraSettings(Settings):
     authority: Existing | None = None
     """The PEM file of the authority that signed an HTTPS camera's certificate, unless it is public."""
     reconnect_s: float | None = Field(None, ge=1)
-    """How often a motion JPEG stream is asked for again, to shed any backlog."""
+    """How often a motion JPEG stream is asked for again. By default 2 s, or never if it has timestamps."""
     delay_ms: float | None = Field(None, ge=0, le=1000)
     """From a frame's exposure to its arrival. By default, what training found."""
 

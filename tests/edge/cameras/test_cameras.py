@@ -58,7 +58,7 @@ def test_an_rtsp_camera_may_hang_die_stick_or_change_while_another_link_works(ri
     until(lambda: tx.locked and width() == 800)
 
     tx.assert_released_within_a_lease(strike(camera))
-    camera = publish("640x360")
+    camera = publish("640x240")  # No view is squeezed so far.
     until(lambda: rig.decision().reason == pb.REASON_BAD_FRAME)
 
     camera.kill()  # after 8 s the next one's pictures keep coming, and its clock all but stops
@@ -242,6 +242,12 @@ def test_picamera2_shows_the_whole_sensor_at_any_size_unless_told_otherwise(pica
 def test_what_picamera2_cannot_do_is_named(picamera2, settings, message):
     with pytest.raises(CameraError, match=message):
         next(open_source(CameraSettings(source="picamera2", **settings)))
+
+
+def test_a_usb_camera_through_picamera2_is_named(picamera2):
+    picamera2.return_value.sensor_modes = [{"format": "MJPEG"}, {"format": "YUYV"}]
+    with pytest.raises(CameraError, match=r"USB camera\. Give its /dev/videoN"):
+        next(open_source(CameraSettings(source="picamera2")))
 
 
 def test_picamera2_beside_the_wrong_numpy_says_so(monkeypatch, tmp_path):

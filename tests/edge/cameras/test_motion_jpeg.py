@@ -2,6 +2,7 @@ import signal
 import socket
 import threading
 import time
+from itertools import cycle
 
 import psutil
 import pytest
@@ -12,7 +13,7 @@ from beamvis.images import as_jpeg
 from beamvis_edge.cameras import motion_jpeg
 from beamvis_edge.cameras.jpeg_stream import JpegStream
 from beamvis_edge.cameras.settings import CameraError, CameraSettings
-from fake_camera import NOISE, taken_s, with_comment
+from fake_camera import NOISE, stamp_since_boot, taken_s, with_comment
 from outside import until
 from rig import link, strike
 
@@ -30,10 +31,77 @@ def ages_s(camera, seconds, on_picture=lambda count: None):
 @given(st.integers(1, 4000), st.integers(700, len(NOISE) - 1))
 def test_whole_pictures_are_found_in_any_pieces_and_cut_ones_are_not(size, cut):
     with_thumbnail = with_comment(NOISE, NOISE)
-    data = b"\r\n--next\r\n\r\n".join([b"", NOISE, NOISE[:cut], with_thumbnail, NOISE])
+    parts = [
+        (b"X-Timestamp: 12.000345\r\n", NOISE),
+        (b"X-Timestamp: 13.000000\r\n", NOISE[:cut]),
+        (b"x-timestamp:1798920000.250000\r\nX-UStreamer-Online: true\r\n", with_thumbnail),
+        (b"", NOISE),
+        (b"X-Timestamp: 1798920000250\r\n", NOISE),
+    ]
+    data = b"".join(b"\r\n--next\r\n%b\r\n%b" % part for part in parts)
     stream = JpegStream()
-    found = [picture for at in range(0, len(data), size) for picture in stream.feed(data[at : at + size])]
-    assert found == [NOISE, with_thumbnail, NOISE]
+    found = [part for at in range(0, len(data), size) for part in stream.feed(data[at : at + size])]
+    assert found == [(NOISE, 12.000345), (with_thumbnail, 1798920000.25), (NOISE, None), (NOISE, None)]
+
+
+def test_timestamps_drop_the_late_pictures_of_a_slow_network(camera):
+    camera.stamp, camera.carried = stamp_since_boot, 0.6
+    ages = ages_s(camera, 2.5)
+    assert len(ages) >= 3 and max(ages) < 0.5  # Without timestamps they reach 0.8 s.
+
+
+def test_a_network_that_makes_every_picture_late_is_named(camera, monkeypatch):
+    monkeypatch.setattr(motion_jpeg, "FIRST_PICTURE_S", 1)
+    camera.stamp, camera.carried = stamp_since_boot, 0.15
+    with pytest.raises(CameraError, match="the network does not carry its stream"):
+        ages_s(camera, 0)
+
+
+@pytest.mark.parametrize(
+    ("stamp", "is_renewed"),
+    [(stamp_since_boot, False), (lambda _: "0.000000", True)],
+    ids=["running", "stuck"],
+)
+def test_only_a_stream_without_running_timestamps_is_asked_for_again(camera, monkeypatch, stamp, is_renewed):
+    monkeypatch.setattr(motion_jpeg, "RECONNECT_S", 0.3)
+    camera.stamp = stamp
+    assert len(ages_s(camera, 1.2)) > 3
+    assert (camera.requests > 1) == is_renewed
+
+
+@pytest.mark.parametrize(("count", "stamp"), [(2, None), (5, stamp_since_boot)])
+def test_a_camera_that_is_frozen_on_a_few_pictures_gives_none(camera, monkeypatch, count, stamp):
+    monkeypatch.setattr(motion_jpeg, "FIRST_PICTURE_S", 1.5)
+    monkeypatch.setattr(motion_jpeg, "RECONNECT_S", 0.5)
+    frozen = cycle([with_comment(NOISE, bytes([number])) for number in range(count)])
+    camera.stamp, camera.spoil = stamp, lambda _: next(frozen)
+    with pytest.raises(CameraError, match="repeats one picture, or a few in turn"):
+        next(motion_jpeg.pictures(CameraSettings(**camera.settings)))
+
+
+def test_a_camera_that_freezes_on_its_last_two_pictures_gives_neither_again(camera, monkeypatch):
+    monkeypatch.setattr(motion_jpeg, "NEXT_PICTURE_S", 1)
+    sent, given = [], []
+
+    def freeze_after_twenty(picture):
+        sent.append(picture if len(sent) < 20 else sent[-2])
+        return sent[-1]
+
+    camera.spoil = freeze_after_twenty
+    with pytest.raises(CameraError, match="a few in turn"):
+        given.extend(motion_jpeg.pictures(CameraSettings(**camera.settings)))
+    assert given and len(set(given)) == len(given)
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [(b"", "its answer is empty. go2rtc"), (NOISE, "found a single picture"), (b"<html>", "found a page")],
+    ids=["empty", "snapshot", "page"],
+)
+def test_an_answer_that_is_no_stream_is_named(camera, answer, cause):
+    camera.whole_answer = answer
+    with pytest.raises(CameraError, match=cause):
+        ages_s(camera, 0)
 
 
 @pytest.mark.parametrize(
