@@ -13,9 +13,12 @@ from beamvis.codebook import Weights
 from beamvis.prediction import End
 from beamvis_edge.config import Existing, Secret, Settings
 from beamvis_edge.radios import Radio, RadioError
+from beamvis_edge.radios.mikrotik_sectors import RadioModel, codebook_of
 
 SECTORS = 64
 TIMEOUT_S = 2.0
+NEEDS_SERVICE = "REST needs RouterOS 7, and its www-ssl service enabled with a certificate"
+NEEDS_POLICIES = "the user's group needs the policies read, write, api and rest-api"
 
 
 class MikroTik(Radio):
@@ -27,6 +30,8 @@ class MikroTik(Radio):
         username: str
         password: Secret
         interface: str = "wlan60-1"
+        model: RadioModel | None = None
+        """Gives the radio a codebook, with its sectors' directions. A bundle must then have the same."""
         authority: Existing | None = None
         """The PEM file of the authority that signed its certificate, if that is not a public one."""
         min_interval_s: float = Field(60, ge=0)
@@ -42,6 +47,9 @@ class MikroTik(Radio):
     def __init__(self, options: Options, end: End) -> None:
         super().__init__(options, end)
         self.min_interval_s = options.min_interval_s
+        if options.model:
+            self.codebook = codebook_of(options.model)
+            self.beams = range(len(self.codebook.beams))
         # Connections are kept, since a TLS handshake is slow on these radios. Overlapping calls get one each.
         self._session = session = requests.Session()
         session.trust_env = False  # no proxy from the environment may see or delay a request
@@ -89,15 +97,23 @@ class MikroTik(Radio):
                 **content,
             )
             if response.status_code == 401:
-                raise RadioError(f"{options.host} refused the login")
+                raise RadioError(
+                    f"{options.host} refused the login; the password is wrong, or {NEEDS_POLICIES}"
+                )
             body = response.json() if response.content else []
         except requests.exceptions.SSLError:
             raise RadioError(
-                f"{options.host} has no certificate for that name from a known `authority`"
+                f"{options.host} has no certificate for that name from a known `authority`; {NEEDS_SERVICE}"
             ) from None
+        except requests.ConnectionError:
+            raise RadioError(f"{options.host} cannot be reached; {NEEDS_SERVICE}") from None
+        except requests.JSONDecodeError:
+            raise RadioError(f"{options.host} did not answer in JSON; {NEEDS_SERVICE}") from None
         except requests.RequestException as failure:
             raise RadioError(f"{options.host} gave no usable answer ({type(failure).__name__})") from None
         if response.status_code != 200:
             detail = body.get("detail") or body.get("message") if isinstance(body, dict) else ""
-            raise RadioError(f"{options.host} answered {response.status_code}: {detail}")
+            is_forbidden = "permission" in str(detail) or "not allowed" in str(detail)
+            remedy = f"; {NEEDS_POLICIES}" if is_forbidden else ""
+            raise RadioError(f"{options.host} answered {response.status_code}: {detail}{remedy}")
         return body

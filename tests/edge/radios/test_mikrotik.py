@@ -7,10 +7,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from beamvis.codebook import Codebook
+from beamvis.survey.reader import Survey
+from beamvis_edge.agent.stream import objection
+from beamvis_edge.daemon.policy.readings import ChoiceReading
 from beamvis_edge.radios import RadioError
 from beamvis_edge.radios.mikrotik import MikroTik
+from beamvis_edge.recording.folder import RecordingFolder
 from beamvis_edge.v1 import beam_service_pb2 as pb
-from outside import ROOT, need, until
+from outside import ROOT, free_port, need, until
 from rig import link
 
 
@@ -46,6 +51,8 @@ class RouterOs(BaseHTTPRequestHandler):
             return 200, [{"tx-sector": router.sector}] if "name=wlan60-1" in path else []
         if request.pop("numbers") != "wlan60-1":
             return 400, "no such item"
+        if path == "/set" and not router.may_write:
+            return 400, "not enough permissions (9)"
         if path == "/set" and request["tx-sector"] in ["auto", *map(str, range(64))]:
             router.sector = request["tx-sector"]
             router.writes.append(router.sector)
@@ -74,7 +81,7 @@ def router(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), RouterOs) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
         server.sector, server.stations, server.writes = "auto", 1, []
-        server.connections = 0
+        server.connections, server.may_write = 0, True
         host, authority = f"127.0.0.1:{server.server_port}", str(tmp_path / "authority.pem")
         server.options = {"host": host, "username": "admin", "password": "hünter2", "authority": authority}
         server.radio = lambda **changes: MikroTik(MikroTik.Options(**server.options | changes), "tx")
@@ -105,7 +112,7 @@ def test_it_locks_only_an_interface_with_one_station_and_releases_any(router, st
     ("changes", "message"),
     [
         ({"authority": None}, "no certificate for that name"),
-        ({"password": "hünter3"}, "refused the login"),
+        ({"password": "hünter3"}, "refused the login.*rest-api"),
         ({"interface": "wlan60-2"}, "answered 400: no such item"),
     ],
 )
@@ -113,6 +120,51 @@ def test_failures_are_explained_without_the_password(router, changes, message):
     with pytest.raises(RadioError, match=message) as failure:
         router.radio(**changes).release()
     assert "hünter" not in str(failure.value) and not router.writes
+
+
+def test_a_missing_service_or_policy_is_named(router):
+    with pytest.raises(RadioError, match=r"cannot be reached.*www-ssl"):
+        router.radio(host=f"127.0.0.1:{free_port()}").release()
+    router.may_write = False
+    with pytest.raises(RadioError, match=r"not enough permissions.*policies read, write"):
+        router.radio().steer(5, None)
+
+
+def unconnected(**options):
+    return MikroTik(MikroTik.Options(host="127.0.0.1", username="admin", password="x", **options), "tx")
+
+
+@pytest.mark.parametrize(
+    ("model", "count", "sector", "azimuth_deg", "elevation_deg"),
+    [
+        ("wap", 64, 62, 19, None),  # This is the example in MikroTik's manual.
+        ("lhg", 64, 53, 0.6, 1.0),  # This and the next are from the guide to alignment.
+        ("nray", 63, 31, 0, 0),
+    ],
+)
+def test_a_model_s_sectors_lie_as_far_from_the_centre_as_published(
+    model, count, sector, azimuth_deg, elevation_deg
+):
+    radio = unconnected(model=model)
+    beam = radio.codebook.beams[sector]
+    assert list(radio.beams) == list(radio.codebook.weights) == list(range(count))
+    assert abs(beam.azimuth_deg) == pytest.approx(azimuth_deg, rel=0.1)
+    assert elevation_deg is None or abs(beam.elevation_deg) == pytest.approx(elevation_deg, rel=0.1)
+
+
+def test_a_survey_and_a_bundle_of_bare_numbers_still_serve_and_can_gain_the_directions(tmp_path, frame):
+    with RecordingFolder(tmp_path) as folder:
+        for sector in (27, 36):
+            folder.add({"front": frame}, ChoiceReading((sector, None), {}), "walk", sector)
+    bare = Survey.load(tmp_path).codebooks["tx"]
+    assert bare == Codebook.of_numbers([27, 36]) and objection(unconnected(), bare) is None
+
+    radio = unconnected(model="wap")
+    with RecordingFolder(tmp_path) as folder:
+        folder.keep_codebook("tx", radio.codebook)
+    survey = Survey.load(tmp_path)
+    assert len(survey.captures) == 2 and survey.codebooks["tx"] == radio.codebook
+    assert objection(radio, radio.codebook) is objection(unconnected(), radio.codebook) is None
 
 
 @pytest.mark.parametrize(
