@@ -55,7 +55,7 @@ rehearsal: .venv/ready
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/python $(PIP) --constraint constraints.txt --editable ".[convert,edge,dev]"
+	.venv/bin/python $(PIP) --constraint constraints.txt --editable ".[convert,edge,phaser,dev]"
 	touch $@
 
 .venv-demo/ready: pyproject.toml constraints.txt

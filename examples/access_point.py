@@ -1,7 +1,7 @@
 """An access point in Python, whose radio is steered by weights and can probe.
 
-Try it beside `beamvis-edge demo --external tx`. To run such a driver with `beamvis-edge agent`, name it in
-the settings as "module:Class", or list it under the entry points `beamvis.radios` of your package.
+Try it beside `beamvis-edge demo --external tx`. docs/own-radio.md says how to check such a driver, how to
+record with it, and how to run it with `beamvis-edge agent`.
 """
 
 import sys

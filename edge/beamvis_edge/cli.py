@@ -312,4 +312,68 @@ def release(config: Path) -> None:
         release_now(*radios, is_last_resort=True)
     if failures:
         raise failures[0]
-    click.echo(f"The {settings.end} radio sweeps by itself.")
+    if all(radio.sweeps_by_itself for radio in radios):
+        click.echo(f"The {settings.end} radio sweeps by itself.")
+    else:
+        click.echo(f"The {settings.end} radio is released. It finds no beam until its agent runs.")
+
+
+@main.command()
+@config_argument
+@click.option(
+    "--peer-beam",
+    type=click.IntRange(0),
+    help="The peer's beam in each probe, if it steers too.  [default: the best of a sweep, or none]",
+)
+@click.option(
+    "--max-wait-s",
+    type=click.FloatRange(0, 3600),
+    default=10.0,
+    help="For the radio's min_interval_s, in all. Steps whose locks do not fit are skipped.",
+)
+def check_radio(config: Path, peer_beam: int | None, max_wait_s: float) -> None:
+    """Try an agent's driver on its radio: lock, release, probe, timing and noise.
+
+    It needs no daemon. Stop the agent and keep the radios still. The link is briefly put on a poor beam.
+    """
+    _import_protocols(CLIENT_PROTOCOLS)
+    from beamvis_edge import radio_check
+    from beamvis_edge.agent.settings import AgentSettings
+    from beamvis_edge.radio_check.results import StepResult
+
+    results: list[StepResult] = []
+
+    def show(result: StepResult) -> None:
+        results.append(result)
+        click.echo(f"  {result.grade:<4}  {result.step:<15}  {result.text}")
+
+    for peer in load(AgentSettings, config).peers():
+        click.echo(f"{peer.link}/{peer.end}")
+        radio_check.check_radio(peer.open_radio, show, peer_beam, max_wait_s)
+    if failed := [result.step for result in results if result.grade == "FAIL"]:
+        raise click.ClickException(f"the driver failed: {', '.join(failed)}")
+    skipped = [result.step for result in results if result.grade == "skip"]
+    click.echo(f"Nothing failed. Not checked: {', '.join(skipped)}." if skipped else "Nothing failed.")
+
+
+@main.command()
+@config_argument
+def calibrate_phaser(config: Path) -> None:
+    """Measure a Phaser's elements and its source, for the agent with these settings. Stop the agent first."""
+    _import_protocols(CLIENT_PROTOCOLS)
+    from beamvis_edge.agent.settings import RadioSettings
+    from beamvis_edge.radios.phaser import Phaser
+    from beamvis_edge.radios.phaser_calibration import calibrate, check_name
+
+    def ask(instruction: str) -> None:
+        click.prompt(f"{instruction}. Then press Enter", default="", show_default=False)
+        click.echo("Measuring. Keep out of the way.")
+
+    options = load(RadioSettings, config).peers()[0].options
+    if not isinstance(options, Phaser.Options):
+        raise SettingsError(f'{config}: expected driver = "phaser"')
+    check_name(options.calibration)
+    calibration = calibrate(options.open_kit(), ask)
+    calibration.save(options.calibration)
+    click.echo(f"Wrote {options.calibration}. The source is at {calibration.source_hz / 1e9:.4f} GHz.")
+    suggest("beamvis-edge", "check-radio", config)

@@ -21,8 +21,12 @@ def find_driver(group: str, table: Any, info: ValidationInfo) -> tuple[Any, Sett
         driver = known.get(name, EntryPoint(name, name, group)).load()
         if missing := sorted(driver.__abstractmethods__):
             raise ValueError(f"the driver {name} lacks the methods {missing}")
+        if not issubclass(driver.Options, Settings):
+            raise ValueError(f"the Options of the driver {name} must subclass beamvis_edge.config.Settings")
         return driver, driver.Options.model_validate(options, context=info.context)
     except (AttributeError, ImportError) as failure:
-        raise ValueError(f"the driver {name} did not load: {failure}") from None
+        is_unfound = isinstance(failure, ModuleNotFoundError)
+        hint = ". Install it, or name its folder in PYTHONPATH" if is_unfound else ""
+        raise ValueError(f"the driver {name} did not load: {failure}{hint}") from None
     except ValidationError as invalid:
         raise ValueError(explain(invalid)) from None

@@ -84,17 +84,21 @@ def _stand_by(open_radio: Callable[[], Radio], deadline: Deadline) -> None:
         time.sleep(LATE_LOCK_CHECK_S)
 
 
+def release_for_good(radio: Radio, may_lock_late: bool) -> None:
+    """Release it, and go on doing so for as long as a call to steer may yet land. Raises `RadioError`."""
+    last_s = time.monotonic() + (LAST_CHECK_S if may_lock_late else 0)
+    while True:
+        is_last = time.monotonic() >= last_s
+        release_now(radio)
+        if is_last:
+            return
+        time.sleep(LATE_LOCK_CHECK_S)
+
+
 def _release(open_radio: Callable[[], Radio], may_lock_late: bool, cause: str) -> bool:
     """Whether it succeeded."""
-    last_s = time.monotonic() + (LAST_CHECK_S if may_lock_late else 0)
     try:
-        radio = open_radio()
-        while True:
-            is_last = time.monotonic() >= last_s
-            release_now(radio)
-            if is_last:
-                break
-            time.sleep(LATE_LOCK_CHECK_S)
+        release_for_good(open_radio(), may_lock_late)
     except Exception as failure:  # a program's own `open_radio` may raise anything
         log.warning("%s, and releasing it here failed: %s", cause, safe_text(failure))
         return False

@@ -1,4 +1,7 @@
-"""The interface between an agent and its radio. Drivers are found in the entry points `beamvis.radios`."""
+"""The interface between an agent and its radio. docs/own-radio.md is the guide to writing a driver.
+
+Drivers are found in the entry points `beamvis.radios`, or by a name such as "module:Class".
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
@@ -10,6 +13,7 @@ from beamvis.prediction import ENDS, End, Pair
 from beamvis_edge.config import Settings
 
 Measure = Literal["signal", "choice", "sweep", "probe", "heading"]
+"""The names of the optional methods of a `Radio`."""
 
 
 class RadioError(BeamvisError):
@@ -22,68 +26,101 @@ def safe_text(failure: BaseException) -> str:
 
 
 class Radio(ABC):
-    """One end's radio, toward one peer.
+    """The base class of a driver: one end's radio, toward one peer.
+
+    A driver writes `steer` and `release`, and sets those attributes whose defaults do not fit, on its class
+    or in `__init__`. A `Pair` is `(tx_beam, rx_beam)`, with `None` for an end that does not steer.
 
     Its methods may block, and are called from several threads: `release` may come while any is stuck.
     A driver must reach its radio without the link that it steers.
     """
 
     Options: ClassVar[type[Settings]] = Settings
-    """The driver's part of the agent's `[radio]` table."""
+    """A subclass of `beamvis_edge.config.Settings`, with a field for each key of `[radio]` but `driver`."""
 
     beams: Collection[int] | None = None
-    """The beam numbers that it can select; `None` for a radio that is steered by weights."""
+    """The beam numbers that it can select, which may have gaps; `None` if it is steered by weights."""
     codebook: Codebook | None = None
-    """Its own codebook, if it knows it. The daemon's must then be the same."""
+    """Its beams' numbers, with any directions and weights. `codebook` in the agent's settings replaces it.
+
+    `record` stores it in the survey, and the agent refuses a bundle that has another. A radio that is
+    steered by weights needs it to record.
+    """
     measures: Collection[Measure] = ()
-    """Which of the methods of those names it has."""
+    """Which of the optional methods it has, such as `("signal", "probe")`. No others are called."""
     min_interval_s = 0.0
-    """The least time from one call of `steer` to the next."""
+    """The least time in seconds between calls of `steer`, and from the agent's start to the first."""
     release_s = 0.0
-    """How long after the start of `release` it has found its own beam."""
+    """The time in seconds from the start of `release` until the radio has found its own beam again."""
     poll_s = 0.05
-    """How often to read `signal` and `heading`."""
+    """The pause in seconds between readings of `signal` and `heading`, and of a free bare array's level."""
     sweeps_by_itself = True
-    """Whether it finds its own beam once it is released. If not, its agent does that for it, by probing."""
+    """Whether it finds its own beam once it is released. If not, it is a bare array, and must have `probe`.
+
+    The agent then finds a beam by probing, and calls `steer` without a lease.
+    """
     offered: Codebook | None = None
-    """The daemon's codebook, once the agent has confirmed it."""
+    """The bundle's codebook for this end. The agent sets it once it has accepted it."""
     locks_receive_beam = False
-    """Whether a lock changes its own signal. A lock on a transmit beam changes only its peer's."""
+    """Whether a lock changes its own `signal`. A lock on a transmit beam changes only its peer's."""
     prefers_shadow = False
-    """Whether its link only predicts and compares, unless the daemon's settings say otherwise."""
+    """Whether its link only predicts and compares, and locks nothing, unless the daemon's `mode` is set."""
 
     def __init__(self, options: Any = None, end: End = "tx") -> None:
+        """Keeps an instance of `Options`, and which end of the link this is, as `options` and `end`.
+
+        The guard makes a second instance while the first is in use, so this must not reset the radio.
+        """
         self.options, self.end = options, end
 
     @abstractmethod
     def steer(self, beam: int, weights: Weights | None) -> None:
-        """Lock the radio to a beam."""
+        """Lock the radio to a beam until the next `steer` or `release`, or raise `RadioError`.
+
+        `weights` are the codebook's for that beam: read-only, of shape (elements,); `None` if it has none.
+        """
 
     @abstractmethod
     def release(self) -> None:
-        """Hand the radio back to its own sweep. It may be free already."""
+        """Hand the radio back to its own sweep, or raise `RadioError`.
+
+        It may be free already, or have been locked by another instance in another process.
+        """
 
     def weights_of(self, pair: Pair) -> Weights | None:
-        """Those that `steer` would be given for this end's beam of a pair, for use in `probe`."""
+        """The weights that `steer` would be given for this end's beam of a pair, for use in `probe`."""
         codebook, beam = self.offered or self.codebook, pair[ENDS.index(self.end)]
         return codebook.weights.get(beam) if codebook and beam is not None else None
 
     def heading(self) -> float | None:
-        """Which way it faces, in degrees anticlockwise as seen from above; `None` if there is no reading."""
+        """Which way it faces, in degrees anticlockwise as seen from above, from any fixed zero.
+
+        It is `None` if there is no reading.
+        """
         raise NotImplementedError
 
     def signal(self) -> float | None:
-        """The present SNR in dB or power in dBm; `None` if there is no reading."""
+        """The level on the beams in use, as SNR in dB or power in dBm; `None` if there is no reading."""
         raise NotImplementedError
 
     def choice(self) -> int | None:
-        """The beam that it has chosen by itself; `None` without a link."""
+        """The number of the beam that it is on, which is its own choice while it is free.
+
+        It is `None` without a link.
+        """
         raise NotImplementedError
 
     def sweep(self) -> Mapping[Pair, float]:
-        """The SNR in dB of all beam pairs or of some, measured now; NaN where it was lost."""
+        """The SNR in dB of all beam pairs or of some, measured now; NaN for a lost sample.
+
+        It is called only while the radio is free.
+        """
         raise NotImplementedError
 
     def probe(self, pairs: Sequence[Pair]) -> Mapping[Pair, float]:
-        """The SNR in dB of these few pairs, as for `sweep`. A lock stays, and the peer is brought along."""
+        """The SNR in dB of each of these few pairs, measured now on the survey's scale; NaN if it was lost.
+
+        The driver brings the peer to its beam of each pair. Afterwards the radio must be on the beam of the
+        latest `steer`, even one that came meanwhile from another thread, unless it has been released.
+        """
         raise NotImplementedError
