@@ -8,7 +8,7 @@ import click
 import numpy as np
 
 from beamvis import BeamSelector
-from beamvis.bundle.figures import Foresight
+from beamvis.bundle.figures import WarningScore
 from beamvis.console import PATH
 from beamvis.evaluation.blockage.fades import Fades, dips_db, measure_fades
 from beamvis.evaluation.blockage.foresight import judge, warnings_over
@@ -42,7 +42,7 @@ def watched(selector: Selector, survey: Survey) -> list[Outcome]:
     return list(predict_captures(selector, survey, survey.captures))
 
 
-def against_truth(selector: Selector, survey: Survey, outcomes: Sequence[Outcome]) -> Foresight:
+def against_truth(selector: Selector, survey: Survey, outcomes: Sequence[Outcome]) -> WarningScore:
     lost_db = losses_db(survey)
     times_s = np.array([outcome.capture.time_s for outcome in outcomes], float)
     fades = Fades(times_s, np.array([lost_db[outcome.capture.name] for outcome in outcomes]))

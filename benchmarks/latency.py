@@ -31,7 +31,7 @@ WARM_UP = 20
 MESSAGE_BYTES = 1300  # as large as a decision
 
 
-class TimedRadio(ReplayRadio):
+class StampingRadio(ReplayRadio):
     def __init__(self, end: End) -> None:
         super().__init__(ReplayRadio.Options(survey=CLIP, measures=[]), end)
         self.calls_s: list[float] = []
@@ -59,7 +59,7 @@ async def bare_stream(request: bytes, context: Any) -> AsyncIterator[bytes]:
 def be_access_point(
     end: End, address: str, bare_address: str, seconds: float
 ) -> tuple[list[float], list[float]]:
-    radio, bare_s = TimedRadio(end), []
+    radio, bare_s = StampingRadio(end), []
 
     async def listen() -> None:
         async with grpc.aio.insecure_channel(bare_address, [("grpc.enable_http_proxy", 0)]) as channel:

@@ -14,7 +14,7 @@ from beamvis import BeamSelector
 from beamvis.console import PATH
 from beamvis.evaluation.blockage.fades import BLOCKED_DB, Fades
 from beamvis.evaluation.blockage.foresight import judge, warnings_over
-from beamvis.evaluation.blockage.outage import Link, compare_outages
+from beamvis.evaluation.blockage.outage import SurveyedLink, compare_outages
 from beamvis.evaluation.scoring import predict_captures
 from beamvis.survey import Survey
 from truth import losses_db
@@ -23,16 +23,16 @@ ABRUPT_DB = 17.0  # This is the median depth of the blockages in scenario 17 of 
 TOUCHED_DB = 0.5
 
 
-def watch(bundle: Path, folder: Path) -> Link:
+def watch(bundle: Path, folder: Path) -> SurveyedLink:
     selector, survey = BeamSelector(bundle), Survey.load(folder)
     outcomes, lost_db = list(predict_captures(selector, survey, survey.captures)), losses_db(survey)
     times_s = np.array([outcome.capture.time_s for outcome in outcomes], float)
-    return Link(
+    return SurveyedLink(
         selector, survey, outcomes, Fades(times_s, np.array([lost_db[o.capture.name] for o in outcomes]))
     )
 
 
-def made_abrupt(link: Link) -> Link:
+def made_abrupt(link: SurveyedLink) -> SurveyedLink:
     """A touched capture gets the last clear sweep, less `ABRUPT_DB` if it is blocked."""
     sweeps, values = link.survey.sweeps, {}
     clear_db = sweeps.values[link.outcomes[0].capture.name]

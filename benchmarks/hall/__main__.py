@@ -7,7 +7,7 @@ import click
 
 from beamvis.console import PATH
 from hall.play import play
-from hall.site import Camera, Hall, Triple
+from hall.site import Hall, HallCamera, Triple
 from hall.surveys import write_survey
 
 HALLS = {
@@ -16,7 +16,7 @@ HALLS = {
         width_m=8.5,
         length_m=9.0,
         access_point=(5.0, 0.3, 1.5),
-        camera=Camera(origin=(0.3, 8.8, 3.2), target=(4.6, 4.0, 0.3), field_of_view_deg=85),
+        camera=HallCamera(origin=(0.3, 8.8, 3.2), target=(4.6, 4.0, 0.3), field_of_view_deg=85),
         markers_bgr=((40, 40, 210), (40, 180, 50)),
         wall_losses_db=(9, 6),
         people=3,
@@ -24,17 +24,19 @@ HALLS = {
     ),
     "beside": Hall(  # the camera is by the access point, and cannot see it
         access_point=(3.2, 0.3, 1.5),
-        camera=Camera(origin=(3.7, 0.35, 2.7), target=(3.4, 4.2, 0.4), field_of_view_deg=95),
+        camera=HallCamera(origin=(3.7, 0.35, 2.7), target=(3.4, 4.2, 0.4), field_of_view_deg=95),
         seed=3,
     ),
     "robot": Hall(
-        camera=Camera(origin=(3.5, 4.6, 5.0), target=(3.5, 4.2, 0), field_of_view_deg=105),
+        camera=HallCamera(origin=(3.5, 4.6, 5.0), target=(3.5, 4.2, 0), field_of_view_deg=105),
         station="robot",
         seed=4,
     ),
     "carrier": Hall(station="carried", seed=5),
     "fisheye": Hall(
-        camera=Camera(origin=(3.5, 4.2, 3.2), target=(3.5, 4.1, 0), field_of_view_deg=180, is_fisheye=True),
+        camera=HallCamera(
+            origin=(3.5, 4.2, 3.2), target=(3.5, 4.1, 0), field_of_view_deg=180, is_fisheye=True
+        ),
         seed=6,
     ),
 }

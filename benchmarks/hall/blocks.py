@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from beamvis.images import Frame
-from hall.site import Array, Camera
+from hall.site import Array, HallCamera
 
 CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 FACES = [0, 1, 3, 2], [4, 5, 7, 6], [0, 1, 5, 4], [2, 3, 7, 6], [0, 2, 6, 4], [1, 3, 7, 5]
@@ -73,11 +73,11 @@ def fill(picture: Frame, polygon_px: Array, colour: ArrayLike) -> None:
     cv2.fillConvexPoly(picture, points, np.ravel(colour).tolist(), cv2.LINE_AA, SUBPIXEL_BITS)
 
 
-def silhouette(camera: Camera, corners: Array) -> Array:
+def silhouette(camera: HallCamera, corners: Array) -> Array:
     return np.asarray(cv2.convexHull(camera.project(corners).astype(np.float32)), np.float64)[:, 0]
 
 
-def paint(picture: Frame, camera: Camera, blocks: Iterable[Block]) -> None:
+def paint(picture: Frame, camera: HallCamera, blocks: Iterable[Block]) -> None:
     """In the order given, each face that looks toward the camera."""
     for corners, bgr in blocks:
         points_px = camera.project(corners)

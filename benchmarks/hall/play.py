@@ -21,7 +21,7 @@ CARRIERS_CLOTHES = (60, 45, 40), (70, 140, 60)
 TURN_S, LIGHT_S = 2.3, 17  # for a radian of the station's turning to and fro, and of the light's drift
 
 
-class Moment(NamedTuple):
+class HallMoment(NamedTuple):
     time_s: float
     frame: Frame
     boxes: dict[End, Box]
@@ -34,7 +34,7 @@ class Moment(NamedTuple):
 
 def play(
     hall: Hall, seconds: int, seed: int, turn_deg: float = 0, twins: int = 0, sweeps_twins: bool = False
-) -> Iterator[Moment]:
+) -> Iterator[HallMoment]:
     """The station turns by up to `turn_deg` either way. `twins` look like it, and are not the peer."""
     rng, frames = np.random.default_rng([hall.seed, seed]), seconds * FRAMES_PER_S
     route = station_route(hall, frames, rng)
@@ -53,7 +53,7 @@ def perform(
     twins: int = 0,
     light_swing: float = LIGHT_SWING,
     sweeps_twins: bool = False,
-) -> Iterator[Moment]:
+) -> Iterator[HallMoment]:
     """The station's route is (frames, 2). Each person's has one frame more."""
     frames = len(route)
     strides = [np.linalg.norm(np.diff(one, axis=0), axis=1).cumsum() * STRIDE_RAD_PER_M for one in walks]
@@ -96,7 +96,7 @@ def perform(
         people = [one[at] for one in walks]
         others = [np.array([*one[at], STATION_HEIGHT_M]) for one in twin_routes if sweeps_twins]
         twins_snr_db = [sweep(hall, other, 0, people, rng)[0] for other in others]
-        yield Moment(time_s, frame, boxes, *sweep(hall, station, heading, people, rng), twins_snr_db)
+        yield HallMoment(time_s, frame, boxes, *sweep(hall, station, heading, people, rng), twins_snr_db)
 
 
 def _station(hall: Hall, at: Array, heading: float, driven: float, stride: float) -> list[Block]:

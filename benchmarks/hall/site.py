@@ -15,7 +15,7 @@ STATION_HEIGHT_M = 1.0
 
 
 @dataclass(frozen=True)
-class Camera:
+class HallCamera:
     origin: Triple
     target: Triple
     field_of_view_deg: float
@@ -47,7 +47,7 @@ class Hall:
     length_m: float = 8.0
     access_point: Triple = (3.2, 0.3, 1.3)
     """It is `tx`, and faces along the hall."""
-    camera: Camera = Camera(origin=(6.8, 7.8, 3.4), target=(3.0, 3.6, 0.2), field_of_view_deg=92)
+    camera: HallCamera = HallCamera(origin=(6.8, 7.8, 3.4), target=(3.0, 3.6, 0.2), field_of_view_deg=92)
     markers_bgr: tuple[Triple, Triple] = ((200, 90, 20), (20, 110, 235))
     """Of `tx` and `rx`."""
     wall_losses_db: tuple[float, float] = (7, 10)

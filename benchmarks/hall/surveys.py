@@ -13,7 +13,7 @@ from beamvis.survey.new_rows import NewCapture, Picture
 from beamvis.survey.table import write_table
 from beamvis.survey.writer import SurveyWriter
 from hall.channel import RX, TX, Antenna
-from hall.play import Moment
+from hall.play import HallMoment
 from hall.site import WIDTH_PX
 
 CAMERA = "corner"
@@ -28,18 +28,18 @@ def codebook(antenna: Antenna) -> Codebook:
     )
 
 
-def as_sweep(moment: Moment) -> dict[Pair, float | None]:
+def as_sweep(moment: HallMoment) -> dict[Pair, float | None]:
     levels_db = np.ndenumerate(moment.snr_db)
     return {(tx, rx): None if np.isnan(db) else round(float(db), 2) for (tx, rx), db in levels_db}
 
 
-def as_capture(name: str, moment: Moment) -> NewCapture:
+def as_capture(name: str, moment: HallMoment) -> NewCapture:
     picture = Picture(f"{CAMERA}/{name}.jpg", as_jpeg(moment.frame, WIDTH_PX))
     group = f"g{moment.time_s // GROUP_S:.0f}"
     return NewCapture(name, group, moment.time_s, {CAMERA: picture}, as_sweep(moment))
 
 
-def write_survey(folder: Path, moments: Iterable[Moment], boxed: int | None) -> None:
+def write_survey(folder: Path, moments: Iterable[HallMoment], boxed: int | None) -> None:
     """Beside it goes `truth.csv`, for the benchmarks alone: what people took from the direct path."""
     boxes, truth = {}, []
     with SurveyWriter.creating(folder) as writer:

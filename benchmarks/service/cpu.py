@@ -18,7 +18,7 @@ from beamvis.console import PATH
 from beamvis.images import as_jpeg, read_image
 from beamvis.prediction import ENDS
 from beamvis.survey import Survey
-from service.stage import EDGE, Load, Stage, cpu_s, in_order
+from service.stage import EDGE, Deployment, Load, cpu_s, in_order
 
 SIZE = 1920, 1080
 SETTLING_S = 5
@@ -55,7 +55,7 @@ def camera(pictures: Sequence[bytes], fps: float) -> Iterator[str]:
 def measure(
     program: Sequence[str], link: dict[str, object], radio: dict[str, object], seconds: float
 ) -> Load:
-    with Stage.open() as stage:
+    with Deployment.open() as stage:
         daemon = stage.serve(["lab"], link, program)
         for end in ENDS:
             stage.agent(end, ["lab"], radio)

@@ -21,7 +21,7 @@ from beamvis_edge.radios.replay import ReplayRadio
 from beamvis_edge.v1 import beam_service_pb2 as pb
 from service.quality import describe
 from service.radio import NotingRadio
-from service.stage import Load, Stage, cpu_s
+from service.stage import Deployment, Load, cpu_s
 
 PARTS = 5  # of a run, after each of which memory is noted
 SETTLING_S = 3
@@ -41,7 +41,7 @@ class CountingAgent(Agent):
         self._expiry_s = (lease.stamp_us + lease.valid_for_us) / 1e6 if lease.valid_for_us else math.inf
 
 
-async def measure(stage: Stage, bundle: Path, folders: Sequence[Path], seconds: float) -> None:
+async def measure(stage: Deployment, bundle: Path, folders: Sequence[Path], seconds: float) -> None:
     links = [f"link-{folder.name}" for folder in folders]
     link, fps = stage.film(bundle, Survey.load(folders[0]))
     agents, replays = [], {}
@@ -88,7 +88,7 @@ async def measure(stage: Stage, bundle: Path, folders: Sequence[Path], seconds: 
 @click.option("--links", default=8)
 @click.option("--seconds", default=60.0)
 def main(bundle: Path, folder: Path, links: int, seconds: float) -> None:
-    with Stage.open() as stage:
+    with Deployment.open() as stage:
         asyncio.run(measure(stage, bundle, [folder.resolve() / str(n) for n in range(links)], seconds))
 
 

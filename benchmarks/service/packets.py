@@ -21,7 +21,7 @@ from beamvis.evaluation.blockage.fades import BLOCKED_DB
 from beamvis.prediction import ENDS
 from beamvis.survey import Survey
 from service.network import BACKUP, LINK, SYSTEM_METRIC, Network
-from service.stage import EDGE, START_TIMEOUT_S, Stage, as_toml, in_order
+from service.stage import EDGE, START_TIMEOUT_S, Deployment, as_toml, in_order
 from truth import losses_db
 
 SERVICES = {"neither": "192.0.2.1", "a failover that reacts": "192.0.2.2", "hand-over": "192.0.2.3"}
@@ -62,7 +62,7 @@ class Failover:
 
 
 def start_services(
-    stage: Stage, link: Mapping[str, object], radio: Mapping[str, object], ends: Sequence[str]
+    stage: Deployment, link: Mapping[str, object], radio: Mapping[str, object], ends: Sequence[str]
 ) -> None:
     """The daemon, the radios' agents and the route's, all on the station."""
     station = "[stations.robot]\n" + as_toml({"links": ["hall"], "backup": "wifi", "switch_ms": 50})
@@ -127,7 +127,7 @@ def main(bundle: Path, folder: Path, seconds: float | None) -> None:
     survey = Survey.load(folder)
     lost_db = losses_db(survey)
     is_blocked = [lost_db[capture.name] >= BLOCKED_DB for capture in in_order(survey)[0]]
-    with Network.open() as network, Stage.open(network.on_station) as stage:
+    with Network.open() as network, Deployment.open(network.on_station) as stage:
         for address in SERVICES.values():
             network.add_service(address)
         link, fps = stage.film(bundle, survey)

@@ -20,7 +20,7 @@ from beamvis_edge.demo.scoring import Quality
 from beamvis_edge.radios.replay import Replay
 from beamvis_edge.summaries import describe_tally
 from service.radio import Call, read_calls
-from service.stage import Stage
+from service.stage import Deployment
 
 RADIOS: dict[str, dict[str, object]] = {
     "probing": {},
@@ -51,7 +51,7 @@ def half_switched_s(calls: Sequence[Sequence[Call]]) -> list[float]:
     return [gap_s for gap_s in gaps_s if gap_s < SAME_DECISION_S]
 
 
-def describe(stage: Stage, link: str, replay: Replay, start_s: float, end_s: float) -> str:
+def describe(stage: Deployment, link: str, replay: Replay, start_s: float, end_s: float) -> str:
     calls = [read_calls(stage.log(link, end)) for end in ENDS]
     quality = Quality.of(replay, locks_at(np.arange(start_s, end_s, STEP_S).tolist(), calls))
     if not quality.steered:
@@ -84,7 +84,7 @@ async def own_account(address: str) -> str:
 def main(bundle: Path, folder: Path, kinds: Sequence[str], seconds: float | None) -> None:
     survey = Survey.load(folder)
     for kind in kinds:
-        with Stage.open() as stage:
+        with Deployment.open() as stage:
             link, fps = stage.film(bundle, survey)
             replay = Replay(folder, fps)
             stage.serve(["hall"], link)

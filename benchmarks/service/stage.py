@@ -52,7 +52,7 @@ def as_toml(table: Mapping[str, object]) -> str:
     return "".join(f"{key} = {json.dumps(value, default=str)}\n" for key, value in table.items())
 
 
-class Stage:
+class Deployment:
     def __init__(self, folder: Path, prefix: Sequence[str]) -> None:
         self.folder, self._prefix = folder, prefix
         self.address = free_address()
@@ -60,7 +60,7 @@ class Stage:
 
     @classmethod
     @contextmanager
-    def open(cls, prefix: Sequence[str] = ()) -> Iterator["Stage"]:
+    def open(cls, prefix: Sequence[str] = ()) -> Iterator["Deployment"]:
         """`prefix` goes before every command, such as to run it in a network namespace."""
         with tempfile.TemporaryDirectory() as folder:
             stage = cls(Path(folder), prefix)

@@ -14,7 +14,7 @@ from beamvis.errors import BeamvisError, FrameError, SurveyError
 from beamvis.evaluation import board
 from beamvis.evaluation.blockage.fades import Fades, measure_fades
 from beamvis.evaluation.blockage.foresight import NEEDED, fades_to_foresee, judge, timed_frames, warnings_over
-from beamvis.evaluation.blockage.outage import SWITCH_S, Link, compare_outages
+from beamvis.evaluation.blockage.outage import SWITCH_S, SurveyedLink, compare_outages
 from beamvis.evaluation.drawing import draw
 from beamvis.evaluation.over_time.comparison import CURVE_PRICES_DB, MIN_MOMENTS, compare
 from beamvis.evaluation.over_time.timeline import MAX_GAP_S
@@ -164,7 +164,9 @@ def evaluate(
     if fades := fades_to_foresee(selector, survey, outcomes):
         foresight = judge(fades, warnings_over(selector, timed_frames(outcomes)))
         others = (_other_link(*paths, fades, delegate, options) for paths in other_links)
-        outages = compare_outages([Link(selector, survey, outcomes, fades), *others], switch_ms / 1000)
+        outages = compare_outages(
+            [SurveyedLink(selector, survey, outcomes, fades), *others], switch_ms / 1000
+        )
     elif other_links:
         raise SurveyError(f"{folder}: for --also, expected a bundle that warns, and a survey with {NEEDED}")
     if report:
@@ -214,7 +216,7 @@ def evaluate(
 
 def _other_link(
     bundle: Path, folder: Path, first: Fades, delegate: str | None, options: dict[str, str]
-) -> Link:
+) -> SurveyedLink:
     selector, survey = BeamSelector(bundle, delegate=delegate, delegate_options=options), Survey.load(folder)
     outcomes = list(predict_captures(selector, survey, without_doubtful_times(survey.captures)))
     times_s = [outcome.capture.time_s or 0 for outcome in timed_frames(outcomes)]
@@ -223,7 +225,7 @@ def _other_link(
     fades = measure_fades(selector, survey, timed_frames(outcomes))
     if all(map(math.isnan, fades.depths_db)):
         raise SurveyError(f"{folder}: expected snr_db or a signal, without which it shows no blockage")
-    return Link(selector, survey, outcomes, fades)
+    return SurveyedLink(selector, survey, outcomes, fades)
 
 
 @main.command()

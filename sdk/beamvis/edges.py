@@ -5,7 +5,7 @@ A survey places such an edge no better than its captures are spaced, and the wro
 
 from collections.abc import Callable, Sequence
 
-from beamvis.ranking import Outlook
+from beamvis.ranking import PairScores
 from beamvis.vision.compact.layout import Region, Sightings
 
 DEEP_DB = 6.0  # A pair that gives a quarter of the best one's power is far worse than a sweep.
@@ -15,7 +15,7 @@ Step = Sequence[tuple[float, float]]
 
 
 def is_at_edge(
-    expect: Callable[[Sightings], Outlook],
+    expect: Callable[[Sightings], PairScores],
     regions: Sequence[Region],
     steps: Sequence[Step],
     sightings: Sightings,

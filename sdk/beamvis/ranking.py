@@ -40,14 +40,14 @@ class SnrOutputs(Schema):
     max_risk: float = Field(gt=0, lt=1)
     spread: Spread
 
-    def read(self, outputs: Floats) -> "Outlook":
+    def read(self, outputs: Floats) -> "PairScores":
         levels_db = outputs.ravel()[:-1]
         risk_logit = (outputs.item(-1) - self.risk_zero_level) * self.risk_unit
         is_uncertain = risk_logit > math.log(self.max_risk / (1 - self.max_risk))
-        return Outlook(levels_db * self.logits_per_db, levels_db + self.floor_db, is_uncertain)
+        return PairScores(levels_db * self.logits_per_db, levels_db + self.floor_db, is_uncertain)
 
 
-class Outlook(NamedTuple):
+class PairScores(NamedTuple):
     """What is expected of every pair."""
 
     logits: Floats
@@ -71,21 +71,21 @@ class Ranker:
         self._weights = [tuple(map(weights_of, ENDS, pair)) for pair in pairs]
         self._count = min(top_k, len(pairs))
 
-    def choose(self, outlook: Outlook, current: int | None) -> int:
+    def choose(self, pair_scores: PairScores, current: int | None) -> int:
         """The best, with hysteresis: the `current` pair stays through a near tie."""
-        logits, best = outlook.logits, int(outlook.logits.argmax())
+        logits, best = pair_scores.logits, int(pair_scores.logits.argmax())
         return current if current is not None and logits[current] - logits[best] >= NEAR_TIE_LOGITS else best
 
-    def rank(self, outlook: Outlook, first: int) -> tuple[Candidate, ...]:
+    def rank(self, pair_scores: PairScores, first: int) -> tuple[Candidate, ...]:
         """That pair, and then the best of the others."""
-        ranked, left = [first], outlook.logits.copy()
+        ranked, left = [first], pair_scores.logits.copy()
         while len(ranked) < self._count:  # for a few of many, this beats sorting
             left[ranked[-1]] = -np.inf
             ranked.append(int(left.argmax()))
-        return self.candidates(outlook, ranked)
+        return self.candidates(pair_scores, ranked)
 
-    def candidates(self, outlook: Outlook, numbers: Iterable[int]) -> tuple[Candidate, ...]:
-        logits, snrs_db = outlook.logits, outlook.snrs_db
+    def candidates(self, pair_scores: PairScores, numbers: Iterable[int]) -> tuple[Candidate, ...]:
+        logits, snrs_db = pair_scores.logits, pair_scores.snrs_db
         odds = np.exp(logits - logits[logits.argmax()])  # against the best, whose own are 1
         total = float(odds.sum())
 

@@ -14,7 +14,7 @@ from beamvis.edges import is_at_edge
 from beamvis.errors import BeamvisError, BundleError
 from beamvis.pair_grid import PairGrid
 from beamvis.prediction import Candidate, Prediction, Reason
-from beamvis.ranking import Outlook, Ranker
+from beamvis.ranking import PairScores, Ranker
 from beamvis.vision.camera_frame import Color, check_color
 from beamvis.vision.network import PREDICTOR, Network
 from beamvis.vision.observer import Frames, GivenBoxes, Observation, Observer
@@ -76,18 +76,18 @@ class Selector:
             reason = Reason.VIEW_CHANGED
         candidates: tuple[Candidate, ...] = ()
         if not reason:
-            outlook = self.expect(observation.findings)
-            if self._is_uncertain(observation.findings, outlook):
+            pair_scores = self.expect(observation.findings)
+            if self._is_uncertain(observation.findings, pair_scores):
                 reason = Reason.UNCERTAIN
             else:
-                candidates = self.ranker.rank(outlook, self.ranker.choose(outlook, in_use))
+                candidates = self.ranker.rank(pair_scores, self.ranker.choose(pair_scores, in_use))
         stage2_ms = (perf_counter() - started_s) * 1e3
         timing_ms = {"checks": observation.checks_ms, "stage1": observation.stage1_ms, "stage2": stage2_ms}
         timing_ms["total"] = sum(timing_ms.values())
         unseen = () if reason is Reason.VIEW_CHANGED else self.pipeline.unseen(observation.findings)
         return Prediction(candidates, reason, observation.detections, timing_ms, unseen, observation.offsets)
 
-    def expect(self, findings: object) -> Outlook:
+    def expect(self, findings: object) -> PairScores:
         """Stage 2 alone, whether or not it can be trusted with these findings."""
         inputs = self.pipeline.encode(findings)
         with self._lock:
@@ -95,19 +95,21 @@ class Selector:
         if meaning := self.site.paths:
             paths = meaning.read(outputs, self.grid, self.site.pattern)
             levels_db = paths.pair_levels_db(self.grid)
-            return Outlook(
+            return PairScores(
                 levels_db * meaning.logits_per_db, levels_db if meaning.has_snr else None, paths=paths
             )
-        return self.site.snr.read(outputs) if self.site.snr else Outlook(outputs.ravel(), None)
+        return self.site.snr.read(outputs) if self.site.snr else PairScores(outputs.ravel(), None)
 
-    def _is_uncertain(self, findings: object, outlook: Outlook) -> bool:
+    def _is_uncertain(self, findings: object, pair_scores: PairScores) -> bool:
         """One frame cannot show which way a station faces, nor on which side of a shadow's edge it stands."""
         site = self.site
-        if outlook.is_uncertain or site.turning:
+        if pair_scores.is_uncertain or site.turning:
             return True
         if not isinstance(findings, Mapping):
             return False
-        return is_at_edge(self.expect, site.regions, site.edge_steps, findings, int(outlook.logits.argmax()))
+        return is_at_edge(
+            self.expect, site.regions, site.edge_steps, findings, int(pair_scores.logits.argmax())
+        )
 
     def number_of(self, current: Candidate | None) -> int | None:
         """A caller's candidate, by its place among the site's pairs, if it has one."""

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 
 from beamvis.errors import BeamvisError
-from beamvis.link.answers import LOGITS_PER_DB, best_detour, is_detour, outlook_of
+from beamvis.link.answers import LOGITS_PER_DB, best_detour, is_detour, pair_scores_of
 from beamvis.link.channel import READING, SIGNAL
-from beamvis.link.link import Link, Moment
+from beamvis.link.estimator import LinkEstimator, Moment
 from beamvis.link.parameters import AUDIT_S, MOMENT_S, PRICE_DB, WATCHED_S
 from beamvis.prediction import ENDS, Blockage, Candidate, Condition, End, Pair, Prediction, Reason
-from beamvis.ranking import Outlook
+from beamvis.ranking import PairScores
 from beamvis.scene.hazard import LIKELY, POSSIBLE
 from beamvis.scene.placements import PlacementKey
 from beamvis.scene.scene import Scene
@@ -56,7 +56,7 @@ class BeamTracker:
         self._steered = [beam is not None for beam in selector.site.pairs[0]]
         self._price_db, self._audit_s = float(price_db), float(audit_s)
         self._scene = scene or Scene(selector)
-        self._link = Link(self._scene, self._price_db, self._audit_s)
+        self._link = LinkEstimator(self._scene, self._price_db, self._audit_s)
 
     def see(self, frame: Frames | Observation, taken_s: float) -> None:
         """Frames as for `BeamSelector.predict`, or its `observe` of them, and when they were taken."""
@@ -66,7 +66,7 @@ class BeamTracker:
             raise BeamvisError("expected an observation from this tracker's bundle, found another's")
         if taken_s < self._scene.last_taken_s(observation) - LATEST_S:
             self._scene.forget()
-            self._link = Link(self._scene, self._price_db, self._audit_s)
+            self._link = LinkEstimator(self._scene, self._price_db, self._audit_s)
         self._scene.see(observation, taken_s)
 
     def see_boxes(self, boxes: GivenBoxes, taken_s: float) -> None:
@@ -129,7 +129,7 @@ class BeamTracker:
         if self._time_fault(now_s):
             return ()
         moment, pairs = self._link.probes(now_s)
-        return self.selector.ranker.candidates(self._outlook(moment), pairs) if pairs else ()
+        return self.selector.ranker.candidates(self._pair_scores(moment), pairs) if pairs else ()
 
     def predict(self, now_s: float, *, current: Candidate | None = None) -> Prediction:
         """The beams for now, or a decline. `current` stays first through a near tie, as for the selector."""
@@ -141,9 +141,9 @@ class BeamTracker:
         unseen = moment.belief.snapshot.unseen
         if reason := self._link.reason_to_decline(moment, now_s):
             return self._scene.prediction((), reason, unseen)
-        ranker, outlook = self.selector.ranker, self._outlook(moment)
-        pair = kept if kept is not None and ranker.choose(outlook, kept) == kept else moment.decision.pair
-        return self._scene.prediction(ranker.rank(outlook, pair), None, unseen)
+        ranker, pair_scores = self.selector.ranker, self._pair_scores(moment)
+        pair = kept if kept is not None and ranker.choose(pair_scores, kept) == kept else moment.decision.pair
+        return self._scene.prediction(ranker.rank(pair_scores, pair), None, unseen)
 
     def blockage(self, now_s: float) -> Blockage | None:
         """A warning, if somebody is more likely than not to block the link soon. See docs/blockage.md."""
@@ -167,7 +167,9 @@ class BeamTracker:
         if probability < LIKELY:
             return None
         pair = best_detour(likeliest) if self.selector.site.has_snr else None
-        detour = None if pair is None else self.selector.ranker.candidates(self._outlook(moment), [pair])[0]
+        detour = (
+            None if pair is None else self.selector.ranker.candidates(self._pair_scores(moment), [pair])[0]
+        )
         return Blockage(in_s, min(probability, 1.0), detour)
 
     def condition(self, now_s: float, ahead_s: float) -> Condition:
@@ -183,7 +185,7 @@ class BeamTracker:
             weighted = [(one.weight, one.placement) for one in hypotheses if one.placement] or weighted
         chance = sum(weight * placement.hazard.around(ahead_s) for weight, placement in weighted)
         _, likeliest = max(weighted, key=lambda pair: pair[0])
-        snrs_db = None if likeliest.reason else likeliest.outlook.snrs_db
+        snrs_db = None if likeliest.reason else likeliest.pair_scores.snrs_db
         return Condition(is_faded, min(chance, 1.0), None if snrs_db is None else float(snrs_db.max()))
 
     def is_overruled(self, now_s: float) -> bool:
@@ -208,9 +210,9 @@ class BeamTracker:
         placement = self._link.at(now_s).belief.placement if now_s > -math.inf else None
         return placement.key if placement else ()
 
-    def _outlook(self, moment: Moment) -> Outlook:
+    def _pair_scores(self, moment: Moment) -> PairScores:
         outputs = self.selector.site.paths or self.selector.site.snr
-        return outlook_of(moment.belief.likeliest, outputs.logits_per_db if outputs else LOGITS_PER_DB)
+        return pair_scores_of(moment.belief.likeliest, outputs.logits_per_db if outputs else LOGITS_PER_DB)
 
     def _time_fault(self, now_s: float) -> Reason | None:
         """Why no question about this time can be answered, if none can."""
@@ -221,7 +223,7 @@ class BeamTracker:
     def _is_in_time(self, now_s: float) -> bool:
         """Whether a reading can be used. One that later readings have overtaken cannot."""
         if now_s < self._link.heard_s - LATEST_S:
-            self._link = Link(self._scene, self._price_db, self._audit_s)
+            self._link = LinkEstimator(self._scene, self._price_db, self._audit_s)
         return now_s >= self._link.heard_s - MOMENT_S
 
     def _check_pair(self, pair: Pair) -> Pair:

@@ -24,7 +24,7 @@ from rig import EDGE, link, strike
 from room_clip import CLIP as ROOM_CLIP
 from service.network import BACKUP, LINK, Network
 from service.packets import SERVICES, send_streams, start_services
-from service.stage import Stage
+from service.stage import Deployment
 
 SERVICE = SERVICES["hand-over"]
 
@@ -131,7 +131,7 @@ def test_several_links_are_recorded_in_one_walk(rig):
 def test_hand_over_loses_fewer_real_packets_than_a_failover_that_reacts(network):
     replay = Replay(CLIP, FRAMES_PER_S)
     settings = {"bundle": BUNDLE, f"cameras.{CAMERA}.source": VIDEO, f"cameras.{CAMERA}.delay_ms": DELAY_MS}
-    with Stage.open(network.on_station) as stage:
+    with Deployment.open(network.on_station) as stage:
         start_services(stage, settings, {"survey": CLIP, "fps": FRAMES_PER_S}, ["tx", "rx"])
         streams = send_streams(network, blocked_frames(replay).tolist(), FRAMES_PER_S, replay.loop_s)
     neither, reacting, ours = streams.values()

@@ -15,10 +15,10 @@ from beamvis_edge.cameras.camera import Camera
 from beamvis_edge.cameras.shot import Shot
 from beamvis_edge.daemon.agent_session import AgentSession
 from beamvis_edge.daemon.model import Model
-from beamvis_edge.daemon.search import Search
+from beamvis_edge.daemon.round_robin import RoundRobin
+from beamvis_edge.daemon.search import FrameSearch
 from beamvis_edge.daemon.serving_link import ServingLink
 from beamvis_edge.daemon.settings import LinkSettings
-from beamvis_edge.daemon.turns import Turns
 from beamvis_edge.lifetime import background
 from beamvis_edge.messages import Packer, microseconds, pack_samples, unpack_pair
 from beamvis_edge.v1 import beam_service_pb2 as pb
@@ -220,7 +220,10 @@ class Simulation:
     async def _run(self, seconds, jobs):
         model = Model("", self._selector, self._selector, Packer(self._selector.site.codebooks))
         names = ["lab", *(f"lab{number}" for number in range(1, len(self.places)))]
-        self.search, turns = Search(names, self._settings, model, {"top": Camera("top", None)}), Turns(names)
+        self.search, turns = (
+            FrameSearch(names, self._settings, model, {"top": Camera("top", None)}),
+            RoundRobin(names),
+        )
         links = [ServingLink(name, self._settings, self.search, turns) for name in names]
         self.all_radios = list(map(self._make_radios, links, self.places))
         self.link, self.radios = links[0], self.all_radios[0]

@@ -8,14 +8,14 @@ import numpy as np
 from beamvis.vision.people.viewpoint import Viewpoint
 from hall.blocks import block, paint, person, radio
 from hall.pictures import empty_room
-from hall.site import WIDTH_PX, Camera, Hall
+from hall.site import WIDTH_PX, Hall, HallCamera
 
 SIZE = 320, 180
 ZOOM = SIZE[0] / WIDTH_PX
 MARKER_BGR = 255, 0, 255
 
 
-class SmallCamera(Camera):
+class SmallCamera(HallCamera):
     def project(self, points):
         return super().project(points) * ZOOM
 

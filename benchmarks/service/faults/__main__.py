@@ -5,8 +5,8 @@ The seed fixes each link's series of faults. How they overlap depends on the mac
 
 import click
 
-from service.faults.trial import LEASE_S, Trial
-from service.stage import Stage
+from service.faults.trial import LEASE_S, FaultTrial
+from service.stage import Deployment
 
 LINKS = 4
 
@@ -15,8 +15,8 @@ LINKS = 4
 @click.option("--count", default=2000)
 @click.option("--seed", default=0)
 def main(count: int, seed: int) -> None:
-    with Stage.open() as stage:
-        outcome = Trial(stage, LINKS).run(count, seed)
+    with Deployment.open() as stage:
+        outcome = FaultTrial(stage, LINKS).run(count, seed)
         tracebacks = stage.output().count("Traceback")
     for name, times in outcome.faults.most_common():
         click.echo(f"{times:6}  {name}")

@@ -24,7 +24,7 @@ from service.faults.noting_daemon import read_leases
 from service.faults.relay import Relay
 from service.faults.verdict import Span, longest_past_a_frame_s, overstays
 from service.radio import read_calls, switch
-from service.stage import START_TIMEOUT_S, Stage
+from service.stage import START_TIMEOUT_S, Deployment
 
 CLIP = Path(__file__).parents[3] / "examples/rehearsal/clip"
 LEASE_S = 0.3
@@ -38,7 +38,7 @@ Choice = tuple[str, float, Fault]
 """A name, a weight and the fault."""
 
 
-class Outcome(NamedTuple):
+class FaultOutcome(NamedTuple):
     faults: Counter[str]
     locks: int
     longest_overstay_s: float
@@ -49,8 +49,8 @@ class Outcome(NamedTuple):
         return self.longest_overstay_s <= SLACK_S and self.longest_past_a_frame_s <= LEASE_S + SLACK_S
 
 
-class Trial:
-    def __init__(self, stage: Stage, links: int) -> None:
+class FaultTrial:
+    def __init__(self, stage: Deployment, links: int) -> None:
         self._stage = stage
         self._links = [f"link-{number}" for number in range(links)]
         self._camera = BreakableCamera(CLIP / "side.mp4")
@@ -61,7 +61,7 @@ class Trial:
         self._faults = Counter[str]()
         self._counting = threading.Lock()
 
-    def run(self, count: int, seed: int) -> Outcome:
+    def run(self, count: int, seed: int) -> FaultOutcome:
         """Each fault meets a link that is steered. One that never is again raises `TimeoutError`."""
         with ThreadPoolExecutor(len(self._links) + 1) as threads:
             series = [threads.submit(self._afflict, link, count, seed) for link in [*self._links, None]]
@@ -76,7 +76,7 @@ class Trial:
             own = [given for given in leases if (given.link, given.end) == radio]
             overstays_s += [end_s - start_s for start_s, end_s in overstays(calls, own, self._excuses[radio])]
             locks += sum(call.name == "steer" for call in calls)
-        return Outcome(
+        return FaultOutcome(
             self._faults, locks, max(overstays_s), longest_past_a_frame_s(leases, self._camera.sent_s)
         )
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from beamvis.bundle.archive import Bundle, Samples
+from beamvis.bundle.archive import Bundle, KnownAnswers
 from beamvis.bundle.manifest import Manifest, Precision, new_identity
 from beamvis.bundle.runtime import LiteNetwork
 from beamvis.bundle.site import Site
@@ -119,9 +119,9 @@ def _record_network_inputs(
     return recorded
 
 
-def _known_answers(model: bytes, recorded: Sequence[NDArray[Any]]) -> Samples:
+def _known_answers(model: bytes, recorded: Sequence[NDArray[Any]]) -> KnownAnswers:
     count = max(min(SAMPLES, MAX_SAMPLE_BYTES // recorded[0].nbytes), 1)
     with quiet():
         network = LiteNetwork(model)
     chosen = evenly_spaced(recorded, count)  # Inputs that follow one another may be of one frame.
-    return Samples(np.stack(chosen), np.stack([network(example) for example in chosen]))
+    return KnownAnswers(np.stack(chosen), np.stack([network(example) for example in chosen]))

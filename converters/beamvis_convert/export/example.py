@@ -21,7 +21,7 @@ TRIED, WIDTH_PX, JPEG_QUALITY = 30, 1280, 75
 RADIO_MARGIN = 0.15  # of its size, on each side of a radio that is copied into the empty room
 
 
-class Shown(NamedTuple):
+class ExampleCandidate(NamedTuple):
     example: Example
     pictures: list[bytes]
     """A JPEG for each of the example's cameras."""
@@ -29,7 +29,7 @@ class Shown(NamedTuple):
     probability: float
 
 
-def examples(survey: Survey, reference: Selector) -> list[Shown]:
+def examples(survey: Survey, reference: Selector) -> list[ExampleCandidate]:
     """Those of a few captures that are answered. First come the most cameras, and the clearest answer.
 
     People walked through a survey that taught warnings, so its examples show the radios in an empty room.
@@ -47,7 +47,7 @@ def examples(survey: Survey, reference: Selector) -> list[Shown]:
 
 def _show(
     survey: Survey, capture: Capture, reference: Selector, rooms: Mapping[str, Frame]
-) -> Iterator[Shown]:
+) -> Iterator[ExampleCandidate]:
     frames = survey.frames(capture, reference.site.cameras_with_frames)
     if reference.site.warnings:
         aligned = {name: _in_view(reference, name, frame) for name, frame in frames.items()}
@@ -63,7 +63,7 @@ def _show(
     given = SelectorInput({name: decode_image(picture) for name, picture in pictures.items()}, boxes)
     if best := given.predict_with(reference).best:
         example = Example(cameras=list(pictures), boxes={} if pictures else boxes, pair=best.pair)
-        yield Shown(example, list(pictures.values()), given, best.probability)
+        yield ExampleCandidate(example, list(pictures.values()), given, best.probability)
 
 
 def _in_view(reference: Selector, camera: str, frame: Frame) -> Frame | None:

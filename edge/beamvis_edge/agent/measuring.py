@@ -22,13 +22,13 @@ NEWS_DEG = 1.0  # So is a heading that has changed by this much, which is a smal
 log = logging.getLogger(__name__)
 
 
-class Signal(NamedTuple):
+class SignalReading(NamedTuple):
     beam: int | None
     db: float
     read_s: float
 
 
-class Heading(NamedTuple):
+class HeadingReading(NamedTuple):
     degrees: float
     read_s: float
 
@@ -49,9 +49,9 @@ class Measuring:
         self._probe: pb.Probe | None = None
         """Only the newest waits."""
         self._for_prober = threading.Condition()
-        self._signal: Signal | None = None
+        self._signal: SignalReading | None = None
         self._news_db = self._news_deg = math.inf
-        self.heading: Heading | None = None
+        self.heading: HeadingReading | None = None
         self._stopped = False
         self._last_errors: dict[str, str] = {}
 
@@ -75,7 +75,7 @@ class Measuring:
             self._probe = probe
             self._for_prober.notify()
 
-    def signal_on(self, beam: int | None) -> Signal | None:
+    def signal_on(self, beam: int | None) -> SignalReading | None:
         """The latest signal, if it was read lately and on this beam. `None` is the radio's own choice."""
         signal = self._signal
         oldest_s = time.monotonic() - FRESH_POLLS * self._radio.poll_s
@@ -114,7 +114,7 @@ class Measuring:
             if signal_db is None or beam_after != beam:
                 self._signal = None
                 return
-            self._signal = Signal(beam, float(signal_db), time.monotonic())
+            self._signal = SignalReading(beam, float(signal_db), time.monotonic())
             if abs(signal_db - self._news_db) >= NEWS_DB and not self._stopped:
                 self._news_db = signal_db
                 self._on_signal()
@@ -124,7 +124,7 @@ class Measuring:
             return
         with self._forgiving("reading the heading"):
             degrees = self._radio.heading()
-            self.heading = None if degrees is None else Heading(float(degrees) % 360, time.monotonic())
+            self.heading = None if degrees is None else HeadingReading(float(degrees) % 360, time.monotonic())
             if degrees is not None and abs(degrees - self._news_deg) >= NEWS_DEG and not self._stopped:
                 self._news_deg = degrees
                 self._on_signal()

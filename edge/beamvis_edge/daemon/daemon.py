@@ -14,12 +14,12 @@ from beamvis_edge.daemon.live.serving_view import ServingView
 from beamvis_edge.daemon.metrics import ServingCollector, StationCollector
 from beamvis_edge.daemon.model import Model
 from beamvis_edge.daemon.policy.trust import Trust
-from beamvis_edge.daemon.search import Search
+from beamvis_edge.daemon.round_robin import RoundRobin
+from beamvis_edge.daemon.search import FrameSearch
 from beamvis_edge.daemon.server import Server, share_cameras
 from beamvis_edge.daemon.serving_link import ServingLink
 from beamvis_edge.daemon.settings import DaemonSettings, LinkSettings
 from beamvis_edge.daemon.station import Station
-from beamvis_edge.daemon.turns import Turns
 from beamvis_edge.lifetime import Job, background, restarting
 from beamvis_edge.summaries import describe_tally
 from beamvis_edge.v1 import beam_service_pb2 as pb
@@ -31,21 +31,21 @@ SHADOW_REPORT_S = 60.0
 log = logging.getLogger(__name__)
 
 
-def share_searches(links: Mapping[str, LinkSettings]) -> dict[str, Search]:
+def share_searches(links: Mapping[str, LinkSettings]) -> dict[str, FrameSearch]:
     """Each link's. Those that would search the same frames in the same way get the same one."""
     cameras = share_cameras(links)
     groups: dict[object, list[str]] = defaultdict(list)
     for name, settings in links.items():
         groups[settings.search_key].append(name)
-    searches: dict[str, Search] = {}
+    searches: dict[str, FrameSearch] = {}
     for names in groups.values():
         first = names[0]
-        search = Search(names, links[first], Model.load(first, links[first]), cameras[first])
+        search = FrameSearch(names, links[first], Model.load(first, links[first]), cameras[first])
         searches |= dict.fromkeys(names, search)
     return searches
 
 
-def share_people(searches: Iterable[Search]) -> None:
+def share_people(searches: Iterable[FrameSearch]) -> None:
     """Among those of one station's links. Another's search would take this station for a person."""
     boards: dict[Camera, SharedWalkers] = defaultdict(SharedWalkers)
     for search in searches:
@@ -68,7 +68,7 @@ class Daemon:
         searches = share_searches(settings.links)
         self._files = {search: files[name] for name, search in searches.items()}
         """The state of each search's bundle, from just before it was read."""
-        turns = Turns(list(settings.links))
+        turns = RoundRobin(list(settings.links))
         self.links = {
             name: ServingLink(name, link, searches[name], turns) for name, link in settings.links.items()
         }
@@ -110,7 +110,7 @@ class Daemon:
                     await self._reload(search)
                 before[search] = state
 
-    async def _reload(self, search: Search) -> None:
+    async def _reload(self, search: FrameSearch) -> None:
         """A bundle that fails leaves the old one serving, and the other links are not affected."""
         async with self._reloading:
             self._files[search] = file_state(search.settings.bundle)

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from beamvis.bundle.archive import Bundle
 from beamvis.errors import FrameError
 from beamvis.images import decode_image
-from beamvis.link.hypotheses import Models
+from beamvis.link.hypotheses import HypothesisModels
 from beamvis.prediction import Box, Candidate, End, Prediction
 from beamvis.selector import BeamSelector
 from beamvis_edge.config import SettingsError
@@ -40,7 +40,9 @@ class Model:
         selector = make(
             threads=settings.threads, delegate=settings.delegate, delegate_options=settings.delegate_options
         )
-        Models.of(selector)  # This takes a moment, which the event loop must not spend at the first tracker.
+        HypothesisModels.of(
+            selector
+        )  # This takes a moment, which the event loop must not spend at the first tracker.
         return cls(bundle.identity, selector, make(), Packer(site.codebooks))
 
     @cached_property

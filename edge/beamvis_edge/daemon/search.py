@@ -19,13 +19,13 @@ Shots = Mapping[str, Shot]
 """By camera."""
 
 
-class Seen(NamedTuple):
+class SearchResult(NamedTuple):
     observation: Observation
     shots: Shots
     taken_s: float
 
 
-class Search:
+class FrameSearch:
     """It runs on the event loop, and so does its model once that has proved quick."""
 
     def __init__(
@@ -118,30 +118,30 @@ class Search:
         if any(camera.shot is not live.get(name) for name, camera in self.cameras.items()):
             self._search_newest()
 
-    def _search(self, scene: Scene, batches: list[Shots]) -> tuple[list[Seen] | Exception, float]:
+    def _search(self, scene: Scene, batches: list[Shots]) -> tuple[list[SearchResult] | Exception, float]:
         """The outcome, and the time that it took."""
         started_s = time.monotonic()
-        outcome: list[Seen] | Exception
+        outcome: list[SearchResult] | Exception
         try:
             outcome = [self._look(scene, shots) for shots in batches]
         except Exception as failure:
             outcome = failure.with_traceback(None)  # which would keep the frames, and so their slots
         return outcome, time.monotonic() - started_s
 
-    def _look(self, scene: Scene, shots: Shots) -> Seen:
+    def _look(self, scene: Scene, shots: Shots) -> SearchResult:
         taken_s = min(shot.time_s - self._delay_s(name) for name, shot in shots.items())
         observation = scene.look({name: shot.pixels for name, shot in shots.items()}, taken_s)
         for name, shot in shots.items():
             if shot.reduction > 1:
                 observation = observation.enlarged(name, shot.reduction)
-        return Seen(observation, shots, taken_s)
+        return SearchResult(observation, shots, taken_s)
 
     def _delay_s(self, camera: str) -> float:
         set_ms = self.settings.cameras[camera].delay_ms
         found_ms = max(self.model.selector.site.delays_ms.get(camera, 0), 0)
         return (found_ms if set_ms is None else set_ms) / 1000
 
-    def _take_in(self, outcome: list[Seen] | Exception, duration_s: float, live: Shots) -> None:
+    def _take_in(self, outcome: list[SearchResult] | Exception, duration_s: float, live: Shots) -> None:
         if isinstance(outcome, Exception):
             self._fail(outcome)
             return
@@ -159,7 +159,7 @@ class Search:
             self.lease.renew(searched, live, time.monotonic())
             self._tell()
 
-    def _another_may_see(self, seen: Seen, live: Shots) -> bool:
+    def _another_may_see(self, seen: SearchResult, live: Shots) -> bool:
         """`paper` keeps no tracks, so a blind camera would end what another's frames have decided."""
         selector = self.model.selector
         if selector.site.layout.arch == "compact" or len(seen.shots) == len(live):

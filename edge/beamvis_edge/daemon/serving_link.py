@@ -19,17 +19,17 @@ from beamvis_edge.daemon.policy.probing import PATIENCE_S
 from beamvis_edge.daemon.policy.readings import ProbeReading, Reading
 from beamvis_edge.daemon.policy.signal import Signal
 from beamvis_edge.daemon.policy.tally import Tally
-from beamvis_edge.daemon.policy.verdict import Verdict
-from beamvis_edge.daemon.search import Search
+from beamvis_edge.daemon.policy.verdict import AuditVerdict
+from beamvis_edge.daemon.round_robin import RoundRobin
+from beamvis_edge.daemon.search import FrameSearch
 from beamvis_edge.daemon.settings import LinkSettings
-from beamvis_edge.daemon.turns import Turns
 from beamvis_edge.logs import FailureLog, describe_failure
 from beamvis_edge.messages import microseconds, pack_pair, reason_name
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 
 class ServingLink(Link):
-    def __init__(self, name: str, settings: LinkSettings, search: Search, turns: Turns) -> None:
+    def __init__(self, name: str, settings: LinkSettings, search: FrameSearch, turns: RoundRobin) -> None:
         super().__init__(
             name, settings, search.cameras, search.model.packer.no_beam(name, pb.REASON_NO_FRAME)
         )
@@ -246,7 +246,7 @@ class ServingLink(Link):
         if finding:
             audit = pb.Audit(
                 number=self.tally.verdicts.total(),
-                is_good=finding.verdict is Verdict.GOOD,
+                is_good=finding.verdict is AuditVerdict.GOOD,
                 decided=pack_pair(finding.ours),
                 found=pack_pair(finding.theirs),
                 loss_db=finding.loss_db,

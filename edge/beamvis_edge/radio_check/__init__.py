@@ -10,8 +10,8 @@ from typing import Any
 from beamvis_edge.agent.guard import release_for_good
 from beamvis_edge.radio_check.calls import TimedRadio
 from beamvis_edge.radio_check.declarations import check_declarations
-from beamvis_edge.radio_check.levels import Levels
-from beamvis_edge.radio_check.locks import Locks
+from beamvis_edge.radio_check.levels import ReadingChecks
+from beamvis_edge.radio_check.locks import LockChecks
 from beamvis_edge.radio_check.results import StepError, StepResult
 from beamvis_edge.radios import Radio, RadioError
 
@@ -77,7 +77,7 @@ def _on_stop_signals(handler: Any) -> Iterator[None]:
 def _steps(
     radio: TimedRadio, open_radio: Callable[[], Radio], peer_beam: int | None
 ) -> Iterator[tuple[str, Iterator[StepResult]]]:
-    levels = Levels(radio, peer_beam)
+    levels = ReadingChecks(radio, peer_beam)
     readings = {
         "choice": levels.check_choice,
         "heading": levels.check_heading,
@@ -89,7 +89,7 @@ def _steps(
         if name in radio.radio.measures:
             yield name, check()
 
-    locks = Locks(radio, levels)
+    locks = LockChecks(radio, levels)
     yield "lock", locks.check_lock()
     if not radio.may_lock_late:  # A steer that failed may land at any time, and spoil the other steps.
         if "probe" in radio.radio.measures:

@@ -21,7 +21,7 @@ STRONG_DB = 10.0  # Beams within this of the best are steady. Weaker ones lie in
 NOISY_DB = 2.0  # Neighbouring beams differ by about this much, so more noise hides which is better.
 
 
-class Levels:
+class ReadingChecks:
     """Reads a free radio, and keeps what the steps that lock it need to know."""
 
     def __init__(self, radio: TimedRadio, peer_beam: int | None) -> None:

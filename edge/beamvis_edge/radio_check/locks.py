@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from beamvis_edge.agent.bare_array import ROUND
 from beamvis_edge.radio_check.calls import TimedRadio, finish, start
-from beamvis_edge.radio_check.levels import Levels
+from beamvis_edge.radio_check.levels import ReadingChecks
 from beamvis_edge.radio_check.results import StepError, StepResult
 from beamvis_edge.radios import Radio
 
@@ -19,10 +19,10 @@ NO_TIME = "min_interval_s leaves no time for more locks; raise --max-wait-s"
 UNSEEN = "it cannot be seen without choice, or signal with locks_receive_beam"
 
 
-class Locks:
+class LockChecks:
     """Each step leaves the radio locked or free for the next, so they run in the order of the methods."""
 
-    def __init__(self, radio: TimedRadio, levels: Levels) -> None:
+    def __init__(self, radio: TimedRadio, levels: ReadingChecks) -> None:
         self._radio = radio
         self._levels = levels
         self._good_signal_db: float | None = None

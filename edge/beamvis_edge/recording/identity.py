@@ -15,7 +15,7 @@ from beamvis.prediction import Detection, End, Reason
 from beamvis.selector import Selector
 from beamvis.vision.observer import Observation
 from beamvis_edge.daemon.policy.readings import Reading
-from beamvis_edge.daemon.policy.verdict import Judge, Verdict
+from beamvis_edge.daemon.policy.verdict import Auditor, AuditVerdict
 
 CONTRADICTION_DB = 6.0  # lost by the model's pair. A neighbouring beam loses less, and another direction more
 AGREEMENT = 1
@@ -80,15 +80,15 @@ def agrees_with_model(selector: Selector, observation: Observation, reading: Rea
     """`None` if the model cannot tell: outside the survey, or where the survey shows it to be unreliable."""
     if selector.pipeline.reason_to_decline(observation.findings):
         return None
-    outlook = selector.expect(observation.findings)
-    if outlook.is_uncertain:
+    pair_scores = selector.expect(observation.findings)
+    if pair_scores.is_uncertain:
         return None
-    (expected,) = selector.ranker.candidates(outlook, [int(outlook.logits.argmax())])
+    (expected,) = selector.ranker.candidates(pair_scores, [int(pair_scores.logits.argmax())])
     # A frame does not show which way a radio faces, so any beam of one that turns is as expected.
     if "tx" in selector.site.turning:
         expected = replace(expected, tx_beam=reading.pair[0])
     if "rx" in selector.site.turning:
         expected = replace(expected, rx_beam=reading.pair[1])
-    judge = Judge(partial(overlaps, selector), CONTRADICTION_DB)
+    judge = Auditor(partial(overlaps, selector), CONTRADICTION_DB)
     finding = judge.finding(reading, [expected], steered_db={})
-    return finding.verdict is not Verdict.BAD if finding else None
+    return finding.verdict is not AuditVerdict.BAD if finding else None

@@ -29,7 +29,7 @@ SAMPLE_TOLERANCE = 0.05
 """How far an output may be from its known answer, as a fraction of the answers' range. Runtimes differ."""
 
 
-class Samples(NamedTuple):
+class KnownAnswers(NamedTuple):
     """A few inputs of a network, and what it answered when it was exported."""
 
     inputs: NDArray[Any]
@@ -46,7 +46,7 @@ class Bundle:
     manifest: Manifest
     models: Mapping[str, bytes]
     """TFLite flatbuffers, by network."""
-    samples: Mapping[str, Samples]
+    samples: Mapping[str, KnownAnswers]
     pictures: Sequence[bytes]
     """A JPEG for each of the example's cameras."""
     stored_format: int = FORMAT
@@ -64,7 +64,9 @@ class Bundle:
             migrate(stored, models, f"{path}: {MANIFEST}", BundleError)
             manifest = validate(Manifest, stored, f"{path}: {MANIFEST}", BundleError)
             samples = {
-                name: Samples(*(_array(members[f"samples/{name}.{part}.npy"]) for part in Samples._fields))
+                name: KnownAnswers(
+                    *(_array(members[f"samples/{name}.{part}.npy"]) for part in KnownAnswers._fields)
+                )
                 for name in manifest.networks
             }
             pictures = [members[f"samples/frame-{n}.jpg"] for n in range(len(manifest.example.cameras))]

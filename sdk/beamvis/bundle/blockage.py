@@ -2,7 +2,7 @@
 
 from pydantic import PositiveFloat
 
-from beamvis.bundle.figures import Foresight
+from beamvis.bundle.figures import WarningScore
 from beamvis.prediction import End
 from beamvis.schema import Schema
 from beamvis.vision.people.layout import WatchedView
@@ -28,5 +28,5 @@ class Sightline(Schema):
 class Warnings(Schema):
     view: WatchedView
     sightline: Sightline
-    held_out: Foresight | None = None
+    held_out: WarningScore | None = None
     """How it did on fades that it was not fitted to."""

@@ -73,7 +73,7 @@ class Parity(Schema):
         )
 
 
-class Foresight(Schema):
+class WarningScore(Schema):
     """How well blockages were warned of, by a tracker with no readings."""
 
     blockages: int

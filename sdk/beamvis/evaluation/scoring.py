@@ -14,7 +14,7 @@ from beamvis.selector import Selector
 from beamvis.survey import Capture, Survey
 from beamvis.survey.sweeps import Sweeps
 from beamvis.vision.observer import GivenBoxes, Observation
-from beamvis.vision.people.lookout import Lookout
+from beamvis.vision.people.people_observer import PeopleObserver
 
 MARGIN_DB = 1.0
 STAGE_1_UNTESTED = (
@@ -36,7 +36,7 @@ def predict_captures(selector: Selector, survey: Survey, captures: Iterable[Capt
     If the bundle watches people they come in the order of their times, with walkers and no thumbnails.
     """
     warnings = selector.site.warnings
-    lookout = warnings and Lookout(warnings.view)
+    people_observer = warnings and PeopleObserver(warnings.view)
     for capture in in_time_order(captures) if warnings else captures:
         if frames := survey.frames(capture, selector.site.cameras_with_frames):
             observation = selector.observe(frames)
@@ -44,8 +44,8 @@ def predict_captures(selector: Selector, survey: Survey, captures: Iterable[Capt
             observation = selector.observe_boxes(boxes)
         else:
             continue
-        if lookout and capture.time_s is not None:
-            observation = lookout.see(observation, capture.time_s - selector.site.delay_s)
+        if people_observer and capture.time_s is not None:
+            observation = people_observer.see(observation, capture.time_s - selector.site.delay_s)
         observation = replace(observation, thumbnail=None)
         yield Outcome(capture, selector.choose(observation), bool(frames), observation)
 

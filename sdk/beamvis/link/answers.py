@@ -7,22 +7,22 @@ from beamvis.link.belief import Hypothesis
 from beamvis.link.channel import GAINS_DB
 from beamvis.pair_grid import Levels
 from beamvis.paths import ABSENT_DB, Paths
-from beamvis.ranking import Outlook
+from beamvis.ranking import PairScores
 from beamvis.vision.network import Floats
 
 LOGITS_PER_DB = 2.0  # A bundle that has no such figure is given that of a radio with 0.7 dB of noise.
 
 
-def outlook_of(one: Hypothesis, logits_per_db: float) -> Outlook:
+def pair_scores_of(one: Hypothesis, logits_per_db: float) -> PairScores:
     """Its logits are the camera's, changed by all that readings have shown."""
     model, profiles_db = one.filter.model, one.filter.forecast.profiles_db[one.filter.heading]
     now_db = _pair_levels_db(one, profiles_db + one.filter.errors_db(), _usual_fades_db(one))
     if model.unmapped or not one.placement:
-        return Outlook(now_db * logits_per_db, None)
-    camera, clear_db = one.placement.outlook, _pair_levels_db(one, profiles_db)
+        return PairScores(now_db * logits_per_db, None)
+    camera, clear_db = one.placement.pair_scores, _pair_levels_db(one, profiles_db)
     if model.pattern:
-        return Outlook(now_db * logits_per_db, None if camera.snrs_db is None else clear_db)
-    return Outlook(camera.logits + (now_db - clear_db) * logits_per_db, camera.snrs_db)
+        return PairScores(now_db * logits_per_db, None if camera.snrs_db is None else clear_db)
+    return PairScores(camera.logits + (now_db - clear_db) * logits_per_db, camera.snrs_db)
 
 
 def is_detour(one: Hypothesis, pair: int) -> bool:

@@ -15,8 +15,8 @@ from beamvis.link import heading
 from beamvis.link import parameters as p
 from beamvis.link.channel import ChannelModel, Forecast, paths_of
 from beamvis.link.filter import ChannelFilter, Reading
-from beamvis.link.heading import Told, Turning
-from beamvis.link.hypotheses import Models, Weights, switch
+from beamvis.link.heading import ReportedHeading, Turning
+from beamvis.link.hypotheses import HypothesisModels, Weights, switch
 from beamvis.prediction import End
 from beamvis.scene.placements import Placement, PlacementKey, Snapshot
 
@@ -35,7 +35,7 @@ class Hypothesis(NamedTuple):
 
 
 class Belief(NamedTuple):
-    models: Models
+    models: HypothesisModels
     time_s: float = -math.inf
     snapshot: Snapshot = Snapshot([])
     hypotheses: Sequence[Hypothesis] = ()
@@ -62,7 +62,7 @@ class Belief(NamedTuple):
         self,
         snapshot: Snapshot,
         now_s: float,
-        told: Mapping[End, Told],
+        told: Mapping[End, ReportedHeading],
         in_use: int | None,
         is_watched: bool,
         may_relapse: bool,
@@ -74,7 +74,7 @@ class Belief(NamedTuple):
         """
         models, elapsed_s, usual_db = self.models, max(now_s - self.time_s, 0), self.usual_db
         if snapshot.placements:
-            usual_db = float(paths_of(snapshot.placements[0].outlook, models.lost.grid).levels_db.max())
+            usual_db = float(paths_of(snapshot.placements[0].pair_scores, models.lost.grid).levels_db.max())
         pattern = models.placed[0].pattern if models.placed else None
         turning, told_deg = heading.turning_at(pattern, told, now_s, is_watched)
         turned = [end for end, own in told.items() if own.has_turned]

@@ -17,7 +17,7 @@ from beamvis.pair_grid import PairGrid
 from beamvis.paths import PATHS, Accuracy, Paths, decompose
 from beamvis.pattern import Pattern
 from beamvis.prediction import ENDS, End
-from beamvis.ranking import Outlook
+from beamvis.ranking import PairScores
 from beamvis.scene.linearising import Component
 from beamvis.selector import Selector
 from beamvis.vision.network import Floats
@@ -94,12 +94,12 @@ class ChannelModel:
         levels_db[0] = usual_db
         gains_db = np.where(self.is_mapped, np.float32(0), np.float32(p.UNMAPPED_DB))
         jacobian_db = np.zeros((len(self.lasts_s), *gains_db.shape), np.float32)
-        paths = paths_of(component.outlook, self.grid) if component else None
+        paths = paths_of(component.pair_scores, self.grid) if component else None
         if component and paths:
             levels_db[:count] = paths.levels_db[:count]
             gains_db[:count] += self._side_by_side(paths)
-            for state, outlook in enumerate(component.displaced, len(GAINS_DB)):
-                change = _change_of(paths, component.outlook, outlook, self.grid)
+            for state, pair_scores in enumerate(component.displaced, len(GAINS_DB)):
+                change = _change_of(paths, component.pair_scores, pair_scores, self.grid)
                 jacobian_db[state, :count] = self._side_by_side(change)
                 jacobian_db[state, :count, tx] += change.levels_db[:count, None]
 
@@ -151,20 +151,20 @@ class ChannelModel:
         return profiles_db, is_known
 
 
-def paths_of(outlook: Outlook, grid: PairGrid) -> Paths:
+def paths_of(pair_scores: PairScores, grid: PairGrid) -> Paths:
     """From any stage 2."""
-    return outlook.paths or decompose(_pair_levels_db(outlook), grid)
+    return pair_scores.paths or decompose(_pair_levels_db(pair_scores), grid)
 
 
-def _pair_levels_db(outlook: Outlook) -> Floats:
-    if outlook.snrs_db is not None:
-        return outlook.snrs_db
-    gaps = outlook.logits.max() - outlook.logits
+def _pair_levels_db(pair_scores: PairScores) -> Floats:
+    if pair_scores.snrs_db is not None:
+        return pair_scores.snrs_db
+    gaps = pair_scores.logits.max() - pair_scores.logits
     return np.asarray(-gaps * (p.LOGIT_DB[0] + p.LOGIT_DB[1] * gaps))
 
 
-def _change_of(paths: Paths, here: Outlook, there: Outlook, grid: PairGrid) -> Paths:
-    """How the paths of one outlook differ in another.
+def _change_of(paths: Paths, here: PairScores, there: PairScores, grid: PairGrid) -> Paths:
+    """How the paths of one pair scores differ in another.
 
     Two maps of pairs may come apart into different paths, so their difference is read along the rows and
     columns of the first one's.

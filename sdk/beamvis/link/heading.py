@@ -27,7 +27,7 @@ REST, PAUSE = 0, 1
 """The first two of `TURN_RATES_DEG_S`."""
 
 
-class Told(NamedTuple):
+class ReportedHeading(NamedTuple):
     """What a station has said of its heading."""
 
     heading_deg: float
@@ -35,11 +35,11 @@ class Told(NamedTuple):
     rate_deg_s: float
     first_deg: float
 
-    def then(self, heading_deg: float, time_s: float) -> "Told":
+    def then(self, heading_deg: float, time_s: float) -> "ReportedHeading":
         elapsed_s = time_s - self.time_s
         is_recent = p.MOMENT_S <= elapsed_s <= p.TOLD_S
         rate_deg_s = _signed(heading_deg - self.heading_deg) / elapsed_s if is_recent else 0.0
-        return Told(heading_deg, time_s, rate_deg_s, self.first_deg)
+        return ReportedHeading(heading_deg, time_s, rate_deg_s, self.first_deg)
 
     def at(self, now_s: float) -> float:
         return self.heading_deg + self.rate_deg_s * min(max(now_s - self.time_s, -p.TOLD_S), p.TOLD_S)
@@ -66,7 +66,7 @@ class Turning(Enum):
 
 
 def turning_at(
-    pattern: Pattern | None, told: Mapping[End, Told], now_s: float, is_watched: bool
+    pattern: Pattern | None, told: Mapping[End, ReportedHeading], now_s: float, is_watched: bool
 ) -> tuple[Turning, float]:
     """With the heading from which a belief's own are counted.
 

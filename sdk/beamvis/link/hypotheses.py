@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from beamvis.link import parameters as p
 from beamvis.link.azimuths import pattern_from_azimuths
 from beamvis.link.channel import ChannelModel, paths_of
-from beamvis.link.lobes import Lobes, mapped_profiles_db, surveyed_outlooks
+from beamvis.link.lobes import Lobes, mapped_profiles_db, surveyed_pair_scoress
 from beamvis.paths import Paths
 from beamvis.pattern import Pattern
 from beamvis.prediction import ENDS, End
@@ -27,24 +27,24 @@ Weights = Mapping[tuple[PlacementKey, ChannelModel], float]
 """Of the hypotheses that have a placement. What they leave of 1 is the chance that the link is lost."""
 
 
-class Models(NamedTuple):
+class HypothesisModels(NamedTuple):
     placed: list[ChannelModel]
     """The first is the site as it was surveyed. In each other, one more end has turned."""
     lost: ChannelModel
 
     @classmethod
-    def of(cls, selector: Selector) -> "Models":
+    def of(cls, selector: Selector) -> "HypothesisModels":
         """They are kept for as long as the selector is, since every link of a site has the same."""
         if selector not in _MODELS:
             _MODELS[selector] = cls._made_for(selector)
         return _MODELS[selector]
 
     @classmethod
-    def _made_for(cls, selector: Selector) -> "Models":
+    def _made_for(cls, selector: Selector) -> "HypothesisModels":
         site = selector.site
         steering = {end for end, beams in zip(ENDS, selector.grid.shape, strict=True) if beams > 1}
         moving = {region.device for region in site.moving_regions}
-        by_place = [paths_of(outlook, selector.grid) for outlook in surveyed_outlooks(selector)]
+        by_place = [paths_of(pair_scores, selector.grid) for pair_scores in surveyed_pair_scoress(selector)]
         pattern = site.pattern or _pattern_of(selector, (steering & moving) - set(site.turning), by_place)
         without_pattern = steering - ({pattern.end} if pattern else set())
         turned = without_pattern & set(site.turning)
@@ -62,7 +62,7 @@ class Models(NamedTuple):
         return cls(placed, ChannelModel(selector, ENDS, lobes, None))
 
 
-_MODELS: WeakKeyDictionary[Selector, Models] = WeakKeyDictionary()
+_MODELS: WeakKeyDictionary[Selector, HypothesisModels] = WeakKeyDictionary()
 
 
 def _pattern_of(selector: Selector, stations: Collection[End], by_place: Sequence[Paths]) -> Pattern | None:
@@ -77,7 +77,7 @@ def _pattern_of(selector: Selector, stations: Collection[End], by_place: Sequenc
 
 def switch(
     before: Weights | None,
-    models: Models,
+    models: HypothesisModels,
     snapshot: Snapshot,
     in_use: int | None,
     elapsed_s: float,
@@ -137,5 +137,5 @@ def switch(
 
 def _gate(placements: Sequence[Placement], in_use: int) -> NDArray[np.bool_]:
     """(placements,): the few that best explain the pair in use. A link cannot afford to try a whole fleet."""
-    gaps = np.array([one.outlook.logits.max() - one.outlook.logits[in_use] for one in placements])
+    gaps = np.array([one.pair_scores.logits.max() - one.pair_scores.logits[in_use] for one in placements])
     return np.asarray(gaps <= np.sort(gaps)[p.GATED_PLACEMENTS - 1])

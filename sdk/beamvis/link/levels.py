@@ -13,7 +13,7 @@ from beamvis.selector import Selector
 MEDIAN_DIFFERENCE = 0.954  # Two normal readings differ by a median of so many standard deviations.
 
 
-class Levels:
+class ReadingScale:
     def __init__(self, selector: Selector) -> None:
         site, surveyed_db = selector.site, accuracy_of(selector).noise_db
         self._lowest_db = site.paths.lowest_reading_db if site.paths else None

@@ -11,7 +11,7 @@ import numpy as np
 from beamvis.link import parameters as p
 from beamvis.paths import Paths
 from beamvis.prediction import End
-from beamvis.ranking import Outlook
+from beamvis.ranking import PairScores
 from beamvis.sampling import evenly_spaced
 from beamvis.selector import Selector
 from beamvis.vision.compact.layout import CompactLayout
@@ -55,7 +55,7 @@ def mapped_profiles_db(by_place: Sequence[Paths], end: End) -> Floats:
     return np.asarray(profiles_db[levels_db > levels_db.max(axis=1, keepdims=True) - p.USEFUL_PATH_DB])
 
 
-def surveyed_outlooks(selector: Selector) -> Iterator[Outlook]:
+def surveyed_pair_scoress(selector: Selector) -> Iterator[PairScores]:
     """At a sample of the surveyed places. `paper` keeps none."""
     layout = selector.site.layout
     if isinstance(layout, CompactLayout):

@@ -1,6 +1,6 @@
 """Whether two pairs' beams overlap, as the surveyed places show it. Their numbers say nothing of that."""
 
-from beamvis.link.hypotheses import Models
+from beamvis.link.hypotheses import HypothesisModels
 from beamvis.prediction import Pair
 from beamvis.selector import Selector
 
@@ -9,7 +9,7 @@ OVERLAP_DB = 7.0  # Where a beam is the best, the next usually loses less than t
 
 def overlaps(selector: Selector, pair: Pair, best: Pair) -> bool | None:
     """Whether `pair` catches the path on which `best` is the best; `None` if the survey cannot say."""
-    lobes = Models.of(selector).lost.lobes
+    lobes = HypothesisModels.of(selector).lost.lobes
     for axis, beams in enumerate(selector.grid.beams):
         if pair[axis] == best[axis]:
             continue

@@ -1,4 +1,4 @@
-"""What stage 2 expects of radios whose places are uncertain: its outlook, and how that changes with each.
+"""What stage 2 expects of radios whose places are uncertain: its pair scores, and how that changes with each.
 
 A Kalman filter needs that change to be linear. Where a radio may be off by much of a beam it is not, so the
 doubt is split into narrower parts, which is a Gaussian sum (Alspach and Sorenson, 1972).
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from beamvis.prediction import End
-from beamvis.ranking import Outlook
+from beamvis.ranking import PairScores
 from beamvis.selector import Selector
 from beamvis.vision.compact.layout import Sightings
 
@@ -23,9 +23,9 @@ Coordinate = tuple[str, End, int]
 
 class Component(NamedTuple):
     share: float
-    outlook: Outlook
-    displaced: tuple[Outlook, ...] = ()
-    """For each coordinate: the outlook if that were one standard deviation further on."""
+    pair_scores: PairScores
+    displaced: tuple[PairScores, ...] = ()
+    """For each coordinate: the pair scores if that were one standard deviation further on."""
 
 
 def linearise(
@@ -33,9 +33,9 @@ def linearise(
 ) -> list[Component]:
     """The one sighting of each radio that moves has those standard deviations."""
     whole = _component(selector, 1.0, sightings, deviations_px)
-    if whole.outlook.snrs_db is None or not may_split:
+    if whole.pair_scores.snrs_db is None or not may_split:
         return [whole]
-    best = whole.outlook.snrs_db.argmax()
+    best = whole.pair_scores.snrs_db.argmax()
     losses_db = [
         float(one.snrs_db.max() - one.snrs_db[best]) for one in whole.displaced if one.snrs_db is not None
     ]

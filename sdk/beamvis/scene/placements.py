@@ -1,4 +1,4 @@
-"""What the cameras say of a moment: each way in which the tracks could be the link, and its outlook."""
+"""What the cameras say of a moment: each way in which the tracks could be the link, and its pair scores."""
 
 import math
 from collections import deque
@@ -9,10 +9,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from beamvis.prediction import ENDS, End, Reason
-from beamvis.ranking import Outlook
+from beamvis.ranking import PairScores
 from beamvis.scene.hazard import TIMES_S, Hazard, foresee
 from beamvis.scene.linearising import Component, linearise
-from beamvis.scene.tracks import USUAL_MOTION, Followed, Sighting, Track, Tracks
+from beamvis.scene.tracks import USUAL_MOTION, Sighting, Track, Tracks, TrackSummary
 from beamvis.selector import Selector
 from beamvis.vision.compact.coverage import Coverage
 from beamvis.vision.compact.layout import CompactLayout, Point, displaced, place
@@ -47,15 +47,15 @@ class Placement(NamedTuple):
     components: Sequence[Component]
     """What stage 2 expects round the tracks' places. The first is for the places themselves."""
     reason: Reason | None
-    """Why the outlook cannot be trusted without readings, if it cannot."""
+    """Why the pair scores cannot be trusted without readings, if it cannot."""
     hazard: Hazard = Hazard()
     is_unsure: bool = False
     """Whether there is such a reason; or a track may have changed stations; or it lies at the rim of the
     survey, where a map may be a beam out."""
 
     @property
-    def outlook(self) -> Outlook:
-        return self.components[0].outlook
+    def pair_scores(self) -> PairScores:
+        return self.components[0].pair_scores
 
 
 class Snapshot(NamedTuple):
@@ -75,7 +75,7 @@ class Placer(Protocol):
 
     def at(self, now_s: float) -> Snapshot: ...
 
-    def followed(self) -> list[Followed]: ...
+    def followed(self) -> list[TrackSummary]: ...
 
 
 def make_placer(selector: Selector) -> Placer:
@@ -107,7 +107,7 @@ class FramePlacer:
     def at(self, now_s: float) -> Snapshot:
         return self._snapshot if now_s <= self._until_s else Snapshot([])
 
-    def followed(self) -> list[Followed]:
+    def followed(self) -> list[TrackSummary]:
         return []
 
 
@@ -153,9 +153,9 @@ class TrackPlacer:
             self._snapshot = now_s, self._look(now_s)
         return self._snapshot[1]
 
-    def followed(self) -> list[Followed]:
+    def followed(self) -> list[TrackSummary]:
         return [
-            Followed(
+            TrackSummary(
                 (number, track.number),
                 region.camera,
                 region.device,
@@ -233,7 +233,7 @@ class TrackPlacer:
         if reason and len({self._regions[number].camera for number in choice}) > 1:
             credit *= DISAGREEING_CREDIT
         key = tuple((number, track.number) for number, track in choice.items())
-        reason = reason or (Reason.UNCERTAIN if components[0].outlook.is_uncertain else None)
+        reason = reason or (Reason.UNCERTAIN if components[0].pair_scores.is_uncertain else None)
         hazard = Hazard() if reason and displaced(self._regions, fixed) else self._hazard(choice, now_s)
         is_at_rim = self._coverage.gap(place(self._regions, sightings)) > RIM
         may_be_another = any(self._tracks[n].may_be_another(track, now_s) for n, track in choice.items())

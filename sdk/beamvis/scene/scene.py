@@ -5,12 +5,12 @@ import math
 from collections.abc import Mapping
 
 from beamvis.prediction import Candidate, Detection, End, Prediction, Reason
-from beamvis.scene.attention import Attention
 from beamvis.scene.placements import Snapshot, make_placer
-from beamvis.scene.tracks import Followed
+from beamvis.scene.search_schedule import SearchSchedule
+from beamvis.scene.tracks import TrackSummary
 from beamvis.selector import Selector
 from beamvis.vision.observer import Frames, Observation
-from beamvis.vision.people.lookout import Lookout
+from beamvis.vision.people.people_observer import PeopleObserver
 from beamvis.vision.people.sharing import SharedWalkers
 from beamvis.vision.people.walkers import Walkers
 
@@ -34,8 +34,8 @@ class Scene:
 
     def forget(self) -> None:
         view = self.selector.site.warnings.view if self.selector.site.warnings else None
-        self._lookout = Lookout(view, shared=self._shared.get(view.camera)) if view else None
-        self._attention = Attention(self.selector)
+        self._people_observer = PeopleObserver(view, shared=self._shared.get(view.camera)) if view else None
+        self._search_schedule = SearchSchedule(self.selector)
         self._placer = make_placer(self.selector)
         self._newest: dict[str, tuple[float, Observation]] = {}
         """By camera: when its newest frame was taken, and what that showed."""
@@ -53,7 +53,9 @@ class Scene:
         thumbnail = observation.thumbnail
         if not _cameras_of(observation) <= set(self.selector.cameras):
             return False
-        if thumbnail is not None and not (self._lookout and self._lookout.shape == thumbnail.shape):
+        if thumbnail is not None and not (
+            self._people_observer and self._people_observer.shape == thumbnail.shape
+        ):
             return False
         return isinstance(observation.findings, Mapping) == (self.selector.site.layout.arch == "compact")
 
@@ -64,12 +66,12 @@ class Scene:
 
     def look(self, frames: Frames, taken_s: float) -> Observation:
         """The slow work before `see`. It may be done on another thread, while the rest is in use."""
-        wants_people = self._lookout is not None and self._lookout.is_due(taken_s)
-        observation = self._attention.observe(frames, taken_s, wants_people)
+        wants_people = self._people_observer is not None and self._people_observer.is_due(taken_s)
+        observation = self._search_schedule.observe(frames, taken_s, wants_people)
         return self._find_people(observation, taken_s)
 
     def _find_people(self, observation: Observation, taken_s: float) -> Observation:
-        return self._lookout.see(observation, taken_s) if self._lookout else observation
+        return self._people_observer.see(observation, taken_s) if self._people_observer else observation
 
     def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None:
         """A slow camera's frame `serves` for longer than usual, unless a newer one comes."""
@@ -99,7 +101,7 @@ class Scene:
     def walkers(self) -> Walkers:
         return self._placer.walkers
 
-    def followed(self) -> list[Followed]:
+    def followed(self) -> list[TrackSummary]:
         return self._placer.followed()
 
     def prediction(

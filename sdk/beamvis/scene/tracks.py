@@ -50,7 +50,7 @@ class Track:
         return x, y
 
 
-class Followed(NamedTuple):
+class TrackSummary(NamedTuple):
     """A track, to be shown."""
 
     key: tuple[int, int]

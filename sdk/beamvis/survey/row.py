@@ -84,7 +84,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Block:
+class RowBlock:
     """Some rows, each with a cell for every column. It gives what they would one by one, only faster."""
 
     table: "Table"

@@ -15,7 +15,7 @@ from beamvis.files import MAX_TEXT_BYTES, TextFile, replacing
 from beamvis.memory import within_memory
 from beamvis.survey.columns import DECIMAL_COLUMNS
 from beamvis.survey.journal import size_before_unfinished
-from beamvis.survey.row import FORMULA, Block, Cells, Row
+from beamvis.survey.row import FORMULA, Cells, Row, RowBlock
 
 MAX_NAMES = within_memory(5_000_000, bytes_each=10_000)  # `evaluate` keeps about 5 KB of each capture
 DELIMITERS = ",;\t|"
@@ -61,7 +61,7 @@ class Table:
         for block in self.blocks():
             yield from block
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[RowBlock]:
         """All its rows, some at a time. Blank ones and repeated headers are passed over."""
         with self._file.open() as lines:
             for _ in range(self._header_line):
@@ -72,7 +72,7 @@ class Table:
                 line = block.next_line
                 yield block
 
-    def _split(self, text: str, first_line: int) -> Block | None:
+    def _split(self, text: str, first_line: int) -> RowBlock | None:
         """The quick way, for lines that have no quotes, a cell for each column, and no header among them."""
         count, width = text.count("\n"), len(self._names)
         cells = text.replace("\n", f"{self.delimiter}\n{self.delimiter}").split(self.delimiter)
@@ -81,9 +81,9 @@ class Table:
         columns = [cells[at :: width + 1] for at in range(width)]
         if any(_column_name(cell) in ("", self._key) for cell in set(columns[self.columns[self._key]])):
             return None
-        return Block(self, range(first_line, first_line + count), columns, first_line + count)
+        return RowBlock(self, range(first_line, first_line + count), columns, first_line + count)
 
-    def _parse(self, text: str, more: Iterable[str], first_line: int) -> Block:
+    def _parse(self, text: str, more: Iterable[str], first_line: int) -> RowBlock:
         """A quoted cell may run on from the `text` into `more` lines."""
         own = io.StringIO(text).readlines()
         reader = csv.reader(chain(own, more), delimiter=self.delimiter, skipinitialspace=True, strict=False)
@@ -108,7 +108,7 @@ class Table:
                 lines.append(line)
                 rows.append(cells + [""] * (width - len(cells)))
         columns = [[cells[at] for cells in rows] for at in range(width)]
-        return Block(self, lines, columns, first_line + reader.line_num)
+        return RowBlock(self, lines, columns, first_line + reader.line_num)
 
     def _holds_a_row(self, cell: str) -> bool:
         _, _, later_lines = cell.partition("\n")

@@ -41,7 +41,7 @@ class Observation:
     thumbnail: Frame | None = field(default=None, repr=False)
     """Of the view in which the bundle watches people. These are its only pixels."""
     walkers: Walkers | None = None
-    """What a `Lookout` has made of the thumbnail, in its place."""
+    """What a `PeopleObserver` has made of the thumbnail, in its place."""
 
     @property
     def moved_cameras(self) -> list[str]:

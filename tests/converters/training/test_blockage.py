@@ -20,13 +20,15 @@ from beamvis_convert.training.blockage.train import _timed_captures, with_warnin
 from beamvis_convert.training.compact.architecture import make_layout
 from beamvis_convert.training.view import align_survey
 from hall.channel import sweep
-from hall.site import Camera, Hall
+from hall.site import Hall, HallCamera
 from small_hall import SIZE, SmallHall
 
 pytestmark = pytest.mark.slow
 
 CORNER = SmallHall()
-BESIDE = SmallHall(Hall(camera=Camera(origin=(3.9, 0.35, 2.7), target=(3.4, 4.2, 0.4), field_of_view_deg=95)))
+BESIDE = SmallHall(
+    Hall(camera=HallCamera(origin=(3.9, 0.35, 2.7), target=(3.4, 4.2, 0.4), field_of_view_deg=95))
+)
 FPS, SECONDS = 7, 50
 NETWORKS = {"predictor": lambda _: np.zeros(1, np.float32)}
 

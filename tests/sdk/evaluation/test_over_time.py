@@ -7,8 +7,8 @@ from click.testing import CliRunner
 from beamvis import sample
 from beamvis.cli import main
 from beamvis.evaluation.noise import denoise, measure_noise_db
-from beamvis.evaluation.over_time.alone import Habit, left_alone
-from beamvis.evaluation.over_time.judge import Judge
+from beamvis.evaluation.over_time.alone import SweepPolicy, left_alone
+from beamvis.evaluation.over_time.judge import LinkScorer
 from beamvis.evaluation.over_time.meter import Meter
 from beamvis.evaluation.over_time.neighbours import Neighbours, Rivals
 from beamvis.evaluation.over_time.timeline import Step, Tick, make_runs
@@ -27,30 +27,30 @@ DRIFTING = [Tick(n / 10, np.float32(20 - 2 * (np.arange(30) - n // 2) ** 2), [])
 
 @pytest.mark.parametrize(
     ("habit", "within_1db", "measurements"),
-    [(Habit(0), 1, 28.5), (Habit(0.4), 0.5, 6), (Habit(9, fall_db=3, look_db=1), 1, 0.9)],
+    [(SweepPolicy(0), 1, 28.5), (SweepPolicy(0.4), 0.5, 6), (SweepPolicy(9, fall_db=3, look_db=1), 1, 0.9)],
 )
 def test_a_radio_alone_gets_what_its_habit_pays_for(habit, within_1db, measurements):
-    ride = Judge([DRIFTING], sectors=30).ride(lambda run: left_alone(habit, run, GRID, METER))
+    ride = LinkScorer([DRIFTING], sectors=30).ride(lambda run: left_alone(habit, run, GRID, METER))
     assert (ride.within_1db, ride.measurements) == pytest.approx((within_1db, measurements))
 
 
 def test_a_radio_alone_strides_through_a_dense_codebook_and_remembers_a_path():
     def cost_and_quality(habit, run):
-        ride = Judge([run], sectors=30).ride(lambda run: left_alone(habit, run, GRID, METER))
+        ride = LinkScorer([run], sectors=30).ride(lambda run: left_alone(habit, run, GRID, METER))
         return ride.measurements, ride.within_1db
 
     fast = [Tick(n / 10, np.float32(-0.5 * (np.arange(30) - 2 * n) ** 2), []) for n in range(14)]
     assert (
-        cost_and_quality(Habit(9, look_db=0, rivals=Rivals(stride=2)), fast)[1]
+        cost_and_quality(SweepPolicy(9, look_db=0, rivals=Rivals(stride=2)), fast)[1]
         == 1
-        > cost_and_quality(Habit(9, look_db=0), fast)[1]
+        > cost_and_quality(SweepPolicy(9, look_db=0), fast)[1]
     )
     two_paths = [Tick(n / 10, np.float32([20 * (n % 4 < 2), *[0] * 28, 10]), []) for n in range(20)]
-    assert cost_and_quality(Habit(9, fall_db=3, remembers=True), two_paths) == (pytest.approx(2.15), 1)
+    assert cost_and_quality(SweepPolicy(9, fall_db=3, remembers=True), two_paths) == (pytest.approx(2.15), 1)
 
 
 def test_airtime_and_throughput_follow_their_stated_assumptions():
-    ride = Judge([DRIFTING], sectors=30).ride(
+    ride = LinkScorer([DRIFTING], sectors=30).ride(
         lambda run: [Step(int(t.snrs_db.argmax()), [2], True) for t in run]
     )
     assert ride.airtime == pytest.approx(10 * (30 * 16.009 + 2 * 0.7 + 2 * 61.7) / 1e6)
@@ -74,10 +74,12 @@ def test_a_radio_alone_learns_its_rivals_on_a_grid_and_gains_by_averaging():
     cells = np.array(list(np.ndindex(8, 8)))
     centres = np.column_stack([3.5 + 3 * np.sin(np.arange(600) / 40), 3.5 + 3 * np.sin(np.arange(600) / 27)])
     run = [Tick(n / 20, np.float32(-2 * ((cells - at) ** 2).sum(axis=1)), []) for n, at in enumerate(centres)]
-    judge, grid = Judge([run], sectors=64), PairGrid([(n, None) for n in range(64)])
-    (exact,) = judge.alone([Habit(10, 6, 0.5, Rivals(nearest=8))], Meter(grid))
+    judge, grid = LinkScorer([run], sectors=64), PairGrid([(n, None) for n in range(64)])
+    (exact,) = judge.alone([SweepPolicy(10, 6, 0.5, Rivals(nearest=8))], Meter(grid))
     assert exact.within_1db > 0.95 and exact.measurements < 4
-    plain, averaging = (judge.alone([Habit(0, memory=memory)], Meter(grid, 1))[0] for memory in (0, 0.7))
+    plain, averaging = (
+        judge.alone([SweepPolicy(0, memory=memory)], Meter(grid, 1))[0] for memory in (0, 0.7)
+    )
     assert plain.within_1db < averaging.within_1db < 1
 
 

@@ -7,7 +7,7 @@ from beamvis.bundle.figures import Figures, Score
 from beamvis.cli import main
 from beamvis.evaluation.noise import Noise
 from beamvis.evaluation.over_time.comparison import Comparison
-from beamvis.evaluation.over_time.judge import Ride
+from beamvis.evaluation.over_time.judge import LinkScore
 from beamvis.evaluation.report.statistics import share
 from beamvis.evaluation.report.verdict import of_scored
 
@@ -34,7 +34,7 @@ def test_draw_marks_the_detections(tmp_path, selector, frame):
 
 
 def ride(within_1db, measurements):
-    return Ride.model_construct(within_1db=within_1db, measurements=measurements)
+    return LinkScore.model_construct(within_1db=within_1db, measurements=measurements)
 
 
 @pytest.mark.parametrize(

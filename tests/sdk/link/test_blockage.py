@@ -10,7 +10,7 @@ from beamvis import BeamTracker, Handover
 from beamvis.bundle.blockage import Anchor, Sightline, Warnings
 from beamvis.evaluation.blockage.fades import measure_fades
 from beamvis.evaluation.blockage.foresight import fades_to_foresee, judge, warnings_over
-from beamvis.evaluation.blockage.outage import Link, compare_outages
+from beamvis.evaluation.blockage.outage import SurveyedLink, compare_outages
 from beamvis.evaluation.over_time.tracked import with_probes
 from beamvis.evaluation.scoring import Outcome
 from beamvis.images import as_jpeg
@@ -238,7 +238,7 @@ def test_a_survey_gives_the_seconds_lost_with_hand_over_and_without(tmp_path):
     def link(levels_db):
         sweeps = Sweeps(PAIRS, {f"at {tick.time_s}": levels_db(tick) for tick in run}, has_snr=True)
         survey = Survey(tmp_path, [outcome.capture for outcome in outcomes], sweeps, {})
-        return Link(SELECTOR, survey, outcomes, measure_fades(SELECTOR, survey, outcomes))
+        return SurveyedLink(SELECTOR, survey, outcomes, measure_fades(SELECTOR, survey, outcomes))
 
     one = compare_outages([link(lambda tick: tick.snrs_db)], switch_s=0.2)
     assert one.alone.lost_s_a_minute > one.reacting.lost_s_a_minute > one.foreseeing.lost_s_a_minute == 0

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from beamvis import BeamTracker, Reason
-from beamvis.evaluation.over_time.alone import Habit, left_alone
-from beamvis.evaluation.over_time.judge import Judge
+from beamvis.evaluation.over_time.alone import SweepPolicy, left_alone
+from beamvis.evaluation.over_time.judge import LinkScorer
 from beamvis.evaluation.over_time.meter import Meter
 from beamvis.evaluation.over_time.neighbours import Neighbours
 from beamvis.evaluation.over_time.tracked import with_probes, with_signal
@@ -18,7 +18,7 @@ ROUTE = route(8, seed=3)
 
 
 def ride(run, play=with_probes, selector=SELECTOR):
-    return Judge([run], sectors=41).ride(lambda run: play(BeamTracker(selector), run, PAIRS))
+    return LinkScorer([run], sectors=41).ride(lambda run: play(BeamTracker(selector), run, PAIRS))
 
 
 def blind(run, selector=SELECTOR):
@@ -154,8 +154,8 @@ CHANGES = {
 def test_on_a_changed_channel_it_is_never_far_behind_the_radio_alone(name, selector):
     run = make_run(selector, ROUTE, lambda n, at: CHANGES[name](at) if n >= 20 else snrs_db(at))
     grid = Neighbours(selector.grid, (tick.snrs_db for tick in run))
-    alone = Judge([run], sectors=41).ride(
-        lambda run: left_alone(Habit(1, fall_db=3, look_db=0.5), run, grid, Meter(selector.grid))
+    alone = LinkScorer([run], sectors=41).ride(
+        lambda run: left_alone(SweepPolicy(1, fall_db=3, look_db=0.5), run, grid, Meter(selector.grid))
     )
     probed, stock = ride(run, selector=selector), ride(run, with_signal, selector)
     most = 2 * alone.measurements + 1.5 if selector.site.has_snr else 41 / 4  # Logits show no beam's shape.

@@ -15,18 +15,20 @@ from beamvis.selector import Selector
 from beamvis.vision.observer import Observation
 from beamvis.vision.people.background import Background
 from beamvis.vision.people.layout import WatchedView
-from beamvis.vision.people.lookout import Lookout
+from beamvis.vision.people.people_observer import PeopleObserver
 from beamvis.vision.people.people_tracker import PeopleTracker
 from beamvis.vision.people.sharing import SharedWalkers
 from beamvis.vision.people.viewpoint import WAIST_M
 from beamvis.vision.view.aligner import IN_PLACE
 from disturbances import flicker, move
 from hall.blocks import block, paint
-from hall.site import Camera, Hall
+from hall.site import Hall, HallCamera
 from small_hall import SmallHall
 
 HALL = SmallHall()
-FROM_ABOVE = SmallHall(Hall(camera=Camera(origin=(3.5, 5, 6), target=(3.5, 4.5, 0), field_of_view_deg=80)))
+FROM_ABOVE = SmallHall(
+    Hall(camera=HallCamera(origin=(3.5, 5, 6), target=(3.5, 4.5, 0), field_of_view_deg=80))
+)
 FPS = 10
 
 
@@ -187,7 +189,7 @@ def test_whatever_is_tall_enough_to_block_is_warned_of(size_m, bgr):
 def test_two_bundles_search_a_camera_once_and_each_gets_its_own_floor():
     higher = HALL.viewpoint.model_copy(update={"height_m": 4.0})
     shared, views = SharedWalkers(), [watched_view(HALL), watched_view(HALL, higher)]
-    first, second = (Lookout(view, shared=shared) for view in views)
+    first, second = (PeopleObserver(view, shared=shared) for view in views)
     for n, at in enumerate(walk((2, 4), (4.4, 4.5), seconds=2)):
         observation = Observation((), {}, ("c",), {"c": IN_PLACE}, 0, 0, thumbnail=HALL.draw([at]))
         found = first.see(observation, n / FPS).walkers

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from beamvis.bundle.blockage import Warnings
-from beamvis.bundle.figures import Foresight
+from beamvis.bundle.figures import WarningScore
 from beamvis.bundle.site import Site
 from beamvis.evaluation.blockage.fades import Fades, usual_interval_s
 from beamvis.evaluation.blockage.foresight import judge, warnings_over
@@ -15,7 +15,7 @@ from beamvis.vision.compact.layout import CompactLayout
 from beamvis.vision.network import Network
 from beamvis.vision.people.layout import WatchedView
 from beamvis_convert.progress import progress
-from beamvis_convert.training.blockage.sightline import Evidence, fit_sightline
+from beamvis_convert.training.blockage.sightline import FadeEvidence, fit_sightline
 
 FOLDS = 4
 
@@ -46,7 +46,7 @@ class Fitter:
         sightline = fit_sightline(self._view.viewpoint, self._fixed_px, evidence, interval_s, self._seed)
         return Warnings(view=self._view, sightline=sightline)
 
-    def cross_validate(self) -> Foresight:
+    def cross_validate(self) -> WarningScore:
         """The survey is cut between blockages, and each part is played with a fit to the other parts."""
         onsets, moments = self._fades.onsets(), np.arange(len(self._outcomes))
         firsts = np.arange(1, FOLDS) * len(onsets) // FOLDS
@@ -60,7 +60,7 @@ class Fitter:
         assert figures
         return figures
 
-    def _gather_evidence(self) -> Iterator[tuple[int, Evidence]]:
+    def _gather_evidence(self) -> Iterator[tuple[int, FadeEvidence]]:
         """Where each moving radio is seen once, and the link was measured."""
         view, fades, is_blocked = self._view, self._fades, self._fades.is_blocked
         for at in np.flatnonzero(~np.isnan(fades.depths_db)).tolist():
@@ -70,4 +70,4 @@ class Fitter:
             if observation.walkers and all(len(centres) == 1 for centres in seen.values()):
                 stations_px = {end: view.zoom * np.array(centres[0]) for end, centres in seen.items()}
                 people_m = observation.walkers.at(fades.times_s[at]).places_m
-                yield at, Evidence(bool(is_blocked[at]), people_m, stations_px)
+                yield at, FadeEvidence(bool(is_blocked[at]), people_m, stations_px)

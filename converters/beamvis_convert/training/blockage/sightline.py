@@ -34,7 +34,7 @@ TX, RX, HALF_WIDTH, BLUR = slice(0, 3), slice(3, 6), 6, 7
 """The unknowns, in order: three numbers for each end; the path's half width; and the blur of its edges."""
 
 
-class Evidence(NamedTuple):
+class FadeEvidence(NamedTuple):
     """One moment of the survey."""
 
     is_blocked: bool
@@ -55,7 +55,7 @@ class Unknown(NamedTuple):
 def fit_sightline(
     viewpoint: Viewpoint,
     fixed_px: Mapping[End, Array],
-    moments: Sequence[Evidence],
+    moments: Sequence[FadeEvidence],
     interval_s: float,
     seed: int,
 ) -> Sightline:
@@ -121,9 +121,9 @@ def _minimise(cost: Callable[[Array], Array], bounds: Array, rng: np.random.Gene
     return np.asarray(differential_evolution(cost, bounds, init=starts, seed=rng, **settings).x)
 
 
-def _sample(moments: Sequence[Evidence]) -> tuple[list[Evidence], NDArray[np.float64]]:
+def _sample(moments: Sequence[FadeEvidence]) -> tuple[list[FadeEvidence], NDArray[np.float64]]:
     """Some of those with anybody in view, and how many each stands for."""
-    sample: list[Evidence] = []
+    sample: list[FadeEvidence] = []
     weights: list[float] = []
     for is_blocked, most in ((True, MAX_BLOCKED), (False, MAX_CLEAR)):
         alike = [moment for moment in moments if moment.is_blocked == is_blocked and len(moment.people_m)]

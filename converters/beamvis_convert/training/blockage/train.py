@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from beamvis.bundle.blockage import Warnings
-from beamvis.bundle.figures import Foresight
+from beamvis.bundle.figures import WarningScore
 from beamvis.bundle.site import Site
 from beamvis.evaluation.blockage.fades import MAX_INTERVAL_S, Fades, dips_db, measure_fades, usual_interval_s
 from beamvis.evaluation.scoring import in_time_order
@@ -109,10 +109,10 @@ def _views(
             yield view
 
 
-def _false_time(figures: Foresight) -> float:
+def _false_time(figures: WarningScore) -> float:
     """A link that was never clear shows nothing of false warnings, so the worst is assumed."""
     return 1.0 if figures.false_time is None else figures.false_time
 
 
-def _merit(figures: Foresight) -> float:
+def _merit(figures: WarningScore) -> float:
     return figures.foreseen - FALSE_TIME_COST * _false_time(figures)

@@ -25,13 +25,13 @@ STATION_SHARE = 0.4  # of the frames have foreground there. Passers-by give far 
 SHAPE_MARGIN = 1  # cells, by which it is grown, since sightings jitter. More would hide people beside it
 
 
-class Snapshot(NamedTuple):
+class StudiedFrame(NamedTuple):
     thumbnail: Frame
     stations: Mapping[End, Array]
     """For each moving radio that is seen once: its box, (2 corners, 2), in the thumbnail's pixels."""
 
 
-def learn_view(camera: str, zoom: float, snapshots: Sequence[Snapshot]) -> WatchedView | None:
+def learn_view(camera: str, zoom: float, snapshots: Sequence[StudiedFrame]) -> WatchedView | None:
     """`None` if too few people show by themselves."""
     room = empty_room([snapshot.thumbnail for snapshot in evenly_spaced(snapshots, ROOM_FRAMES)])
     background = Background(room)

@@ -14,12 +14,12 @@ from beamvis.survey import Capture, Survey
 from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.compact.layout import Region
 from beamvis.vision.people.layout import WatchedView
-from beamvis.vision.people.lookout import Lookout
+from beamvis.vision.people.people_observer import PeopleObserver
 from beamvis.vision.people.thumbnail import make_thumbnail, thumbnail_size
 from beamvis.vision.people.viewpoint import Array
 from beamvis.vision.view.aligner import AlignedFrame
 from beamvis_convert.progress import progress
-from beamvis_convert.training.blockage.view import Snapshot, learn_view
+from beamvis_convert.training.blockage.view import StudiedFrame, learn_view
 
 MAX_SNAPSHOTS = 400
 
@@ -41,7 +41,7 @@ def study_camera(
         for region in moving:
             if len(centres := findings.get((camera, region.device), ())) == 1:
                 boxes[region.device] = zoom * (centres[0] + np.outer((-0.5, 0.5), region.radio_size))
-        snapshots.append(Snapshot(_thumbnail(frame), boxes))
+        snapshots.append(StudiedFrame(_thumbnail(frame), boxes))
     return learn_view(camera, zoom, snapshots) if snapshots else None
 
 
@@ -49,16 +49,16 @@ def watch(
     selector: Selector, survey: Survey, views: Sequence[WatchedView], timed: Sequence[Capture]
 ) -> list[list[Outcome]]:
     """For each view: every capture's outcome, with the walkers that this view shows."""
-    lookouts = [Lookout(view, period_s=0) for view in views]
+    people_observers = [PeopleObserver(view, period_s=0) for view in views]
     outcomes: list[list[Outcome]] = [[] for _ in views]
     for capture in progress(timed, "Following people"):
         assert capture.time_s is not None
         frames = survey.frames(capture, selector.site.cameras_with_frames)
         observation = selector.observe(frames)
         prediction = selector.choose(observation)
-        for view, lookout, own in zip(views, lookouts, outcomes, strict=True):
+        for view, people_observer, own in zip(views, people_observers, outcomes, strict=True):
             thumbnail = _thumbnail(frames[view.camera]) if view.camera in frames else None
-            watched = lookout.see(
+            watched = people_observer.see(
                 replace(observation, thumbnail=thumbnail), capture.time_s - selector.site.delay_s
             )
             own.append(Outcome(capture, prediction, from_frames=True, observation=watched))

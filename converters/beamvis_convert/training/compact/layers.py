@@ -52,13 +52,13 @@ def for_export(layers: Sequence[Layer], inputs: Floats) -> keras.Model:
     )
     values = thermometer_code(inputs.ravel(), THERMOMETER_STEPS).reshape(len(inputs), -1)
     code = keras.Input((1, 1, values.shape[1]))
-    trunk = Stage(code, values, np.ones(values.shape[1], np.float32))
+    trunk = PartialNetwork(code, values, np.ones(values.shape[1], np.float32))
     for layer in (over_code, *rest[:-1]):
         trunk = _add(trunk, layer, is_hidden=True)
     return keras.Model(code, _add(trunk, rest[-1], is_hidden=False).tensor)
 
 
-class Stage(NamedTuple):
+class PartialNetwork(NamedTuple):
     """How far the exported network has been built."""
 
     tensor: keras.KerasTensor
@@ -68,7 +68,7 @@ class Stage(NamedTuple):
     """(units,): what its values must be multiplied by, to be the trained network's."""
 
 
-def _add(stage: Stage, layer: Layer, is_hidden: bool) -> Stage:
+def _add(stage: PartialNetwork, layer: Layer, is_hidden: bool) -> PartialNetwork:
     """As a 1 x 1 convolution, whose per-channel weights every runtime has.
 
     Hidden units share one int8 scale, so each is stretched to use all of it: cross-layer equalisation.
@@ -80,4 +80,4 @@ def _add(stage: Stage, layer: Layer, is_hidden: bool) -> Stage:
     convolution = keras.layers.Conv2D(len(scales), 1, activation="relu")
     tensor = convolution(stage.tensor)
     convolution.set_weights([rounded.kernel[None, None], rounded.bias])
-    return Stage(tensor, rounded.activations(stage.values), scales)
+    return PartialNetwork(tensor, rounded.activations(stage.values), scales)

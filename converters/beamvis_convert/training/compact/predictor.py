@@ -18,7 +18,7 @@ from beamvis_convert.training.compact.examples import draw_examples
 from beamvis_convert.training.compact.layers import Layer, for_export, layers_of, run
 from beamvis_convert.training.compact.path_losses import SweepLoss, WinnerLoss, make_loss
 from beamvis_convert.training.compact.path_model import PROFILE_FLOOR_DB, START_DB, UNIT_DB, PathModel
-from beamvis_convert.training.compact.replay import Replay
+from beamvis_convert.training.compact.playback import Playback
 from beamvis_convert.training.compact.targets import Targets
 from beamvis_convert.training.fitting import Batch, annealed, fit
 from beamvis_convert.training.plan import TrainingPlan
@@ -62,7 +62,7 @@ def train_predictor(plan: TrainingPlan, targets: Targets, title: str) -> Predict
         profile_floor_db=PROFILE_FLOOR_DB,
         has_snr=plan.survey.sweeps.has_snr,
     )
-    replay = Replay(
+    replay = Playback(
         [*hidden, last], meaning, grid, targets, path_model.pattern_db() if targets.headed else None
     )
     spacing = positions.spacing()

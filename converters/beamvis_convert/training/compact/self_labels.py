@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from beamvis.sampling import evenly_spaced
 from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.compact.layout import Region
-from beamvis.vision.compact.search import Search
+from beamvis.vision.compact.search import RadioSearch
 from beamvis.vision.compact.votes import Vote
 from beamvis.vision.network import Network
 from beamvis.vision.view.aligner import AlignedFrame
@@ -31,7 +31,7 @@ def label_frames(
     camera = plan.cameras[name]
     assert camera
     searches = [
-        Search(region, camera.size, KEEN_VOTING, detector)
+        RadioSearch(region, camera.size, KEEN_VOTING, detector)
         for region, detector in zip(regions, detectors, strict=True)
     ]
     unboxed = evenly_spaced(

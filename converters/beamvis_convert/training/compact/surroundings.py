@@ -11,7 +11,7 @@ from beamvis.sampling import evenly_spaced
 from beamvis.survey import Capture
 from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.compact.layout import Point, Region, Sightings, Surroundings
-from beamvis.vision.compact.search import SAME_THING, Search
+from beamvis.vision.compact.search import SAME_THING, RadioSearch
 from beamvis.vision.compact.window import Window
 from beamvis.vision.network import Network
 from beamvis.vision.view.aligner import AlignedFrame
@@ -38,7 +38,7 @@ def with_surroundings(
         place for factor, most in SEARCHES for place in _places(region.window, camera.size, factor, most)
     ]
     bare = Surroundings(places=places, scenery=[], found_score=FOUND_SCORE)
-    search = Search(region.model_copy(update={"surroundings": bare}), camera.size, VOTING, detector)
+    search = RadioSearch(region.model_copy(update={"surroundings": bare}), camera.size, VOTING, detector)
     shown = [
         capture
         for capture in plan.survey.captures
@@ -65,7 +65,7 @@ def _places(window: Window, frame: Size, factor: float, most: int) -> list[tuple
 
 
 def _scenery(
-    plan: TrainingPlan, search: Search, captures: Sequence[Capture], found: Mapping[str, Sightings]
+    plan: TrainingPlan, search: RadioSearch, captures: Sequence[Capture], found: Mapping[str, Sightings]
 ) -> list[Point]:
     """In these captures the radio is in its window, so whatever else the detector finds is not it."""
     region = search.region

@@ -23,7 +23,7 @@ FIRST_CHANCE = 0.3
 ROUNDS = 5  # The chances have settled by then.
 
 
-class Evidence:
+class SweepEvidence:
     def __init__(self, things: Things) -> None:
         self._things = things
         is_reference = np.diff(things.times_s // REFERENCE_S, prepend=-np.inf) > 0  # (moments,)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beamvis_convert.training.finding.evidence import Evidence
+from beamvis_convert.training.finding.evidence import SweepEvidence
 from beamvis_convert.training.finding.likeness import Mask, parts_by_look
 from beamvis_convert.training.finding.shares import are_shuffled, hardly_change
 from beamvis_convert.training.finding.things import Array, Numbers, Things
@@ -43,7 +43,7 @@ def choose_station(things: Things, shares: Array) -> Numbers:
     if len(set(things.moments.tolist())) < LEAST_SEEN * len(shares):
         raise NotFoundError(NOTHING_MOVES)
 
-    evidence = Evidence(things)
+    evidence = SweepEvidence(things)
     by_chance = max(_chance_evidence(things, evidence, shares, seed) for seed in range(PERMUTATIONS))
     log_odds = evidence.log_odds(shares)
     candidates = []
@@ -71,7 +71,7 @@ def _parts(things: Things, log_odds: Array) -> list[Mask]:
     return [is_likeliest, ~is_likeliest]
 
 
-def _chance_evidence(things: Things, evidence: Evidence, shares: Array, seed: int) -> float:
+def _chance_evidence(things: Things, evidence: SweepEvidence, shares: Array, seed: int) -> float:
     """A block permutation test: the most that any part gets from sweeps that are out of their order."""
     blocks = (things.times_s - things.times_s[0]) // BLOCK_S
     blocks = np.unique(blocks, return_inverse=True)[1]  # (moments,), numbered without gaps

@@ -11,7 +11,7 @@ from beamvis.bundle.blockage import Warnings
 from beamvis.images import Size
 from beamvis.prediction import ENDS, Box, End, Offset
 from beamvis.scene.hazard import HORIZON_S
-from beamvis.scene.tracks import Followed
+from beamvis.scene.tracks import TrackSummary
 from beamvis.vision.compact.layout import CompactLayout, Point
 from beamvis.vision.people.viewpoint import Array
 from beamvis.vision.view.aligner import IN_PLACE
@@ -38,7 +38,7 @@ class Marker:
         self._move = moved(offset or IN_PLACE, size)
         self._zoom = np.divide(size, surveyed.size)
 
-    def marks(self, earlier: Sequence[Collection[Followed]]) -> list[Mark]:
+    def marks(self, earlier: Sequence[Collection[TrackSummary]]) -> list[Mark]:
         """`earlier` are the tracks of the last few moments, oldest first."""
         if not self._is_aligned:
             return []
@@ -50,7 +50,9 @@ class Marker:
             marks.append({"kind": f"sighting {seen.device or ''}", "points": points, "label": ""})
         return marks
 
-    def _tracks(self, tracks: Sequence[Followed], earlier: Sequence[Collection[Followed]]) -> Iterator[Mark]:
+    def _tracks(
+        self, tracks: Sequence[TrackSummary], earlier: Sequence[Collection[TrackSummary]]
+    ) -> Iterator[Mark]:
         for track in tracks:
             trail = [past.place for moment in earlier for past in moment if past.key == track.key]
             points = [track.place, *reversed(trail)]
@@ -61,10 +63,10 @@ class Marker:
                 label = f"{track.device}, hidden" if track.is_hidden else track.device
                 yield self._mark(f"track {track.device}", points, label)
 
-    def _is_ours(self, track: Followed) -> bool:
+    def _is_ours(self, track: TrackSummary) -> bool:
         return track.is_fixed or track.key in self._link.decider.tracker.own_tracks
 
-    def _path(self, tracks: Sequence[Followed]) -> Iterator[Mark]:
+    def _path(self, tracks: Sequence[TrackSummary]) -> Iterator[Mark]:
         places = self._fixed_places() | {
             t.device: t.place for t in tracks if not t.is_fixed and self._is_ours(t)
         }

@@ -8,7 +8,7 @@ import numpy as np
 
 from beamvis.images import Size
 from beamvis.prediction import Offset, describe
-from beamvis.scene.tracks import Followed
+from beamvis.scene.tracks import TrackSummary
 from beamvis.vision.view.aligner import IN_PLACE
 from beamvis_edge.daemon.live.link_view import SAMPLE_S, LinkView, Status
 from beamvis_edge.daemon.live.marks import Mark, Marker, corners, moved
@@ -40,7 +40,7 @@ class Sample(NamedTuple):
     probed_db: float | None
     measurements: int
     """Since the daemon started."""
-    tracks: list[Followed]
+    tracks: list[TrackSummary]
 
 
 class ServingView(LinkView):

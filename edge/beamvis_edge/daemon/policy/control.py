@@ -19,7 +19,7 @@ from beamvis_edge.daemon.policy.signal_audit import SignalAudit
 from beamvis_edge.daemon.policy.sweep import Sweep, may_be_freed
 from beamvis_edge.daemon.policy.tally import Tally
 from beamvis_edge.daemon.policy.trust import Trust, TrustMonitor
-from beamvis_edge.daemon.policy.verdict import Finding, Judge
+from beamvis_edge.daemon.policy.verdict import AuditFinding, Auditor
 from beamvis_edge.daemon.settings import LinkSettings
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
@@ -51,7 +51,7 @@ class Controller:
         self._schedule = Schedule(settings.audit_interval_s)
         self._signal_audit = SignalAudit(settings.audit_interval_s)
         self.sweep: Sweep | None = None
-        self.finding: Finding | None = None
+        self.finding: AuditFinding | None = None
         """Of the latest audit that had one."""
         self._is_steering = False
         self._last_steered_s = -math.inf
@@ -61,7 +61,7 @@ class Controller:
         site = selector.site
         self._codebook_ids = {end: codebook.identity for end, codebook in site.codebooks.items()}
         self._beams = sweep_cost(site.codebooks)
-        self._judge = Judge(partial(overlaps, selector), self._settings.max_loss_db)
+        self._judge = Auditor(partial(overlaps, selector), self._settings.max_loss_db)
         if self.sweep:
             self.sweep.is_void = True
 
@@ -128,14 +128,14 @@ class Controller:
         if not sweep.is_void and self._is_of_this_link(reading):
             self._decider.hear_free_radios(reading, now_s)
 
-    def _present_judge(self) -> Judge:
+    def _present_judge(self) -> Auditor:
         self._judge.noise_db = self._decider.tracker.noise_db
         self._judge.receive_locks = [
             a.end for a in self._agents.values() if a.capabilities.locks_receive_beam
         ]
         return self._judge
 
-    def _hear_finding(self, finding: Finding | None) -> None:
+    def _hear_finding(self, finding: AuditFinding | None) -> None:
         if not finding:
             return
         self.finding, before = finding, self.monitor.trust

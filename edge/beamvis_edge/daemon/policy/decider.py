@@ -66,8 +66,8 @@ class Decider:
     def cameras_candidates(self, now_s: float) -> list[tuple[Candidate, ...]]:
         """What the frames alone would give, for each station in view that stands within the survey."""
         ranker = self.scene.selector.ranker
-        outlooks = [one.outlook for one in self.scene.at(now_s).placements if not one.reason]
-        return [ranker.rank(outlook, int(outlook.logits.argmax())) for outlook in outlooks]
+        pair_scoress = [one.pair_scores for one in self.scene.at(now_s).placements if not one.reason]
+        return [ranker.rank(pair_scores, int(pair_scores.logits.argmax())) for pair_scores in pair_scoress]
 
     def withdraw(self) -> None:
         """The frames have failed. No reading brings a decision back, until new ones come."""
@@ -158,10 +158,12 @@ class Decider:
         pairs, contrast_db = self._wanted(now_s), 0.0
         placements = self.scene.at(now_s).placements
         if pairs and placements and self.probing.needs_check(now_s):
-            outlook = placements[0].outlook
-            worst = self.scene.selector.site.pairs[int(outlook.logits.argmin())]
+            pair_scores = placements[0].pair_scores
+            worst = self.scene.selector.site.pairs[int(pair_scores.logits.argmin())]
             contrast_db = (
-                math.inf if outlook.snrs_db is None else float(outlook.snrs_db.max() - outlook.snrs_db.min())
+                math.inf
+                if pair_scores.snrs_db is None
+                else float(pair_scores.snrs_db.max() - pair_scores.snrs_db.min())
             )
             pairs = tuple(dict.fromkeys([*pairs, worst]))
         if pairs:

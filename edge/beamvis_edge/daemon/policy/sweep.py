@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from beamvis.prediction import Candidate, Prediction
 from beamvis_edge.daemon.policy.agent_state import AgentState, locks_of
 from beamvis_edge.daemon.policy.readings import Reading
-from beamvis_edge.daemon.policy.verdict import Finding, Judge
+from beamvis_edge.daemon.policy.verdict import AuditFinding, Auditor
 
 RELEASE_TIMEOUT_S = 1.0  # beyond the radios' own release time
 FIRST_SIGNAL_S = 0.5
@@ -47,7 +47,7 @@ class Sweep:
     def radios_are_free(self, now_s: float) -> bool:
         return now_s >= self._free_s and all(agent.applied_beam is None for agent in self.agents)
 
-    def finding(self, judge: Judge, reading: Reading, latest: Prediction | None) -> Finding | None:
+    def finding(self, judge: Auditor, reading: Reading, latest: Prediction | None) -> AuditFinding | None:
         """The radios may have moved while they measured, so the kinder of two decisions' verdicts counts."""
         if self.is_void:
             return None

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from typing import Literal
 
-from beamvis_edge.daemon.policy.verdict import Finding, Verdict
+from beamvis_edge.daemon.policy.verdict import AuditFinding, AuditVerdict
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 Activity = Literal["waiting", "steered", "shadowed", "free"]
@@ -56,7 +56,7 @@ class Tally:
         self.seconds: dict[Activity, float] = {"waiting": 0, "steered": 0, "shadowed": 0, "free": 0}
         self.probes = 0
         self.sweeps = {"audit": 0, "decline": 0}
-        self.verdicts = Counter[Verdict]()
+        self.verdicts = Counter[AuditVerdict]()
         self.losses = [0] * len(LOSS_BOUNDS_DB)
         """How many audits found a loss up to each bound, and over the one before."""
         self.loss_db = 0.0
@@ -79,7 +79,7 @@ class Tally:
         self.sweeps["audit" if is_audit else "decline"] += 1
         self._swept_beams += beams
 
-    def count_audit(self, finding: Finding) -> None:
+    def count_audit(self, finding: AuditFinding) -> None:
         self.verdicts[finding.verdict] += 1
         if finding.loss_db is not None:
             self.losses[bisect_left(LOSS_BOUNDS_DB, finding.loss_db)] += 1
@@ -94,7 +94,7 @@ class Tally:
             sweeps=sum(self.sweeps.values()),
             measurements=self.measurements,
             audits=self.verdicts.total(),
-            good_audits=self.verdicts[Verdict.GOOD],
+            good_audits=self.verdicts[AuditVerdict.GOOD],
             measured_audits=sum(self.losses),
             audits_within_1db=sum(self.losses[: LOSS_BOUNDS_DB.index(1.0) + 1]),
             loss_db=self.loss_db,

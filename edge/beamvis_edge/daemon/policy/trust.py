@@ -4,7 +4,7 @@ from collections import Counter, deque
 from enum import Enum, auto
 from itertools import takewhile
 
-from beamvis_edge.daemon.policy.verdict import Verdict
+from beamvis_edge.daemon.policy.verdict import AuditVerdict
 
 WINDOW, MAX_BAD = 6, 4
 """A link falls back when more than `MAX_BAD` of its last `WINDOW` audits were bad."""
@@ -34,10 +34,10 @@ class TrustMonitor:
     def has_failed_lately(self) -> bool:
         return not all(self._audits)
 
-    def hear_audit(self, verdict: Verdict) -> None:
-        is_good = verdict is Verdict.GOOD
+    def hear_audit(self, verdict: AuditVerdict) -> None:
+        is_good = verdict is AuditVerdict.GOOD
         self.events["good_audit" if is_good else "bad_audit"] += 1
-        if not (verdict is Verdict.NEIGHBOUR and self.trust is Trust.LOST):
+        if not (verdict is AuditVerdict.NEIGHBOUR and self.trust is Trust.LOST):
             self._audits.append(is_good)
         if self.trust is Trust.LOST:
             if self.good_in_a_row >= GOOD_TO_RETURN:

@@ -83,7 +83,7 @@ def _path_gains_db(selector: Selector, survey: Survey, timed: Sequence[Outcome])
         snapshot, sweep = placer.at(outcome.capture.time_s), survey.sweeps.values.get(outcome.capture.name)
         if sweep is None or not snapshot.placements or snapshot.crowd > 1:
             continue
-        expected_db = snapshot.placements[0].outlook.snrs_db
+        expected_db = snapshot.placements[0].pair_scores.snrs_db
         assert expected_db is not None
         on_path = column_of[(expected_db > expected_db.max() - SAME_PATH_DB) & (column_of >= 0)]
         gains_db[at] = np.fmax.reduce(sweep[on_path], initial=np.nan) - expected_db.max()

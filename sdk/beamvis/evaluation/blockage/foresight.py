@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from beamvis.bundle.figures import Foresight
+from beamvis.bundle.figures import WarningScore
 from beamvis.evaluation.blockage.fades import (
     MAX_INTERVAL_S,
     TOUCHED_DB,
@@ -64,7 +64,7 @@ def warnings_over(selector: Selector, timed: Sequence[Outcome]) -> Array:
     return np.array([coming.in_s if coming else np.nan for coming in warnings])
 
 
-def judge(fades: Fades, in_s: Array) -> Foresight | None:
+def judge(fades: Fades, in_s: Array) -> WarningScore | None:
     times_s, onsets, is_warned = fades.times_s, fades.onsets(), ~np.isnan(in_s)
     if not len(onsets):
         return None
@@ -78,7 +78,7 @@ def judge(fades: Fades, in_s: Array) -> Foresight | None:
     errors_s = [abs(times_s[before] + in_s[before] - times_s[onset]) for before, onset in foreseen(LEAD_S)]
     deepest_db = sliding(np.fmax.reduce, times_s, fades.depths_db, NEAR_BEFORE_S, NEAR_AFTER_S)
     is_clear = deepest_db < TOUCHED_DB
-    return Foresight(
+    return WarningScore(
         blockages=len(onsets),
         foreseen=len(errors_s) / len(onsets),
         foreseen_early=len(foreseen(LONG_LEAD_S)) / len(onsets),

@@ -23,7 +23,7 @@ BACKUP = "backup"
 SWITCH_S = 0.1
 
 
-class Link(NamedTuple):
+class SurveyedLink(NamedTuple):
     """One of a station's, with its own survey of the same walk."""
 
     selector: Selector
@@ -69,7 +69,7 @@ class Outages(Schema):
 class Played:
     """A link of stock radios. Its readings and, if it has a camera, its frames come as time goes on."""
 
-    def __init__(self, link: Link, has_camera: bool) -> None:
+    def __init__(self, link: SurveyedLink, has_camera: bool) -> None:
         timed = timed_frames(link.outcomes)
         levels_db = best_levels_db(link.survey, [outcome.capture.name for outcome in timed])
         levels_db[[outcome.capture.name in link.survey.sweeps.lost for outcome in timed]] = -np.inf
@@ -85,7 +85,7 @@ class Played:
         return replace(self._tracker_at(now_s).condition(now_s, ahead_s), is_faded=self._dips.is_faded(now_s))
 
 
-def compare_outages(links: Sequence[Link], switch_s: float = SWITCH_S) -> Outages:
+def compare_outages(links: Sequence[SurveyedLink], switch_s: float = SWITCH_S) -> Outages:
     """The first link is the preferred one, and its moments are the ones that are played."""
 
     def outage(has_camera: bool) -> Outage:
@@ -104,7 +104,7 @@ def compare_outages(links: Sequence[Link], switch_s: float = SWITCH_S) -> Outage
     )
 
 
-def _judge(links: Sequence[Link], chosen: Sequence[int], switch_s: float) -> Outage:
+def _judge(links: Sequence[SurveyedLink], chosen: Sequence[int], switch_s: float) -> Outage:
     """`chosen` has the number of a link, or one more for the backup, at each moment of the first link's.
 
     A choice takes effect at the first moment after its switch has ended.

@@ -14,7 +14,7 @@ WORSE_DB = 3.0  # The path that it left is tried at every moment, while the pres
 CHANGE_DEVIATIONS = 3.0  # A reading this far from its pair's average shows a change, and starts it afresh.
 
 
-class Habit(NamedTuple):
+class SweepPolicy(NamedTuple):
     period_s: float
     """It sweeps at least this often."""
     fall_db: float = math.inf
@@ -34,17 +34,17 @@ RIVALS = [*(Rivals(nearest=count) for count in (1, 2, 4, 8)), *(Rivals(stride=n)
 AVERAGED_DB = 0.5  # Averaging makes a radio lag, which pays only from about this much noise.
 
 
-def periodic_habits(noise_db: float) -> list[Habit]:
+def periodic_habits(noise_db: float) -> list[SweepPolicy]:
     settings = product(SWEEP_PERIODS_S, _memories(noise_db))
-    return [Habit(period_s, memory=memory) for period_s, memory in settings]
+    return [SweepPolicy(period_s, memory=memory) for period_s, memory in settings]
 
 
-def following_habits(noise_db: float) -> list[Habit]:
+def following_habits(noise_db: float) -> list[SweepPolicy]:
     """A threshold that noise alone would often cross is not tried."""
     falls_db = [fall_db for fall_db in (0.7, 1.5, 3) if fall_db >= 2.5 * noise_db] + [6]
     looks_db = [0] + [look_db for look_db in (0.5, 1, 2) if look_db >= 0.8 * noise_db]
     settings = product((0.25, 1, 10), falls_db, looks_db, RIVALS, (False, True), _memories(noise_db))
-    return [Habit(*values) for values in settings]
+    return [SweepPolicy(*values) for values in settings]
 
 
 def _memories(noise_db: float) -> tuple[float, ...]:
@@ -77,7 +77,9 @@ class Averages:
         return mean_db
 
 
-def left_alone(habit: Habit, run: Sequence[Tick], neighbours: Neighbours, meter: Meter) -> Iterator[Step]:
+def left_alone(
+    habit: SweepPolicy, run: Sequence[Tick], neighbours: Neighbours, meter: Meter
+) -> Iterator[Step]:
     averages = Averages(meter, habit.memory)
     swept_s, first_db, _ = run[0]
     pair = int(first_db.argmax())

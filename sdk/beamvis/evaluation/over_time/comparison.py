@@ -7,7 +7,7 @@ import numpy as np
 from beamvis.codebook import sweep_cost
 from beamvis.evaluation.noise import Noise, denoise, describe_noise, measure_noise_db
 from beamvis.evaluation.over_time.alone import following_habits, periodic_habits
-from beamvis.evaluation.over_time.judge import Judge, Ride
+from beamvis.evaluation.over_time.judge import LinkScore, LinkScorer
 from beamvis.evaluation.over_time.meter import Meter
 from beamvis.evaluation.over_time.timeline import LEAST_DELAY_S, Tick, make_runs
 from beamvis.evaluation.over_time.tracked import Headings, with_probes, with_signal
@@ -33,16 +33,16 @@ class Comparison(Schema):
     moments: int
     camera_delay_ms: float
     noise: Noise
-    probing: Ride
-    by_price: dict[float, Ride]
+    probing: LinkScore
+    by_price: dict[float, LinkScore]
     """The tracker with probes, from the highest price in dB to the lowest."""
-    stock: Ride
-    periodic: list[Ride]
+    stock: LinkScore
+    periodic: list[LinkScore]
     """A radio alone that only sweeps. Each is better than all the cheaper ones, as are those below."""
-    following: list[Ride]
+    following: list[LinkScore]
     """One that also tries its beams' rivals."""
 
-    def rows(self) -> dict[str, Ride]:
+    def rows(self) -> dict[str, LinkScore]:
         """The tracker; and each radio alone, at no more cost than its probes, and once it is good."""
         rows = {"tracker, with probes": self.probing, "tracker, stock radios": self.stock}
         for name, rides in (("following", self.following), ("sweeping", self.periodic)):
@@ -87,13 +87,13 @@ def compare(
         return None
     runs, noise = _without_noise(runs)
     judge, meter = (
-        Judge(runs, sweep_cost(survey.codebooks), timings),
+        LinkScorer(runs, sweep_cost(survey.codebooks), timings),
         Meter(PairGrid(sweeps.pairs), noise.noise_db),
     )
 
     headings = _read_headings(survey)
 
-    def probed(price_db: float) -> Ride:
+    def probed(price_db: float) -> LinkScore:
         return judge.ride(
             lambda run: with_probes(
                 BeamTracker(selector, price_db=price_db), run, sweeps.pairs, noise.noise_db, headings

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from beamvis.bundle.archive import Bundle
-from beamvis.bundle.figures import Foresight, Score
+from beamvis.bundle.figures import Score, WarningScore
 from beamvis.evaluation.blockage.outage import Outages
 from beamvis.evaluation.over_time.comparison import Comparison
 from beamvis.evaluation.report import plot, tables, verdict
@@ -29,7 +29,7 @@ def render(
     score: Score | None,
     seen: int,
     over_time: Comparison | None,
-    foresight: Foresight | None,
+    foresight: WarningScore | None,
     outages: Outages | None = None,
     is_validation: bool = False,
 ) -> str:

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from beamvis.evaluation.over_time.comparison import Comparison
-from beamvis.evaluation.over_time.judge import Ride
+from beamvis.evaluation.over_time.judge import LinkScore
 
 LEFT, RIGHT, TOP, BOTTOM = 55, 390, 15, 285
 LEAST_MEASUREMENTS = 0.1  # the axis is logarithmic, and anything less is drawn here
@@ -24,7 +24,7 @@ def lay_out(comparison: Comparison) -> dict[str, Any]:
     def y(within_1db: float) -> float:
         return round(TOP + (BOTTOM - TOP) * math.pow(1 - within_1db, QUALITY_POWER), 1)
 
-    def point(ride: Ride) -> tuple[float, float]:
+    def point(ride: LinkScore) -> tuple[float, float]:
         return x(ride.measurements), y(ride.within_1db)
 
     return {

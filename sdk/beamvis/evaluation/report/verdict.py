@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from beamvis.bundle.figures import Score
 from beamvis.evaluation.over_time.comparison import Comparison
-from beamvis.evaluation.over_time.judge import Ride
+from beamvis.evaluation.over_time.judge import LinkScore
 from beamvis.evaluation.report.misses import KINDS
 from beamvis.evaluation.report.statistics import Share
 from beamvis.evaluation.scoring import STAGE_1_UNTESTED, Outcome
@@ -115,11 +115,11 @@ def _as_well(ours: float, theirs: float) -> str:
     return "better than" if theirs > ours else "as well as"
 
 
-def _describe(ride: Ride) -> str:
+def _describe(ride: LinkScore) -> str:
     return f"within 1 dB in {ride.within_1db:.1%} of moments, for {ride.measurements:.1f} measurements each"
 
 
-def _describe_match(match: Ride | None) -> str:
+def _describe_match(match: LinkScore | None) -> str:
     if not match:
         return "The radio alone never does as well."
     return f"The radio alone needs {match.measurements:.1f} to do as well."

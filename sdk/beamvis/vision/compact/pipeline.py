@@ -7,7 +7,7 @@ from beamvis.prediction import ENDS, Detection, End, Reason
 from beamvis.vision.compact.coverage import Coverage
 from beamvis.vision.compact.encoding import features, thermometer_code
 from beamvis.vision.compact.layout import CompactLayout, Point, Sightings, detector_name, displaced, place
-from beamvis.vision.compact.search import Search
+from beamvis.vision.compact.search import RadioSearch
 from beamvis.vision.compact.votes import Vote
 from beamvis.vision.network import Floats, Network
 from beamvis.vision.pipeline import Boxes
@@ -22,7 +22,7 @@ class CompactPipeline:
         self._devices = {region.device for region in layout.regions}
         self._coverage = Coverage(layout)
         self._searches = [
-            Search(region, sizes[region.camera], layout.voting, networks[detector_name(number)])
+            RadioSearch(region, sizes[region.camera], layout.voting, networks[detector_name(number)])
             for number, region in enumerate(layout.regions)
             if region.window
         ]
@@ -37,7 +37,7 @@ class CompactPipeline:
         sightings: dict[tuple[str, End], list[Point]] = {}
         detected_before, seen_before = earlier or ((), {})
 
-        def add(search: Search, vote: Vote) -> None:
+        def add(search: RadioSearch, vote: Vote) -> None:
             sightings.setdefault(search.key, []).append((vote.x, vote.y))
             detections.append(search.as_detection(vote, frames[search.region.camera]))
 

@@ -19,7 +19,7 @@ TILE_CELLS = 7  # across and down
 TILE_REACH = 0.4  # radio sizes. For a radio this far from its place, the tile holds every vote
 
 
-class Search:
+class RadioSearch:
     """Its votes are in the survey's pixels, whose frames have the `size` given."""
 
     def __init__(self, region: Region, size: Size, voting: Voting, detector: Network) -> None:

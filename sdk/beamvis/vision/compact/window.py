@@ -16,7 +16,7 @@ COPY_BELOW_PX = 16
 """Where each sample stands for fewer pixels, a new frame streams into the cache faster than it is sampled."""
 
 
-class Cut(NamedTuple):
+class WindowPixels(NamedTuple):
     """A window's pixels, (rows, columns, 3), and where exactly they lie in the survey's."""
 
     pixels: Frame
@@ -40,7 +40,7 @@ class Window:
     supersampling: Literal[1, 2]
     """Each of its pixels is the mean of this many bilinear samples, across and down."""
 
-    def cut(self, frame: CameraFrame, zoom_x: float = 1, zoom_y: float = 1) -> Cut:
+    def cut(self, frame: CameraFrame, zoom_x: float = 1, zoom_y: float = 1) -> WindowPixels:
         """From a frame that is `zoom` times the survey's size. What lies beyond the frame is black.
 
         Its sides move to the nearest whole pixels of the frame, since a resize is quicker than a warp.
@@ -62,9 +62,9 @@ class Window:
         if left or right or above or below:
             pixels = cast(Frame, cv2.copyMakeBorder(pixels, above, below, left, right, cv2.BORDER_CONSTANT))
         step_x, step_y = (x1 - x0) / columns / zoom_x, (y1 - y0) / rows / zoom_y
-        return Cut(pixels, x0 / zoom_x - left * step_x, y0 / zoom_y - above * step_y, step_x, step_y)
+        return WindowPixels(pixels, x0 / zoom_x - left * step_x, y0 / zoom_y - above * step_y, step_x, step_y)
 
-    def warp(self, frame: CameraFrame, to_frame: PointMap = lambda points: points) -> Cut:
+    def warp(self, frame: CameraFrame, to_frame: PointMap = lambda points: points) -> WindowPixels:
         """Exactly in its place. `to_frame` leads from the survey's pixels to those of a camera that moved."""
         fine = self.supersampling
         steps, corner = (self.step_x / fine, self.step_y / fine), (self.left, self.top)
@@ -76,7 +76,7 @@ class Window:
             in_plane = places / np.array([plane.across, plane.down], np.float32)[:, None, None]
             return average_down(resample(plane.samples, in_plane, plane.black), (self.columns, self.rows))
 
-        return Cut(frame.read(sample), self.left, self.top, self.step_x, self.step_y)
+        return WindowPixels(frame.read(sample), self.left, self.top, self.step_x, self.step_y)
 
 
 def _span(start: float, step: float, count: int, length: int, block_px: int) -> tuple[int, int, int, int]:

@@ -16,7 +16,7 @@ import numpy as np
 from beamvis.images import Frame
 from beamvis.vision.people.background import Background
 from beamvis.vision.people.foreground import Foreground, fill
-from beamvis.vision.people.newcomers import CLAIMED, Newcomers
+from beamvis.vision.people.person_detector import CLAIMED, PersonDetector
 from beamvis.vision.people.silhouettes import Silhouettes, measure
 from beamvis.vision.people.viewpoint import WAIST_M, Array, Viewpoint
 from beamvis.vision.people.walkers import Walkers
@@ -39,7 +39,7 @@ SCENERY_S, STANDING_S = 1.0, 30.0
 """What has not moved for this long is furniture: if it never has, and if it walked there."""
 PUT_DOWN_S, MIN_ENDS_FILLED = 2.0, 0.25  # and sooner, if it has no head and feet: somebody carried it there
 
-shared_newcomers = lru_cache(maxsize=8)(Newcomers)
+shared_newcomers = lru_cache(maxsize=8)(PersonDetector)
 
 
 @dataclass

@@ -11,12 +11,12 @@ from beamvis.vision.people.layout import WatchedView
 from beamvis.vision.people.viewpoint import WAIST_M
 from beamvis.vision.people.walkers import Walkers
 
-FRESH_S = 0.35  # A lookout that has missed three looks has stopped, and another takes over.
+FRESH_S = 0.35  # A people observer that has missed three looks has stopped, and another takes over.
 STEPS_M = np.array([(0, 0), (0.01, 0), (0, 0.01)])  # The change of floor is differentiated over these.
 
 
 class SharedWalkers:
-    """The first lookout to post does the searching, for as long as it keeps posting."""
+    """The first people observer to post does the searching, for as long as it keeps posting."""
 
     def __init__(self) -> None:
         self._posted: tuple[WatchedView | None, Walkers] = None, Walkers.nobody(-math.inf)

@@ -13,7 +13,7 @@ from beamvis_edge.agent import Agent
 from beamvis_edge.client import Client
 from beamvis_edge.daemon.daemon import Daemon
 from beamvis_edge.daemon.policy.trust import Trust, TrustMonitor
-from beamvis_edge.daemon.policy.verdict import Verdict
+from beamvis_edge.daemon.policy.verdict import AuditVerdict
 from beamvis_edge.daemon.settings import DaemonSettings
 from beamvis_edge.lifetime import background
 from beamvis_edge.radios.replay import ReplayRadio
@@ -23,12 +23,14 @@ from simulation import PROBING, STOCK, Simulation
 from true_map import snrs_db
 
 
-@given(st.lists(st.sampled_from(Verdict), max_size=80))
+@given(st.lists(st.sampled_from(AuditVerdict), max_size=80))
 def test_any_sequence_of_audits_keeps_the_stated_rules(verdicts):
     monitor, audits = TrustMonitor(), []
     for verdict in verdicts:
         was = monitor.trust
-        audits += [] if (verdict, was) == (Verdict.NEIGHBOUR, Trust.LOST) else [verdict is Verdict.GOOD]
+        audits += (
+            [] if (verdict, was) == (AuditVerdict.NEIGHBOUR, Trust.LOST) else [verdict is AuditVerdict.GOOD]
+        )
         monitor.hear_audit(verdict)
         lost = audits[-8:] != [True] * 8 if was is Trust.LOST else audits[-6:].count(False) >= 5
         assert (monitor.trust is Trust.LOST) == lost
@@ -120,7 +122,7 @@ def test_radios_with_only_a_signal_are_not_held_on_a_look_alikes_beam():
 
 def test_a_doubt_from_a_signal_ends_although_probes_work():
     simulation = Simulation(["probe", "signal"], fps=10)
-    doubt = simulation.at(1, lambda: simulation.link.controller.monitor.hear_audit(Verdict.BAD))
+    doubt = simulation.at(1, lambda: simulation.link.controller.monitor.hear_audit(AuditVerdict.BAD))
     assert simulation.run(5, doubt).radios.between("steered", 4).all()
 
 

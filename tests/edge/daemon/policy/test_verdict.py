@@ -4,17 +4,17 @@ import pytest
 from beamvis import Candidate
 from beamvis.link.overlap import overlaps
 from beamvis_edge.daemon.policy.readings import ChoiceReading, SweepReading
-from beamvis_edge.daemon.policy.verdict import Judge, Verdict
+from beamvis_edge.daemon.policy.verdict import Auditor, AuditVerdict
 from true_map import make_selector
 
-BAD, NEIGHBOUR, GOOD = Verdict
+BAD, NEIGHBOUR, GOOD = AuditVerdict
 CANDIDATES = [Candidate(1, 1, 0.4), Candidate(2, 1, 0.3), Candidate(60, 1, 0.25), Candidate(1, 2, 0.05)]
 STEADY = {"tx": -50, "rx": -50}
 
 
 @pytest.fixture
 def judge():
-    return Judge(lambda ours, theirs: theirs != (60, 1), max_loss_db=3)
+    return Auditor(lambda ours, theirs: theirs != (60, 1), max_loss_db=3)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_loss_is_given_only_where_it_was_measured(judge, reading, steered_db, 
 
 @pytest.mark.parametrize(("theirs", "expected"), [((2, 1), GOOD), ((1, 2), NEIGHBOUR), ((7, 7), BAD)])
 def test_where_no_overlap_is_known_a_choice_is_judged_by_the_candidates(theirs, expected):
-    judge = Judge(lambda ours, theirs: None, max_loss_db=3)
+    judge = Auditor(lambda ours, theirs: None, max_loss_db=3)
     assert judge.finding(ChoiceReading(theirs, {}), CANDIDATES, {}).verdict is expected
 
 

@@ -9,7 +9,7 @@ from beamvis_edge.daemon.admission import Admission
 LONG_S = 0.001  # A job that takes less is followed at once.
 
 
-class Turns:
+class RoundRobin:
     """Runs jobs in order. A long one is followed by a pause as long, in which the streams catch up.
 
     A message takes several passes of the loop. With a job in each, a lease would run out on its way.

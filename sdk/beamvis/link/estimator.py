@@ -16,9 +16,9 @@ from beamvis.link.channel import READING, SIGNAL
 from beamvis.link.decision import Decision, decide, worth_probing
 from beamvis.link.dips import LinkDips
 from beamvis.link.filter import Reading
-from beamvis.link.heading import Told
-from beamvis.link.hypotheses import Models
-from beamvis.link.levels import Levels
+from beamvis.link.heading import ReportedHeading
+from beamvis.link.hypotheses import HypothesisModels
+from beamvis.link.levels import ReadingScale
 from beamvis.link.scenarios import draw_scenarios
 from beamvis.prediction import End, Reason
 from beamvis.scene.hazard import LIKELY, POSSIBLE
@@ -45,17 +45,17 @@ class Moment:
         )
 
 
-class Link:
+class LinkEstimator:
     """Levels are in dB by pair, with minus infinity for a lost sample."""
 
     def __init__(self, scene: Scene, price_db: float, audit_s: float) -> None:
         self._scene, self._site, self._price_db = scene, scene.selector.site, price_db
         self._audits = Audits(math.inf if self._site.has_snr else audit_s)
-        self._levels = Levels(scene.selector)
+        self._levels = ReadingScale(scene.selector)
         self.dips = LinkDips()
-        self._told: dict[End, Told] = {}
+        self._told: dict[End, ReportedHeading] = {}
         self._in_use: int | None = None
-        self.heard = self._moment(Belief(Models.of(scene.selector)))
+        self.heard = self._moment(Belief(HypothesisModels.of(scene.selector)))
         """As of the latest readings."""
         self.heard_s = self._watched_s = self._probed_s = -math.inf
         self._read_s = np.full(len(self._site.pairs), -math.inf)
@@ -116,7 +116,7 @@ class Link:
         told = self._told.get(end)
         if not (told and told.time_s - p.TOLD_S < now_s < told.time_s):
             self._told[end] = (
-                told.then(heading_deg, now_s) if told else Told(heading_deg, now_s, 0, heading_deg)
+                told.then(heading_deg, now_s) if told else ReportedHeading(heading_deg, now_s, 0, heading_deg)
             )
             self._predicted = None
 
@@ -192,7 +192,7 @@ class Link:
         """The probes that pay only later, so that the rule, which looks at one moment, would not buy them."""
         likeliest = belief.likeliest
         if belief.placement and not (likeliest.placement or self._site.turning):
-            mapped = int(belief.placement.outlook.logits.argmax())
+            mapped = int(belief.placement.pair_scores.logits.argmax())
             if now_s - self._read_s[mapped] > p.RETURN_S:
                 yield mapped
         if not self._site.has_snr:

@@ -27,7 +27,7 @@ MIN_EDGE_SHARE = 0.01  # Fewer places at edges are a blemish of the map, and not
 WEAKEST_AXIS = 0.5  # An axis with less than this share of the first one's strength finds few more edges.
 
 
-class Replay:
+class Playback:
     def __init__(
         self,
         layers: Sequence[Layer],

@@ -18,7 +18,7 @@ MIN_NEW, EMPTY_COST, MIN_SCORE = 0.25, 0.6, 0.15
 """The share that nobody else claims; a score is that, less this cost for the share that is empty."""
 
 
-class Newcomers:
+class PersonDetector:
     """It keeps no state, so that several may use one."""
 
     def __init__(self, viewpoint: Viewpoint, size: Size) -> None:

@@ -22,7 +22,7 @@ class Feed:
     """The sizes of the last frames, in whose pixels the observation's detections are."""
 
 
-class Attention:
+class SearchSchedule:
     def __init__(self, selector: Selector) -> None:
         self._observer = selector.observer
         self._watched = selector.site.warnings.view.camera if selector.site.warnings else None

@@ -15,7 +15,7 @@ from beamvis.vision.people.walkers import Walkers
 PERIOD_S = 0.09  # ten looks a second. A walker goes 15 cm between them, and is found again by mean shift
 
 
-class Lookout:
+class PeopleObserver:
     def __init__(
         self, view: WatchedView, period_s: float = PERIOD_S, shared: SharedWalkers | None = None
     ) -> None:
