@@ -38,6 +38,9 @@ THUMBNAIL_PX = 6  # so coarse that a camera's sway and noise hardly show
 CHANGED_LEVEL = 0.15  # of the frame's mean brightness. Noise and a change of light move a pixel by less
 CHANGED_CONTRAST = 0.25  # of the contrast in a box. A sharp edge that sways moves a pixel by less
 MAX_CHANGED_SHARE = 0.06  # of a box's pixels. A radio that leaves changes more, even in a loose box
+MIN_COMPARED = 3  # Fewer frames do not show how much the room changes by itself.
+LEAST_CHANGE = 0.005  # One level of 255 is about this share of a frame's mean brightness.
+ODD_CHANGE = 4  # The room changes by over so many times its usual change in very few frames.
 SAME_PLACE = 0.25  # of a box's size. Boxes drawn round one thing have their sides this close
 ODD_LOOK = 2  # times the median difference from the radio's usual look
 ODD_SWEEP = 2  # times the median difference from the most similar sweep. With more, it may be blocked
@@ -140,15 +143,14 @@ def _wrong_boxes(survey: Survey, camera: str, device: End) -> dict[str, str]:
 def _is_scenery(survey: Survey, camera: str, captures: Sequence[Capture], boxed: Boxed) -> Mask:
     """Whether each box looks the same in most of the frames in which the radio is boxed elsewhere."""
     boxes = boxed.boxes
-    compared, unchanged = np.zeros(len(boxes)), np.zeros(len(boxes))
-    for at in evenly_spaced(range(len(boxes)), MAX_FRAMES):
-        is_elsewhere = ~_overlaps(boxes, boxes[at])
-        if not is_elsewhere.any():
-            continue
-        there = _thumbnails(survey.frame(captures[at], camera), boxes[is_elsewhere])
-        compared[is_elsewhere] += 1
-        unchanged[is_elsewhere] += _is_unchanged(boxed.looks[is_elsewhere], there)
-    is_scenery = unchanged > compared / 2
+    others = evenly_spaced(range(len(boxes)), MAX_FRAMES)
+    is_elsewhere = np.array([~_overlaps(boxes, boxes[at]) for at in others]).T  # (boxes, other frames)
+    is_scenery = np.zeros(len(boxes), bool)
+    if not is_elsewhere.any():
+        return is_scenery
+    views = np.stack([_thumbnails(survey.frame(captures[at], camera), boxes) for at in others], axis=1)
+    for at in np.flatnonzero(is_elsewhere.any(axis=1)):
+        is_scenery[at] = _is_unchanged(boxed.looks[at], views[at, is_elsewhere[at]])
 
     # Somebody may stand before the poster in one frame. That box goes with most of the others at its place.
     places = [_coincides(boxes, box) for box in evenly_spaced(list(boxes[is_scenery]), MAX_BOXES)]
@@ -156,12 +158,20 @@ def _is_scenery(survey: Survey, camera: str, captures: Sequence[Capture], boxed:
     return np.asarray(np.any([is_scenery, *of_scenery], axis=0))
 
 
-def _is_unchanged(looks: Floats, others: Floats) -> Mask:
-    """Whether each of two lists' thumbnails shows the same as its counterpart."""
-    contrast = np.minimum(np.ptp(looks, axis=1), np.ptp(others, axis=1)).max(axis=1)  # (boxes,)
+def _is_unchanged(look: Floats, others: Floats) -> bool:
+    """Whether a box's thumbnail, (pixels, 3), shows what most others of its place do, (frames, pixels, 3)."""
+    contrast = np.minimum(np.ptp(look, axis=0), np.ptp(others, axis=1)).max(axis=1)  # (frames,)
     limits = np.maximum(CHANGED_LEVEL, CHANGED_CONTRAST * contrast)
-    is_changed = np.abs(looks - others).max(axis=2) > limits[:, None]  # (boxes, pixels)
-    return np.asarray(is_changed.mean(axis=1) <= MAX_CHANGED_SHARE)
+    is_changed = np.abs(look - others).max(axis=2) > limits[:, None]  # (frames, pixels)
+    if np.mean(is_changed.mean(axis=1) <= MAX_CHANGED_SHARE) <= 0.5:
+        return False
+    if len(others) < MIN_COMPARED:
+        return True
+
+    # A faint radio, as a monochrome camera may show it, still changes its place more than the room does.
+    room = np.median(others, axis=0)
+    usual_change = max(np.median(np.abs(others - room).mean(axis=(1, 2))), LEAST_CHANGE)
+    return bool(np.abs(look - room).mean() <= ODD_CHANGE * usual_change)
 
 
 def _is_against_the_sweeps(survey: Survey, boxed: Boxed, is_scenery: Mask) -> Mask:

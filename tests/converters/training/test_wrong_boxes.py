@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import cv2
+import numpy as np
 import pytest
 
 from beamvis.errors import SurveyError
@@ -10,6 +12,9 @@ from beamvis_convert.training import train
 from beamvis_convert.training.label_notes import Answers
 from beamvis_convert.training.wrong_boxes import without_wrong_boxes
 from drawn_site import write_survey
+from hall import surveys
+from hall.play import perform
+from hall.site import Hall
 from releases import WARNING
 
 POSTER = (400, 200, 416, 216)
@@ -99,3 +104,13 @@ def test_the_trainer_is_not_given_the_wrong_boxes(drawn, monkeypatch):
         train.train(reboxed(drawn, wrong, lambda _: {"rx": POSTER}))
     (plan,) = stopped.value.args
     assert plan.left_out.keys() == wrong == {c.name for c in plan.survey.captures if not c.boxes}
+
+
+def test_a_radio_that_is_faint_in_grey_is_not_taken_for_the_floor(tmp_path):
+    def in_grey(moment):
+        return moment._replace(frame=cv2.cvtColor(moment.frame, cv2.COLOR_BGR2GRAY))
+
+    route = np.linspace((1.5, 4), (5.5, 5), 8)
+    moments = perform(Hall(), route, walks=[], rng=np.random.default_rng(0))
+    surveys.write_survey(tmp_path / "grey", map(in_grey, moments), boxed=None)
+    assert without_wrong_boxes(Survey.load(tmp_path / "grey"), ["corner"])[1] == {}
