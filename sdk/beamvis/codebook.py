@@ -3,7 +3,7 @@
 import hashlib
 import struct
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,6 @@ from pydantic import Field, model_validator
 
 from beamvis.errors import SurveyError
 from beamvis.files import read_unicode, replacing
-from beamvis.prediction import End
 from beamvis.schema import Schema, read_json, validate
 
 Weights = NDArray[np.complex64]
@@ -112,6 +111,20 @@ def _is_list_of_parts(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(parts, list) and len(parts) == 2 for parts in value)
 
 
-def sweep_cost(codebooks: Mapping[End, Codebook]) -> int:
+def steering_weights(
+    columns: int, rows: int, azimuths_deg: Sequence[float], spacing: float
+) -> NDArray[np.complex128]:
+    """Steering vectors of a uniform rectangular array, at zero elevation and of unit power.
+
+    The weight of an element is exp(-2j pi * spacing * column * sin(azimuth)) / sqrt(elements), where
+    `spacing` is the distance between columns in wavelengths. Shape (azimuths, rows * columns), with the
+    elements row by row.
+    """
+    column_of_element = np.tile(np.arange(columns), rows)
+    cycles = spacing * np.outer(np.sin(np.radians(azimuths_deg)), column_of_element)
+    return np.asarray(np.exp(-2j * np.pi * cycles) / np.sqrt(columns * rows))
+
+
+def sweep_cost(codebooks: Mapping[Any, Codebook]) -> int:
     """The measurements in a sweep. As in 802.11ad, each end tries its beams in turn."""
     return sum(len(codebook.beams) for codebook in codebooks.values())

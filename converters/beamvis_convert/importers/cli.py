@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from beamvis.codebook import steering_weights
 from beamvis.console import PATH, suggest
 from beamvis.errors import SurveyError
 from beamvis.images import Size
@@ -103,7 +104,10 @@ def codebook(
     if source and not array:
         weights = codebook.read_weights(source, variable)
     elif array and azimuths and not source:
-        weights, beams_in = codebook.steering_weights(*array, azimuths, spacing), "rows"
+        columns, rows = array
+        if columns * rows * len(azimuths) > codebook.MAX_WEIGHTS:
+            raise SurveyError(f"expected at most {codebook.MAX_WEIGHTS:,} weights")
+        weights, beams_in = steering_weights(columns, rows, azimuths, spacing), "rows"
     else:
         raise click.UsageError("expected either SOURCE, or --array with --azimuths")
     made = codebook.make_codebook(

@@ -111,14 +111,6 @@ def _read_csv(path: Path) -> NDArray[Any]:
     return array if "j" in text else array.real
 
 
-def steering_weights(columns: int, rows: int, azimuths_deg: Sequence[float], spacing: float) -> Matrix:
-    """A beam in each row, of unit power. Elements go row by row; `spacing` is in wavelengths."""
-    if columns * rows * len(azimuths_deg) > MAX_WEIGHTS:
-        raise SurveyError(f"expected at most {MAX_WEIGHTS:,} weights")
-    cycles = spacing * np.outer(np.sin(np.radians(azimuths_deg)), np.tile(np.arange(columns), rows))
-    return np.asarray(np.exp(-2j * np.pi * cycles) / np.sqrt(columns * rows))
-
-
 def swept_beams(folder: Path, end: End) -> list[int]:
     pairs = read_sweeps(path, {}, Names()).pairs if (path := folder / "sweeps.csv").exists() else []
     beams = sorted({beam for pair in pairs if (beam := pair[ENDS.index(end)]) is not None})

@@ -22,7 +22,7 @@ from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.network import PREDICTOR, Network
 from beamvis.vision.paper.layout import DETECTOR, Grid
 from beamvis_convert.importers.keras_file import load_foreign
-from beamvis_convert.training.fitting import as_network
+from beamvis_convert.training.networks import as_network
 from beamvis_convert.training.paper.convolutional import ModelError, fully_convolutional
 from beamvis_convert.training.paper.crops import crop_by_crop
 from beamvis_convert.training.paper.heads import antenna_mix, as_logits, with_head

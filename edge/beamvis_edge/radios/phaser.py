@@ -9,22 +9,23 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from beamvis.codebook import Beam, Codebook, Weights
+from beamvis.codebook import Beam, Codebook, Weights, steering_weights
 from beamvis.prediction import ENDS, PEER, End, Pair
 from beamvis_edge.config import Relative, Settings
 from beamvis_edge.radios import Radio, RadioError
-from beamvis_edge.radios.phaser_calibration import PhaserCalibration, weights_toward
-from beamvis_edge.radios.phaser_kit import Kit, KitError, Shares, import_pyadi
+from beamvis_edge.radios.phaser_calibration import SPACING_WAVELENGTHS, PhaserCalibration
+from beamvis_edge.radios.phaser_kit import ELEMENTS, Kit, KitError, Shares, import_pyadi
 
 AZIMUTHS_DEG = range(-60, 61, 10)  # A beam is about 13 degrees wide, so neighbours cross within 2 dB.
 
 
 def default_codebook() -> Codebook:
     """Beams 0 to 12, from right to left. It is the same for every kit, so a bundle outlasts a calibration."""
+    steering = steering_weights(ELEMENTS, 1, AZIMUTHS_DEG, SPACING_WAVELENGTHS)
     beams = []
     for number, azimuth_deg in enumerate(AZIMUTHS_DEG):
         # Rounding, and adding 0 to drop the sign of -0, give the codebook one identity on every processor.
-        weights = np.round(weights_toward(azimuth_deg), 6)
+        weights = np.round(steering[number], 6)
         parts = [(weight.real + 0.0, weight.imag + 0.0) for weight in weights.tolist()]
         beams.append(Beam(index=number, azimuth_deg=azimuth_deg, weights=parts))
     return Codebook(beams=beams)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
+from beamvis.codebook import steering_weights
 from beamvis.files import read_unicode, replacing
 from beamvis.schema import Schema, read_json, validate
 from beamvis_edge.radios import RadioError
@@ -70,12 +71,6 @@ def check_name(path: Path) -> None:
     """Refuses the files of Analog Devices' examples, so that they are neither read nor overwritten."""
     if path.suffix.lower() in (".pkl", ".pickle"):
         raise RadioError(f"{path}: a pickle can run code, so it is not used. Name a .json file")
-
-
-def weights_toward(azimuth_deg: float) -> NDArray[np.complex128]:
-    """The steering vector for an azimuth, which is anticlockwise as seen from above. Shape (8,)."""
-    cycles = SPACING_WAVELENGTHS * np.sin(np.radians(azimuth_deg)) * np.arange(ELEMENTS)
-    return np.asarray(np.exp(-2j * np.pi * cycles) / np.sqrt(ELEMENTS))
 
 
 def calibrate(kit: Kit, ask: Callable[[str], object]) -> PhaserCalibration:
@@ -146,7 +141,8 @@ def _turn(kit: Kit, element: int, beside: Shares) -> NDArray[np.float64]:
 
 def _scan(kit: Kit, calibration: PhaserCalibration) -> tuple[int, float]:
     """The azimuth in degrees at which the source is strongest, and its power there."""
-    powers = _powers(kit, [calibration.apply(weights_toward(azimuth_deg)) for azimuth_deg in SCAN_DEG])
+    beams = steering_weights(ELEMENTS, 1, SCAN_DEG, SPACING_WAVELENGTHS)
+    powers = _powers(kit, [calibration.apply(weights) for weights in beams])
     if not powers.any():
         raise RadioError("the source is no longer heard. Keep it switched on, and facing the array")
     return SCAN_DEG[int(powers.argmax())], float(powers.max())

@@ -15,9 +15,9 @@ import pytest
 from click.testing import CliRunner
 
 import drawn_site
+from beamvis.codebook import steering_weights
 from beamvis.survey import Survey
 from beamvis.survey.writer import SurveyWriter
-from beamvis_convert.importers.codebook import steering_weights
 from beamvis_edge import cli
 from beamvis_edge.agent import Agent
 from beamvis_edge.agent.settings import AgentSettings
