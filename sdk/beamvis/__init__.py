@@ -1,4 +1,9 @@
-"""Choose 60 GHz beams from a camera frame instead of sweeping."""
+"""Choose 60 GHz beams from a camera frame instead of sweeping.
+
+`BeamSelector` answers for one frame. `BeamTracker` follows one link over time, and checks its answers against
+the radio's readings. `Handover` chooses among a station's links. Bad input, files or settings raise a
+`BeamvisError` that says what was expected and what came.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -25,11 +30,11 @@ __all__ = [
     "Reason",
 ]
 
-_LATE = {"BeamSelector": "beamvis.selector", "BeamTracker": "beamvis.tracker", "Handover": "beamvis.handover"}
+_LAZY = {"BeamSelector": "beamvis.selector", "BeamTracker": "beamvis.tracker", "Handover": "beamvis.handover"}
 
 
 def __getattr__(name: str) -> Any:
-    # An access point imports this package for its codebooks, and has no OpenCV.
-    if name in _LATE:
-        return getattr(import_module(_LATE[name]), name)
+    # These are imported on first use, since an access point needs only codebooks and has no OpenCV.
+    if name in _LAZY:
+        return getattr(import_module(_LAZY[name]), name)
     raise AttributeError(f"module 'beamvis' has no attribute {name!r}")

@@ -10,15 +10,17 @@ from beamvis.prediction import Condition
 from beamvis.rates import rates_at
 
 UNSAFE, SAFE = 0.3, 0.2
-"""A link is unsafe from the first chance of blockage, since lost packets are worse than slow ones. It stays
-so until the chance is below the second, and that hysteresis keeps the traffic from flapping."""
+"""A link becomes unsafe above the first chance of blockage, which is low since lost packets are worse than
+slow ones. It stays so until the chance falls to the second, and that hysteresis prevents flapping.
+"""
 PREFERENCE = 0.8  # Each link's expected rate counts for this share of that of the link before it.
 SWITCH_GAIN = 1.1  # A switch may reorder packets, so a safe link is left only for so many times its rate.
 
 WARNING_S = 0.1  # It looks this much further ahead than a switch takes, since the next choice comes later.
 BETTER_S = 0.3  # A link must be the best for so long to take over from a safe one, since there is no hurry.
 ROUNDING_S = 1e-6  # A wait of a whole number of moments must not miss its end by a float's error.
-RELAPSE_S = 0.5  # If a link fades this soon after a return, the next return waits, and then twice as long.
+RELAPSE_S = 0.5  # If a link fades this soon after traffic returned to it, the next return is delayed.
+# That delay starts at the first of these, and doubles with each relapse up to the second.
 FIRST_WAIT_S, LONGEST_WAIT_S = 0.1, 2.0
 
 
@@ -30,14 +32,21 @@ class Watched(Protocol):
 
 
 class Handover:
-    """Weighs each link's expected rate and chance of blockage against the cost of a switch.
+    """Chooses which of a station's links carries its traffic, and leaves one before somebody blocks it.
 
-    Like a tracker, it reads no clock and does no I/O, and is for one thread at a time. The caller feeds the
-    trackers. With no frames it is a plain failover. See docs/handover.md.
+    It weighs each link's expected rate and chance of blockage against the cost of a switch. The caller feeds
+    the trackers, and moves the traffic. With no frames it is a plain failover. Like a tracker, it reads no
+    clock and does no I/O, and is for one thread at a time. See docs/handover.md.
 
-    links: by name, in order of preference.
-    backup: the name of a way that nothing blocks but that is slower, if there is one.
-    switch_s: how long a switch takes.
+    Args:
+        links: `{name: BeamTracker}`, in order of preference. Each link's rate counts for 0.8 of what it would
+            in the place before.
+        backup: The name of a slower route that people cannot block, such as 5 GHz Wi-Fi, if there is one.
+        switch_s: How many seconds a switch takes. It looks 0.1 s further ahead than this.
+
+    Raises:
+        BeamvisError: There are no links, one is not a tracker, `backup` is a link's name, or `switch_s` is
+            negative or not finite.
     """
 
     def __init__(
@@ -56,14 +65,27 @@ class Handover:
         self._in_use: str | None = None
         self._switched_s = self._asked_s = -math.inf
         self._better: tuple[str, float] | None = None
-        """The way that is waiting to take over, and since when it has been the best."""
+        """The route that is waiting to take over, and since when it has been the best."""
         self._wait_s = 0.0
         self._unsafe: set[str] = set()
         self.conditions: dict[str, Condition] = {}
-        """Each link's, as of the last choice."""
+        """Each link's `Condition` at the last `choose`, by name. It is empty until then."""
 
     def choose(self, now_s: float) -> str:
-        """The name of the link, or the backup, that should carry the traffic. Call it at every moment."""
+        """Choose the route for the traffic. Call it whenever the trackers have been given frames or readings.
+
+        It leaves a link at once if that has faded or its chance of blockage is over 0.3, and another route is
+        safer. It leaves a safe link only for one that has been over 1.1 times as good for 0.3 s.
+
+        Args:
+            now_s: The present time, in seconds on the trackers' clock.
+
+        Returns:
+            The name of a link, or that of the backup.
+
+        Raises:
+            BeamvisError: The time is not finite.
+        """
         self.conditions = {name: link.condition(now_s, self._ahead_s) for name, link in self._links.items()}
         if now_s < self._asked_s:  # The clock has stepped back.
             self._switched_s, self._better = -math.inf, None
@@ -82,12 +104,12 @@ class Handover:
         return self._in_use or best
 
     def _risk(self, name: str) -> float:
-        """The chance that a way carries nothing."""
+        """The chance that a route carries nothing. It is 0 for the backup."""
         condition = self.conditions.get(name, Condition())
         return 1.0 if condition.is_faded else condition.chance
 
     def _expected_rates(self) -> dict[str, float]:
-        """By link, with its preference. They are taken to be alike unless every link's map has SNR."""
+        """Each link's rate, discounted by its risk and rank. Rates are equal unless every map has SNR."""
         snrs_db = [condition.snr_db for condition in self.conditions.values() if condition.snr_db is not None]
         rates = rates_at(snrs_db).tolist()
         if len(rates) < len(self.conditions) or not any(rates):
@@ -107,7 +129,7 @@ class Handover:
         return name in self._unsafe and is_safer
 
     def _is_worth_it(self, name: str, best: str, rates: Mapping[str, float]) -> bool:
-        """Any link is quicker than the backup."""
+        """Whether `best` is enough quicker than `name` to switch. Any link is quicker than the backup."""
         return name == self._backup or rates.get(best, 0) > SWITCH_GAIN * rates[name]
 
     def _has_waited(self, best: str, now_s: float) -> bool:

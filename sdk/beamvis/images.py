@@ -18,8 +18,9 @@ Frame = NDArray[np.uint8]
 Size = tuple[int, int]
 """Width and height in pixels."""
 
-GREEN = 1  # the same channel in BGR and RGB, and the least noisy
-MAX_PIXELS = within_memory(120_000_000, bytes_each=16)  # decoding takes up to 9, beside the frame before
+GREEN = 1  # Green has the same index in BGR and RGB, and is the least noisy channel.
+# Decoding takes up to 9 bytes a pixel, while the frame before is still in memory.
+MAX_PIXELS = within_memory(120_000_000, bytes_each=16)
 REDUCTIONS = {1: cv2.IMREAD_COLOR, 2: cv2.IMREAD_REDUCED_COLOR_2, 4: cv2.IMREAD_REDUCED_COLOR_4}
 
 
@@ -53,7 +54,7 @@ def decode_image(data: bytes, max_pixels: int = MAX_PIXELS, reduction: int = 1) 
 
     Its sides are divided by `reduction`, one of `REDUCTIONS`. For a JPEG, that spares much of the work.
     """
-    from PIL import Image  # slow to import, and `predict` decodes nothing
+    from PIL import Image  # Pillow is slow to import, and `predict` decodes nothing.
 
     try:
         with warnings.catch_warnings():

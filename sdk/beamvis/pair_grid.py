@@ -20,7 +20,7 @@ class PairGrid:
         self.shape = len(self.beams[0]), len(self.beams[1])
         row_of, column_of = ({beam: place for place, beam in enumerate(beams)} for beams in self.beams)
         self.rows = np.array([row_of[tx] for tx, _ in pairs])
-        """(pairs,), as is the next."""
+        """(pairs,): each pair's row. `columns` has its column."""
         self.columns = np.array([column_of[rx] for _, rx in pairs])
         self.cells = self.rows * self.shape[1] + self.columns
         """(pairs,): each one's place in the flattened table."""
@@ -33,7 +33,7 @@ class PairGrid:
         return int((self.rows, self.columns)[axis][pair])
 
     def table(self, levels: Levels, missing: float) -> NDArray[np.float32]:
-        """From (..., pairs) to (..., rows, columns)."""
+        """Lay out (..., pairs) as (..., rows, columns), with `missing` where there is no pair."""
         return np.where(self.pairs_at < 0, missing, levels[..., self.pairs_at]).astype(np.float32)
 
 

@@ -24,16 +24,19 @@ ABSENT_DB = 60.0  # A path that a map does not have is put this far below the st
 
 
 class Paths(NamedTuple):
+    """The paths of one channel, in dB."""
+
     levels_db: Floats
-    """(paths,)."""
+    """(paths,): about the level that each path gives its best pair."""
     tx_db: Floats
     """(paths, tx beams): each path's profile, which is the gain of every beam. The best is near 0."""
     rx_db: Floats
-    """(paths, rx beams)."""
+    """(paths, rx beams): the same at rx."""
     bearings_deg: Floats | None = None
-    """(paths,), at the end whose pattern was learned."""
+    """(paths,): each path's bearing at the end whose antenna pattern was learned, if there is one."""
 
     def pair_levels_db(self, grid: PairGrid) -> Levels:
+        """(pairs,): each pair's level, from the sum of the paths' powers."""
         tx_powers = np.exp(NEPERS_PER_DB * (self.levels_db[:, None] + self.tx_db))
         powers = tx_powers.T @ np.exp(NEPERS_PER_DB * self.rx_db)  # (tx beams, rx beams)
         return np.asarray(np.log(powers.take(grid.cells)) / NEPERS_PER_DB)
@@ -43,13 +46,13 @@ class Accuracy(Schema):
     """How far a survey's own readings lay from stage 2's paths, as standard deviations."""
 
     noise_db: NonNegativeFloat = 0.0
-    """Of one reading."""
+    """The noise of one reading."""
     beam_db: NonNegativeFloat = 0.0
-    """Of the map's lasting error in one of the best beams, against the others."""
+    """The map's systematic error in one of the best beams, against the others."""
     level_db: NonNegativeFloat = 0.0
-    """Of its lasting error in all of them together."""
+    """The map's systematic error that the best beams have in common."""
     position: NonNegativeFloat = 0.0
-    """Of the antenna's place against its box's, in radio sizes."""
+    """How far the antenna is from the centre of its box, in radio sizes."""
 
 
 class PathOutputs(Schema):
@@ -69,11 +72,11 @@ class PathOutputs(Schema):
     profile_floor_db: float
     """A gain is this + its output."""
     has_snr: bool
-    """If not, it learned from winners. Only the levels near the best mean much, on a scale of their own."""
+    """Whether it learned from SNR. From winners, only levels near the best count, and on no known scale."""
     lowest_reading_db: float | None = None
-    """The survey's. A sample that is lost was no stronger."""
+    """The survey's weakest reading. A lost sample is taken to be no stronger."""
     logits_per_db: PositiveFloat = 1.0
-    """Makes a softmax of the pairs' levels give each one's probability of being the best."""
+    """With this factor, a softmax of the pairs' levels gives each one's probability of being the best."""
     accuracy: Accuracy = Accuracy()
 
     def read(self, outputs: Floats, grid: PairGrid, pattern: Pattern | None) -> Paths:

@@ -34,24 +34,24 @@ class Pattern(Schema):
         return self
 
     def __eq__(self, other: object) -> bool:
-        """The cached arrays are left out."""
+        """Compare the stored fields only, and not the cached arrays."""
         return isinstance(other, Pattern) and self.model_dump() == other.model_dump()
 
     def gains_at(self, bearings_deg: Floats) -> Floats:
-        """From (...) to (..., beams), in dB."""
+        """Each beam's gain in dB, (..., beams), at bearings of any shape (...)."""
         return np.asarray(self._fine_db[_fine_rows(bearings_deg)])
 
     def knows(self, bearings_deg: Floats) -> NDArray[np.bool_]:
         return np.asarray(self._fine_is_known[_fine_rows(bearings_deg)])
 
     def bearings_of(self, profiles_db: Floats) -> Floats:
-        """By template matching, from (paths, beams) to (paths,)."""
+        """The bearings, (paths,), that best match the profiles, (paths, beams), by template matching."""
         likeness = _unit_amplitudes(profiles_db) @ self._templates
         return np.asarray(likeness.argmax(axis=1) * (360 / TEMPLATES), np.float32)
 
     @cached_property
     def _fine_db(self) -> Floats:
-        """(`FINE_STEPS`, beams), by linear interpolation."""
+        """(`FINE_STEPS`, beams): the gains at finer bearings, by linear interpolation."""
         rows = np.arange(len(self.gains_db))
         fine_rows = np.arange(FINE_STEPS) * len(rows) / FINE_STEPS
         columns = [
@@ -66,7 +66,7 @@ class Pattern(Schema):
 
     @cached_property
     def _templates(self) -> Floats:
-        """(beams, `TEMPLATES`)."""
+        """(beams, `TEMPLATES`): the beams' amplitudes at each bearing, as unit vectors."""
         return np.ascontiguousarray(_unit_amplitudes(self._fine_db[:: FINE_STEPS // TEMPLATES]).T)
 
 

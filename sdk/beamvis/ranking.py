@@ -20,11 +20,11 @@ class Spread(Schema):
     """How far the survey's own sweeps lie from stage 2's map, as standard deviations."""
 
     level_db: NonNegativeFloat
-    """Of the best pairs together."""
+    """The error that the best pairs have in common."""
     pair_db: NonNegativeFloat
-    """Of one of them against the others."""
+    """The error of one of the best pairs against the others."""
     beams: tuple[NonNegativeFloat, NonNegativeFloat]
-    """Of the best beam's direction, at tx and at rx."""
+    """The error of the best beam's direction, in beams, at tx and at rx."""
 
 
 class SnrOutputs(Schema):
@@ -33,7 +33,7 @@ class SnrOutputs(Schema):
     floor_db: float
     """A pair's output is its SNR less this, and never below zero."""
     logits_per_db: PositiveFloat
-    """Makes a softmax of the SNRs give each pair's probability of being the best."""
+    """With this factor, a softmax of the SNRs gives each pair's probability of being the best."""
     risk_zero_level: float
     risk_unit: PositiveFloat
     """The last output is `risk_zero_level` + the risk's logit / this."""
@@ -48,19 +48,19 @@ class SnrOutputs(Schema):
 
 
 class PairScores(NamedTuple):
-    """What is expected of every pair."""
+    """Stage 2's result for every beam pair, in the order of the site's `pairs`."""
 
     logits: Floats
     """(pairs,). Their softmax is each one's probability of being the best."""
     snrs_db: Floats | None
-    """(pairs,), with nobody in the way."""
+    """(pairs,): the SNR with nobody in the way; `None` if the bundle does not give it."""
     is_uncertain: bool = False
     paths: Paths | None = None
     """What the pairs' levels were made from, if stage 2 gives paths."""
 
 
 class Ranker:
-    """Within it, a pair is known by its number among `pairs`."""
+    """Turns pair scores into candidates. A pair is known here by its index in `pairs`."""
 
     def __init__(self, pairs: Sequence[Pair], codebooks: Mapping[End, Codebook], top_k: int) -> None:
         def weights_of(end: End, beam: int | None) -> Weights | None:
@@ -72,21 +72,23 @@ class Ranker:
         self._count = min(top_k, len(pairs))
 
     def choose(self, pair_scores: PairScores, current: int | None) -> int:
-        """The best, with hysteresis: the `current` pair stays through a near tie."""
+        """The best pair, with hysteresis: the `current` pair is kept through a near tie."""
         logits, best = pair_scores.logits, int(pair_scores.logits.argmax())
         return current if current is not None and logits[current] - logits[best] >= NEAR_TIE_LOGITS else best
 
     def rank(self, pair_scores: PairScores, first: int) -> tuple[Candidate, ...]:
-        """That pair, and then the best of the others."""
+        """Up to `top_k` candidates: the pair `first`, and then the best of the others."""
         ranked, left = [first], pair_scores.logits.copy()
-        while len(ranked) < self._count:  # for a few of many, this beats sorting
+        # For a few of many pairs, repeated `argmax` is quicker than sorting.
+        while len(ranked) < self._count:
             left[ranked[-1]] = -np.inf
             ranked.append(int(left.argmax()))
         return self.candidates(pair_scores, ranked)
 
     def candidates(self, pair_scores: PairScores, numbers: Iterable[int]) -> tuple[Candidate, ...]:
         logits, snrs_db = pair_scores.logits, pair_scores.snrs_db
-        odds = np.exp(logits - logits[logits.argmax()])  # against the best, whose own are 1
+        # These are relative to the best pair, so they cannot overflow.
+        odds = np.exp(logits - logits[logits.argmax()])
         total = float(odds.sum())
 
         def candidate(number: int) -> Candidate:

@@ -1,4 +1,4 @@
-"""One link's memory: from frames and readings over time to probes and beams."""
+"""Following one link over time: frames and readings go in, and probes and beams come out."""
 
 import math
 from collections.abc import Mapping
@@ -18,22 +18,36 @@ from beamvis.selector import Selector
 from beamvis.vision.observer import Frames, GivenBoxes, Observation
 
 BACKWARD_S = 0.25  # A question about a time this much before the latest frame or reading is declined.
-LATEST_S = 2.0  # A frame or reading this late shows that the clock stepped back. Others are passed over.
-NUMBER, INTEGER = (float, Real), (int, Integral)  # The first spares the slow check of an abstract class.
-MAX_DB = 1000.0  # No scale of signal reaches this, either way.
-MAX_BEAMS = 1024  # This is for both ends together. The filter's time grows with the cube of their beams.
+LATEST_S = 2.0  # A frame or reading that is this late shows that the clock has stepped back.
+# `isinstance` tries the built-in type first, which spares the slow check of an abstract class.
+NUMBER, INTEGER = (float, Real), (int, Integral)
+MAX_DB = 1000.0  # No scale of signal reaches plus or minus this, so such a level is a mistake.
+MAX_BEAMS = 1024  # This limits both ends' beams together, since the filter's time grows with their cube.
 
 
 class BeamTracker:
-    """Chooses beams ahead of the motion, and measures only where that pays. See docs/tracker.md.
+    """Follows one link, so that it can answer for now although the last frame is old.
 
-    Times are seconds on any one clock of the caller's. It reads none itself, and does no I/O. Only `see`
-    and `hear`, in their several forms, change it. Several trackers may share a selector; each is for one
-    thread at a time.
+    It carries the radios' tracks forward in time, and checks its answer with a few measurements where they
+    are worth their price. Give it 5 frames a second or more. Probe before every `predict`, since it cannot
+    notice what happens between readings. docs/tracker.md explains the method.
 
-    price_db: the loss that one measurement is worth. A lower price buys better beams with more of them.
-    audit_s: how often it asks for a sweep, if its bundle has no SNR to hold the readings against.
-    scene: one that is shown the frames by somebody else, for several links at once.
+    Times are seconds on any one clock of the caller's, to 0.01 s or better. The tracker reads no clock and
+    does no I/O, and its memory is bounded. Only `see` and `hear`, in their several forms, change it, and a
+    call that raises changes nothing. Several trackers may share a selector, but each is for one thread at a
+    time. Set OPENBLAS_NUM_THREADS=1, since further threads double its CPU time and gain nothing.
+
+    Args:
+        selector: The `BeamSelector` for the link's site.
+        price_db: The loss, in dB, that one measurement is worth. Lower it for better beams, and raise it for
+            fewer measurements. `beamvis evaluate --report` plots the curve.
+        audit_s: The seconds between the sweeps that it asks for, if its bundle has no SNR against which to
+            judge readings. That is so for `paper`, for format 1, and for a survey of winners.
+        scene: For the daemon's use: tracks that several links share, and that the caller shows the frames to.
+
+    Raises:
+        BeamvisError: `selector` is not a selector, `price_db` or `audit_s` is not above 0, or the two ends
+            have more than 1,024 beams together.
     """
 
     def __init__(
@@ -53,13 +67,33 @@ class BeamTracker:
         if (beams := sum(selector.grid.shape)) > MAX_BEAMS:
             raise BeamvisError(f"expected at most {MAX_BEAMS:,} beams for a tracker, found {beams:,}")
         self.selector = selector
+        """The selector that it was made with."""
         self._steered = [beam is not None for beam in selector.site.pairs[0]]
         self._price_db, self._audit_s = float(price_db), float(audit_s)
         self._scene = scene or Scene(selector)
         self._link = LinkEstimator(self._scene, self._price_db, self._audit_s)
 
     def see(self, frame: Frames | Observation, taken_s: float) -> None:
-        """Frames as for `BeamSelector.predict`, or its `observe` of them, and when they were taken."""
+        """Take in the frames of one moment.
+
+        Every frame is checked for a moved camera and searched for the radios that move. People are sought
+        about ten times a second, and a fixed or a hidden radio about five times. To seek those radios in
+        every frame, pass `selector.observe(frame)`.
+
+        A frame that is no newer than its camera's last is passed over. If it is over 2 s older, the clock has
+        stepped back, and the tracker starts afresh. Three different frames with one time, as from a clock in
+        whole seconds or float32, make it log a warning and decline as `UNCERTAIN` until the times are finer.
+
+        Args:
+            frame: Frames as for `BeamSelector.predict`; or the result of `BeamSelector.observe`, so that
+                several links share one search.
+            taken_s: When the picture was taken, in seconds: its arrival, less the camera's delay.
+                `selector.site.delays_ms` has that delay, if training could find it.
+
+        Raises:
+            BeamvisError: A frame is not valid, the observation does not fit this bundle, or the time is not
+                finite.
+        """
         taken_s = _check_number("taken_s", taken_s, "seconds")
         observation = frame if isinstance(frame, Observation) else self._scene.look(frame, taken_s)
         if not self._scene.accepts(observation):
@@ -70,16 +104,35 @@ class BeamTracker:
         self._scene.see(observation, taken_s)
 
     def see_boxes(self, boxes: GivenBoxes, taken_s: float) -> None:
-        """Your own detector's boxes, as for `BeamSelector.predict_from_boxes`.
+        """Take in your own detector's boxes for one moment. Their time is treated as in `see`.
 
-        A radio may have a list of boxes, any of which may be it.
+        Args:
+            boxes: `{camera: {device: (x0, y0, x1, y1)}}` in the pixels of the survey's frames. A radio may
+                have a list of boxes, any of which may be it.
+            taken_s: When the picture was taken, in seconds.
+
+        Raises:
+            BeamvisError: A camera, device or box is not valid, the bundle is `paper`, or the time is not
+                finite.
         """
         self.see(self.selector.observe_boxes(boxes), taken_s)
 
     def hear(self, readings: Mapping[Pair, float | None], now_s: float, *, swept: bool = False) -> None:
-        """SNR in dB on the survey's scale, by (tx beam, rx beam). NaN or `None` is a lost sample.
+        """Take in measurements of any beam pairs, from probes or from a sweep.
 
-        `swept` says that the radios swept, and that the best of these is their choice.
+        Readings within 20 ms are of one moment, and those from before the present moment are passed over. If
+        they are over 2 s late, the clock has stepped back, and the tracker forgets its earlier readings. A
+        pair that the bundle lacks is passed over too; but if it is the radios' choice, the tracker declines.
+
+        Args:
+            readings: `{(tx_beam, rx_beam): SNR in dB}` on about the survey's scale, since an offset of a few
+                dB is learned. An end that does not steer has the beam `None`. NaN or `None` is a lost sample.
+            now_s: When they were measured, in seconds.
+            swept: Whether the radios swept, so that the best of these is their choice. A sweep that lost
+                every sample is passed over.
+
+        Raises:
+            BeamvisError: A pair is malformed, a level is not a number of dB, or the time is not finite.
         """
         if not isinstance(readings, Mapping):
             raise BeamvisError(f"expected readings as {{(tx_beam, rx_beam): dB}}, found {readings!r}")
@@ -99,9 +152,17 @@ class BeamTracker:
             )
 
     def hear_signal(self, pair: Pair, signal_db: float | None, now_s: float, *, swept: bool = False) -> None:
-        """A stock radio's signal on the pair in use, on any fixed scale of dB, if it has one.
+        """Take in all that a stock radio gives: its signal on the pair in use. Times are treated as in
+        `hear`.
 
-        `swept` says that the pair is the radios' own choice.
+        Args:
+            pair: The `(tx_beam, rx_beam)` in use, with `None` for an end that does not steer.
+            signal_db: The signal on any fixed scale of dB, such as dBm; or `None` if the radio reports none.
+            now_s: When it was read, in seconds.
+            swept: Whether the pair is the radios' own choice.
+
+        Raises:
+            BeamvisError: The pair is malformed, the level is not a number of dB, or the time is not finite.
         """
         number = self.selector.ranker.numbers.get(self._check_pair(pair))
         level_db = _check_level(signal_db)
@@ -117,14 +178,37 @@ class BeamTracker:
             self._link.hear_signal(levels_db, now_s)
 
     def hear_heading(self, end: End, degrees: float, now_s: float) -> None:
-        """Which way a radio faces: anticlockwise as seen from above, from the zero that its survey had."""
+        """Take in the direction in which a station that turns is facing.
+
+        Call it at least twice a second. The heading may drift or stop coming, since readings correct it. If
+        the survey had no headings, this shows only that the station has turned.
+
+        Args:
+            end: "tx" or "rx".
+            degrees: The heading, anticlockwise as seen from above, from the zero of the survey's headings.
+            now_s: When it was measured, in seconds.
+
+        Raises:
+            BeamvisError: `end` is neither of those, or a number is not finite.
+        """
         if end not in ENDS:
             raise BeamvisError(f"expected 'tx' or 'rx' for end, found {end!r}")
         degrees = _check_number("degrees", degrees, "degrees") % 360
         self._link.hear_heading(end, degrees, _check_number("now_s", now_s, "seconds"))
 
     def probes(self, now_s: float) -> tuple[Candidate, ...]:
-        """The pairs worth measuring next, for `hear`; none once no more are worth their price."""
+        """Say which pairs are worth measuring next. Give their readings to `hear`, and then ask again.
+
+        Args:
+            now_s: The present time, in seconds. For a further round, give the time of the last `hear`.
+
+        Returns:
+            The candidates to measure. The first round has the pair that it would choose. There are none once
+            no more are worth their price, after three rounds, or while it cannot place the link.
+
+        Raises:
+            BeamvisError: The time is not finite.
+        """
         now_s = _check_number("now_s", now_s, "seconds")
         if self._time_fault(now_s):
             return ()
@@ -132,7 +216,25 @@ class BeamTracker:
         return self.selector.ranker.candidates(self._pair_scores(moment), pairs) if pairs else ()
 
     def predict(self, now_s: float, *, current: Candidate | None = None) -> Prediction:
-        """The beams for now, or a decline. `current` stays first through a near tie, as for the selector."""
+        """Choose the beams for a time, or decline and so leave the radios to sweep.
+
+        A hidden radio is carried forward for 0.7 s from its last sighting, and a frame of `paper` serves for
+        0.3 s. The tracker also declines for a moment whenever a sweep is worth its price.
+
+        Args:
+            now_s: The time, in seconds. One that is over 0.25 s before the latest frame or reading is
+                declined as `NOT_SEEN`. So if every answer is that, check that `taken_s` is not ahead of
+                `now_s`.
+            current: The candidate in use. It stays first while it has at least half the probability of the
+                best.
+
+        Returns:
+            A prediction whose `detections` and `offsets` are from each camera's newest frame, and whose
+            `timing_ms` is empty.
+
+        Raises:
+            BeamvisError: The time is not finite, or `current` is not a `Candidate`.
+        """
         now_s = _check_number("now_s", now_s, "seconds")
         kept = self.selector.number_of(current)
         if reason := self._time_fault(now_s):
@@ -146,7 +248,18 @@ class BeamTracker:
         return self._scene.prediction(ranker.rank(pair_scores, pair), None, unseen)
 
     def blockage(self, now_s: float) -> Blockage | None:
-        """A warning, if somebody is more likely than not to block the link soon. See docs/blockage.md."""
+        """Warn if somebody is about to block the link's direct path. See docs/blockage.md.
+
+        Args:
+            now_s: The present time, in seconds.
+
+        Returns:
+            A warning, if a blockage within 0.6 s is more likely than not; otherwise `None`. It is always
+            `None` from a bundle that was trained without warnings.
+
+        Raises:
+            BeamvisError: The time is not finite.
+        """
         now_s = _check_number("now_s", now_s, "seconds")
         if not self.selector.site.warnings or self._time_fault(now_s):
             return None
@@ -173,7 +286,19 @@ class BeamTracker:
         return Blockage(in_s, min(probability, 1.0), detour)
 
     def condition(self, now_s: float, ahead_s: float) -> Condition:
-        """For `Handover`: how the link is, and its chance of being blocked about `ahead_s` from now."""
+        """Say how the link is doing, for `Handover`.
+
+        Args:
+            now_s: The present time, in seconds.
+            ahead_s: How many seconds ahead to look for a blockage. More than 0.6 counts as 0.6.
+
+        Returns:
+            Whether its level has faded, its chance of being blocked about `ahead_s` from now, and its map's
+            best SNR in dB if that is known.
+
+        Raises:
+            BeamvisError: A time is not finite.
+        """
         now_s = _check_number("now_s", now_s, "seconds")
         ahead_s = _check_number("ahead_s", ahead_s, "seconds")
         is_faded = self._link.dips.is_faded(now_s)
@@ -189,7 +314,17 @@ class BeamTracker:
         return Condition(is_faded, min(chance, 1.0), None if snrs_db is None else float(snrs_db.max()))
 
     def is_overruled(self, now_s: float) -> bool:
-        """Whether its latest readings have put it on a detour from the cameras' pair, or fit no map."""
+        """Say whether the readings contradict the cameras. If that lasts, the room has changed.
+
+        Args:
+            now_s: The present time, in seconds.
+
+        Returns:
+            Whether readings of the last second have put it on a detour from the cameras' pair, or fit no map.
+
+        Raises:
+            BeamvisError: The time is not finite.
+        """
         heard = self._link.heard
         if _check_number("now_s", now_s, "seconds") - self._link.heard_s > WATCHED_S:
             return False
@@ -200,12 +335,12 @@ class BeamTracker:
 
     @property
     def noise_db(self) -> float:
-        """The standard deviation of one reading: the survey's, unless the radio has shown more since."""
+        """The standard deviation of one reading in dB: the survey's, unless the radio has shown more."""
         return self._link.heard.noise_db
 
     @property
     def own_tracks(self) -> PlacementKey:
-        """The keys of the scene's tracks that it now takes for its link's moving radios."""
+        """For the daemon's use: the (region number, track number) of each track of its own radios."""
         now_s = max(self._link.heard_s, self._scene.latest_s)
         placement = self._link.at(now_s).belief.placement if now_s > -math.inf else None
         return placement.key if placement else ()

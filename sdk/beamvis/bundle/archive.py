@@ -22,7 +22,8 @@ from beamvis.memory import within_memory
 from beamvis.schema import read_json, validate
 from beamvis.vision.network import Floats, Network
 
-MAX_BYTES = within_memory(256 * 2**20, bytes_each=8)  # each of a daemon's interpreters repacks its weights
+# A bundle takes several times its size in memory, since each interpreter repacks its weights.
+MAX_BYTES = within_memory(256 * 2**20, bytes_each=8)
 MAX_MEMBERS = 1024
 MANIFEST, CHECKSUMS = "manifest.json", "checksums.json"
 SAMPLE_TOLERANCE = 0.05
@@ -50,7 +51,7 @@ class Bundle:
     pictures: Sequence[bytes]
     """A JPEG for each of the example's cameras."""
     stored_format: int = FORMAT
-    """That of its file. The manifest here is always of the present one."""
+    """The format that its file had. `manifest` has been migrated to the present one."""
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Bundle":
@@ -83,6 +84,7 @@ class Bundle:
         return cls(manifest, models, samples, pictures, stored_format)
 
     def facing_ahead(self) -> "Bundle":
+        """A copy in which no radio turns, so that its networks can be checked on single frames."""
         return replace(
             self, manifest=self.manifest.model_copy(update={"site": self.manifest.site.facing_ahead()})
         )
@@ -92,7 +94,7 @@ class Bundle:
         members[CHECKSUMS] = json.dumps(_checksums(members), indent=1).encode()
         with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
             for name, content in members.items():
-                member = zipfile.ZipInfo(name)  # undated, so that the same run gives the same bytes
+                member = zipfile.ZipInfo(name)  # It has no date, so that the same run gives the same bytes.
                 member.external_attr = 0o644 << 16
                 archive.writestr(member, content, zipfile.ZIP_DEFLATED)
 

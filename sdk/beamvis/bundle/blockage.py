@@ -13,7 +13,7 @@ class Anchor(Schema):
 
     moves: bool
     place_m: tuple[float, float]
-    """If it moves, this is added to the place under its sighting."""
+    """Its place on the floor; or, if it moves, an offset from the place under its sighting."""
     height_m: float
 
 
@@ -22,11 +22,11 @@ class Sightline(Schema):
 
     ends: dict[End, Anchor]
     half_width_m: PositiveFloat
-    """A person whose middle is this near to it blocks it."""
+    """A person whose waist is within this distance of the path blocks it."""
 
 
 class Warnings(Schema):
     view: WatchedView
     sightline: Sightline
     held_out: WarningScore | None = None
-    """How it did on fades that it was not fitted to."""
+    """How well it warned of the survey's fades that it was not fitted to."""

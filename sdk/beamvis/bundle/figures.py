@@ -12,7 +12,7 @@ class Figures(Schema):
     top5: float
     within_1db: float | None
     mean_loss_db: float | None
-    """Over the captures that were answered with a measured pair."""
+    """The mean loss against the best pair, over the captures that were answered with a measured pair."""
     unmeasured: int
 
 
@@ -62,7 +62,7 @@ class Parity(Schema):
     max_score_error: float
     max_position_error_px: float
     max_snr_error_db: float | None = None
-    """Of the leading pairs, for the same positions. `None` if the bundle gives no SNR."""
+    """The largest error in the leading pairs' SNR, for the same positions; `None` without SNR."""
 
     def __str__(self) -> str:
         snr = "" if self.max_snr_error_db is None else f", SNR within {self.max_snr_error_db:.2f} dB"
@@ -80,7 +80,7 @@ class WarningScore(Schema):
     foreseen: float
     """The share for which a warning stood from 0.25 s before."""
     foreseen_early: float
-    """And from 0.5 s before."""
+    """The share for which a warning stood from 0.5 s before."""
     false_time: float | None
     """The share of the clear time that was under a warning."""
     timing_error_s: float | None

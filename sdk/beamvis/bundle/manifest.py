@@ -17,7 +17,7 @@ class Example(Schema):
     """One moment that the bundle answers, to time it and to check it from end to end."""
 
     cameras: list[str]
-    """Those whose frame the bundle holds. If there are none, `boxes` are the input."""
+    """The cameras whose frame the bundle holds. If there are none, `boxes` are the input."""
     boxes: dict[str, dict[End, Box]]
     pair: Pair
 
@@ -25,7 +25,7 @@ class Example(Schema):
 class Manifest(Schema):
     format: int = FORMAT
     identity: str
-    """Is given once, at export, so that no later format or release changes it."""
+    """The result of `new_identity` at export. It is stored, so that no later format changes it."""
     precision: Precision
     networks: list[str]
     parity: Parity | None

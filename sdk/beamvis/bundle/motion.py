@@ -7,12 +7,12 @@ from beamvis.schema import Schema
 
 class SurveyedMotion(Schema):
     region: NonNegativeInt
-    """Its number in the layout."""
+    """The region's index in the layout."""
     acceleration: PositiveFloat
-    """The spectral density of its white noise, in sizes squared per second cubed."""
+    """The spectral density of its white-noise acceleration, in sizes squared per second cubed."""
     sighting_error: PositiveFloat
     """The standard deviation of a clear sighting."""
     time_error_s: NonNegativeFloat = 0.0
-    """And of its time, which matters more the faster the radio moves."""
+    """The standard deviation of a sighting's time, which matters more the faster the radio moves."""
     velocities: list[tuple[float, float, float, float]] = Field(default_factory=list)
     """Samples of x, y and their speeds, from which a new track takes its first guess."""

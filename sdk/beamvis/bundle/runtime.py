@@ -17,7 +17,7 @@ from beamvis.vision.network import Floats
 
 
 def load_runtime() -> ModuleType:
-    """The interpreter's module."""
+    """Import the interpreter's module from whichever TFLite runtime is installed."""
     if find_spec("ai_edge_litert"):
         package, remedy = "ai_edge_litert", "pip install --force-reinstall ai-edge-litert"
     elif find_spec("tflite_runtime"):
@@ -81,7 +81,7 @@ class LiteNetwork:
                 )
             self._interpreter.allocate_tensors()
             (given,), (taken,) = self._interpreter.get_input_details(), self._interpreter.get_output_details()
-        except (ImportError, SystemError):  # a build for NumPy 1 imports under NumPy 2, and fails only here
+        except (ImportError, SystemError):  # A build for NumPy 1 imports under NumPy 2, and fails only here.
             raise BeamvisError(
                 f"the runtime was not built for NumPy {np.__version__}. "
                 "Run: pip install 'numpy<2' 'opencv-python-headless<4.12'"
@@ -97,12 +97,13 @@ class LiteNetwork:
         self._input_scale, self._input_zero = given["quantization"]
         self._takes_pixels = given["quantization"] == (1, -128)
         scale, zero = taken["quantization"]
-        levels = np.arange(256, dtype=np.uint8).view(np.int8).astype(np.float32)  # by their bits
+        # This table dequantises an int8 output, and is indexed by its bits as a uint8.
+        levels = np.arange(256, dtype=np.uint8).view(np.int8).astype(np.float32)
         self._values = (levels - zero) * np.float32(scale) if scale else None
         self._has_lost_threads = False
 
     def abandon_interpreter(self) -> None:
-        """In a forked child, which lacks the interpreter's threads. The next call makes a new interpreter.
+        """Call this in a forked child, which lacks the interpreter's threads. A new one is made on demand.
 
         Running or freeing the old one would wait for those threads for ever. A reference that is never
         given back keeps it from being freed, even when Python exits.
@@ -111,13 +112,14 @@ class LiteNetwork:
         self._has_lost_threads = True
 
     def resized(self, rows: int, columns: int) -> "LiteNetwork | None":
-        """An accelerator's graphs have fixed shapes, and may have other operators."""
+        """The same network for another size of picture; `None` unless it is only convolutions on the CPU."""
         if self._is_delegated or not set(self.operators().kinds) <= {"CONV_2D", "DEQUANTIZE"}:
             return None
         return LiteNetwork(self._model, input_shape=(1, rows, columns, 3))
 
     def operators(self) -> Operators:
-        nodes = self._interpreter._get_ops_details()  # the only way to them, in both runtimes
+        # Neither runtime has a public call that lists the operators.
+        nodes = self._interpreter._get_ops_details()
         parts = [node for node in nodes if node["op_name"] == "DELEGATE"]
         plain = [node for node in nodes if node["op_name"] != "DELEGATE"]
         # Walk back from the output. A tensor that a delegate makes hides the operators that it replaced.
@@ -133,7 +135,8 @@ class LiteNetwork:
         if self._has_lost_threads:
             self._start()
         if self._takes_pixels and example.dtype == np.uint8:
-            np.bitwise_xor(example, 128, out=self._input()[0].view(np.uint8))  # subtracts 128
+            # Flipping the top bit subtracts 128, which turns a uint8 into its int8.
+            np.bitwise_xor(example, 128, out=self._input()[0].view(np.uint8))
         elif self._input_scale:
             steps = np.rint(example / self._input_scale) + self._input_zero
             self._input()[0] = np.minimum(np.maximum(steps, -128), 127)

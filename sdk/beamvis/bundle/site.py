@@ -33,15 +33,15 @@ class Site(Schema):
     snr: SnrOutputs | None = None
     """The same, if they are each pair's SNR. With neither, they are each pair's logit."""
     pattern: Pattern | None = None
-    """That of the station, if it turned in a survey with headings."""
+    """The station's antenna pattern, if it turned in a survey with headings."""
     edge_steps: list[list[tuple[float, float]]] = Field(default_factory=list)
     """The directions in which the survey crossed edges of shadows. Each is an `edges.Step`."""
     motion: list[SurveyedMotion] = Field(default_factory=list)
-    """For the regions in which a timed survey followed a moving radio."""
+    """How the radio moved, for each region in which a survey with times followed a moving one."""
     turning: list[End] = Field(default_factory=list)
     """The radios that turned during the survey. One frame cannot show which way they face."""
     profiles_db: dict[End, list[list[float]]] = Field(default_factory=dict)
-    """For each of those whose pattern was not learned: some sweeps of its beams, (samples, beams)."""
+    """For each turning end whose pattern was not learned: some sweeps of its beams, (samples, beams)."""
     delays_ms: dict[str, float] = Field(default_factory=dict)
     """How far each camera's frames lagged behind the sweeps, where the survey's motion showed it."""
     warnings: Warnings | None = None
@@ -58,7 +58,7 @@ class Site(Schema):
 
     @property
     def regions(self) -> list[Region]:
-        """`paper` has none, since it knows nothing of positions."""
+        """Where each camera saw each radio. `paper` has no regions, since it knows no positions."""
         return self.layout.regions if isinstance(self.layout, CompactLayout) else []
 
     @property
@@ -71,7 +71,7 @@ class Site(Schema):
 
     @property
     def delay_s(self) -> float:
-        """The slowest camera's, as training found it."""
+        """The delay of the slowest camera, as training found it."""
         return max([0.0, *self.delays_ms.values()]) / 1000
 
     def about_warnings(self) -> str:
@@ -80,7 +80,7 @@ class Site(Schema):
         return f"from camera {self.warnings.view.camera}; held out, {self.warnings.held_out}"
 
     def facing_ahead(self) -> "Site":
-        """As if no radio turned, so that its networks can be checked on single frames."""
+        """A copy in which no radio turns, so that its networks can be checked on single frames."""
         return self.model_copy(update={"turning": []})
 
     def pipeline(self, networks: Mapping[str, Network]) -> Pipeline[Any]:

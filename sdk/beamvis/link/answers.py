@@ -14,7 +14,7 @@ LOGITS_PER_DB = 2.0  # A bundle that has no such figure is given that of a radio
 
 
 def pair_scores_of(one: Hypothesis, logits_per_db: float) -> PairScores:
-    """Its logits are the camera's, changed by all that readings have shown."""
+    """The camera's pair scores under a hypothesis, corrected by all that readings have shown."""
     model, profiles_db = one.filter.model, one.filter.forecast.profiles_db[one.filter.heading]
     now_db = _pair_levels_db(one, profiles_db + one.filter.errors_db(), _usual_fades_db(one))
     if model.unmapped or not one.placement:
@@ -53,12 +53,12 @@ def _clear_profiles_db(one: Hypothesis) -> Floats:
 
 
 def _pair_levels_db(one: Hypothesis, profiles_db: Floats, fades_db: Floats | None = None) -> Levels:
-    """From (paths, beams), and (paths,)."""
+    """Each pair's level, (pairs,), from profiles, (paths, beams), and any fades, (paths,)."""
     tx, rx = one.filter.model.ends
     levels_db = np.zeros(len(profiles_db), np.float32) if fades_db is None else -fades_db
     return Paths(levels_db, profiles_db[:, tx], profiles_db[:, rx]).pair_levels_db(one.filter.model.grid)
 
 
 def _usual_fades_db(one: Hypothesis) -> Floats:
-    """(paths,)."""
+    """(paths,): each path's expected depth of fade, at the likeliest heading."""
     return np.asarray(one.filter.fades[one.filter.heading] @ p.FADES_DB)

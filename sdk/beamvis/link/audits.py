@@ -1,4 +1,4 @@
-"""When to ask for a sweep although the rule sees no need, since no filter can doubt its own model."""
+"""Audits: sweeps that are asked for although the decision rule sees no need, in case the model is wrong."""
 
 import math
 
@@ -15,11 +15,11 @@ class Audits:
         self._needs_first = True
 
     def is_wanted(self, now_s: float) -> bool:
-        """It asks for a short time only, since the radios may have no sweep to report."""
+        """Whether a sweep is wanted. The wish soon lapses, since the radios may have no sweep to report."""
         return now_s <= self._wanted_until_s
 
     def hear_sweep(self, now_s: float, is_explained: bool) -> None:
-        """A choice that the belief does not explain is a wild one, or a change. Another sweep says which."""
+        """Note a sweep. If the belief does not explain its choice, another tells an outlier from a change."""
         self.swept_s, self._needs_first = now_s, False
         self._due_s, self._weak_since_s = now_s + self._period_s, math.inf
         self._wanted_until_s = -math.inf if is_explained else now_s + p.UNHEARD_S
@@ -32,7 +32,7 @@ class Audits:
             self._due_s = min(self._due_s, now_s + p.FIRST_AUDIT_S)
 
     def hear_probes(self) -> None:
-        """They show all that the first sweep after a signal would have."""
+        """Note some probes, which make the first sweep after a signal needless."""
         if self._needs_first:
             self._due_s, self._needs_first = math.inf, False
 

@@ -27,7 +27,7 @@ class Hypothesis(NamedTuple):
     filter: ChannelFilter
     weight: float
     prior_weight: float
-    """Before the readings of its moment."""
+    """The weight before the readings of its moment."""
 
     @property
     def key(self) -> PlacementKey | None:
@@ -54,7 +54,7 @@ class Belief(NamedTuple):
 
     @property
     def placement(self) -> Placement | None:
-        """The likeliest, if the link is not lost."""
+        """The likeliest placement, or `None` if no hypothesis has one."""
         placed = [one for one in self.hypotheses if one.placement]
         return max(placed, key=lambda one: one.weight).placement if placed else None
 
@@ -67,10 +67,11 @@ class Belief(NamedTuple):
         is_watched: bool,
         may_relapse: bool,
     ) -> "Belief":
-        """Only a link that `is_watched` by readings allows for new fades and turns.
+        """The prediction step: carry the belief forward to `now_s`, with the cameras' latest placements.
 
-        Any other could never learn of them, so it would always decline. One that `may_relapse` is probed,
-        but has no SNR by which to tell a wrong map from a fade.
+        New fades and turns are allowed for only if the link `is_watched` by readings. Any other link could
+        never learn of them, so it would always decline. A link that `may_relapse` is probed, but has no SNR
+        by which to tell a wrong map from a fade. `told` has the headings that stations have reported.
         """
         models, elapsed_s, usual_db = self.models, max(now_s - self.time_s, 0), self.usual_db
         if snapshot.placements:
@@ -122,9 +123,10 @@ class Belief(NamedTuple):
         )
 
     def hear(self, readings: Sequence[Reading]) -> "Belief":
-        """Of many, the first few are weighed in turn. The rest only teach the unmapped beams.
+        """The update step. The first few readings are weighed in turn, and the rest only teach unmapped
+        beams.
 
-        Each beam is shown best by its pair with the first reading's other beam, so no others are used.
+        Of the rest, only those that share a beam with the first are used, since they show each beam best.
         """
         belief, grid = self, self.models.lost.grid
         for reading in readings[: p.WEIGHED_READINGS]:
@@ -166,7 +168,7 @@ class Belief(NamedTuple):
         return sum(one.weight for one in self.hypotheses if one.filter.model in models) > p.SURE
 
     def _weights(self) -> Weights | None:
-        """With the components of each placement summed."""
+        """The hypotheses' weights, with the components of each placement summed."""
         weights: dict[tuple[PlacementKey, ChannelModel], float] = defaultdict(float)
         for one in self.hypotheses:
             if one.placement:

@@ -28,7 +28,7 @@ GAINS_DB = p.GAIN_DB, p.SIGNAL_GAIN_DB
 
 
 class Forecast(NamedTuple):
-    """For one time, with nobody in the way. The beams are all of tx's, and then all of rx's."""
+    """The channel expected at one time, with nobody in the way. The beams are tx's, and then rx's."""
 
     profiles_db: Floats
     """(headings, paths, beams). A path gives a pair the sum of its two beams, since tx's hold its level."""
@@ -41,7 +41,7 @@ class Forecast(NamedTuple):
 
 
 class ChannelModel:
-    """One for each kind of hypothesis, which is the set of ends at which the map's profiles do not hold."""
+    """The state-space model for one kind of hypothesis. The map does not hold at its `unmapped` ends."""
 
     def __init__(
         self,
@@ -67,7 +67,7 @@ class ChannelModel:
         self.depth_errors = np.float32(depth_error) * (np.arange(self.paths) < self._from_map)
         """(paths,): dB of error in a reading, for each dB by which its beams are off that path."""
         self.is_mapped = np.zeros((self.paths, sum(self.grid.shape)), bool)
-        """(paths, beams)."""
+        """(paths, beams): whether the map gives that beam's gain on that path."""
         self._has_choice = np.repeat(np.array(self.grid.shape) > 1, self.grid.shape)
         self.is_mapped[: self._from_map] = np.repeat([end not in unmapped for end in ENDS], self.grid.shape)
         self.is_mapped[:, ~self._has_choice] = True
@@ -152,7 +152,7 @@ class ChannelModel:
 
 
 def paths_of(pair_scores: PairScores, grid: PairGrid) -> Paths:
-    """From any stage 2."""
+    """The paths that stage 2 gave; or, if it scores pairs, a decomposition of its scores."""
     return pair_scores.paths or decompose(_pair_levels_db(pair_scores), grid)
 
 
@@ -164,7 +164,7 @@ def _pair_levels_db(pair_scores: PairScores) -> Floats:
 
 
 def _change_of(paths: Paths, here: PairScores, there: PairScores, grid: PairGrid) -> Paths:
-    """How the paths of one pair scores differ in another.
+    """How `paths`, which belong to the scores `here`, change in the scores `there`.
 
     Two maps of pairs may come apart into different paths, so their difference is read along the rows and
     columns of the first one's.
@@ -178,7 +178,7 @@ def _change_of(paths: Paths, here: PairScores, there: PairScores, grid: PairGrid
 
 
 def accuracy_of(selector: Selector) -> Accuracy:
-    """With what the bundle has. Its noise is 0 if it does not know."""
+    """The errors of a bundle's map, with defaults for what it lacks. A noise of 0 is unknown."""
     site = selector.site
     if site.paths:
         known = site.paths.accuracy

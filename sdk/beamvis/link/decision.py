@@ -19,11 +19,11 @@ THRESHOLDS = np.array([-1.2, 0, 1.2], np.float32)[:, None]
 
 class Decision(NamedTuple):
     pair: int
-    """With the least expected loss."""
+    """The pair with the least expected loss."""
     sweep_is_better: bool
     scenarios: Scenarios
     losses_db: Floats
-    """(scenarios, contenders)."""
+    """(scenarios, contenders): what each contender would lose against the best pair."""
 
 
 def decide(scenarios: Scenarios, in_use: int | None, noise_db: float, sweep_price_db: float) -> Decision:
@@ -48,9 +48,10 @@ def worth_probing(
     means_db = weights @ levels_db
     deviations_db = np.sqrt(weights @ (levels_db - means_db) ** 2 + noise_db**2)
     margins_db = levels_db.T[:, None] - (means_db + THRESHOLDS * deviations_db).T[:, :, None]
+    # This is the chance that a noisy reading exceeds each threshold. The tanh approximates the normal CDF.
     above = 0.5 + 0.5 * np.tanh(margins_db * (0.85 / noise_db))  # (contenders, thresholds, scenarios)
 
-    outcomes = weights[None]  # (outcomes, scenarios): the chance of both
+    outcomes = weights[None]  # (outcomes, scenarios): the joint probability of an outcome and a scenario.
     pending = [pairs.tolist().index(pair) for pair in given]
     chosen: list[int] = []
     while len(chosen) < most and least_db > price_db:

@@ -9,20 +9,21 @@ from statistics import median
 
 from beamvis.link.parameters import MOMENT_S
 
-FADED_DB = 3.0  # This is half the power, and three times the noise of the worst radio.
+# A fall of this much is a fade. It is half the power, and three times the worst radio's noise.
+FADED_DB = 3.0
 USUAL_S = 0.3  # The usual level is the median of so long. Between two beams it can slope by 7 dB a second.
-STALE_DB_PER_S = 3.0  # During a fade it sinks at this rate, since the station may have moved meanwhile.
+STALE_DB_PER_S = 3.0  # In a fade the usual level sinks at this rate, since the station may move meanwhile.
 MOST_STALE_DB = 4.0  # It sinks no further, since a reflection may be little more below the direct path.
 SLOW_DB, SLOW_S = 12.0, 4.0  # A slower fall is a fade too, once it is so far below the best of so long.
 LASTING_S = 10.0  # Nobody takes so long to cross, so by then a fade is the link's new level.
-DEEP_DB = 15.0  # A fade this deep never is, since it leaves little of the link.
+DEEP_DB = 15.0  # A fade this deep never becomes the usual level, since it leaves little of the link.
 RESUME_S = 0.3  # Once probes have stopped, a signal is given this much longer to come again.
 SILENT_INTERVALS, LEAST_SILENT_S = 4, 0.3  # A link that misses so many readings, for so long, is down.
 INTERVALS = 9  # The median of so many is the time between its readings.
 
 
 class Dips:
-    """Of the readings on one scale."""
+    """Detects fades in the readings of one scale, against their running median."""
 
     def __init__(self) -> None:
         self._clear: deque[tuple[float, float]] = deque()
@@ -49,11 +50,11 @@ class Dips:
         return bool(self._clear)
 
     def is_silent(self, now_s: float) -> bool:
-        """Of a link that `is_heard`."""
+        """Whether the readings have stopped. Ask only if it `is_heard`."""
         return now_s - self.heard_s > max(SILENT_INTERVALS * median(self._intervals_s), LEAST_SILENT_S)
 
     def is_faded(self, now_s: float) -> bool:
-        """A link that has never been heard is not, since its radios may have no signal to give."""
+        """Whether it is low or silent. One that was never heard is not, as it may have no signal to give."""
         return self.is_heard and (self.is_silent(now_s) or self._is_low())
 
     def _is_low(self) -> bool:
@@ -88,7 +89,7 @@ class LinkDips:
         return self.signals.is_heard or (self.probes.is_heard and not self.probes.is_silent(now_s))
 
     def is_faded(self, now_s: float) -> bool:
-        """By the scale that was heard last. A signal is not read while the beams keep changing."""
+        """Whether it has faded, on the scale heard last. No signal is read while the beams keep changing."""
         signals, probes = self.signals, self.probes
         if not probes.is_heard or signals.heard_s >= probes.heard_s:
             return signals.is_faded(now_s)

@@ -33,7 +33,7 @@ class Moment:
 
     belief: Belief
     frames: int
-    """How many the scene had seen."""
+    """How many frames the scene had seen."""
     in_use: int | None
     noise_db: float
     sweep_price_db: float
@@ -46,7 +46,10 @@ class Moment:
 
 
 class LinkEstimator:
-    """Levels are in dB by pair, with minus infinity for a lost sample."""
+    """Runs one link's filters, audits and decisions.
+
+    Levels are in dB by pair, with minus infinity for a lost sample.
+    """
 
     def __init__(self, scene: Scene, price_db: float, audit_s: float) -> None:
         self._scene, self._site, self._price_db = scene, scene.selector.site, price_db
@@ -56,7 +59,7 @@ class LinkEstimator:
         self._told: dict[End, ReportedHeading] = {}
         self._in_use: int | None = None
         self.heard = self._moment(Belief(HypothesisModels.of(scene.selector)))
-        """As of the latest readings."""
+        """The belief and decision after the latest readings."""
         self.heard_s = self._watched_s = self._probed_s = -math.inf
         self._read_s = np.full(len(self._site.pairs), -math.inf)
         """(pairs,): when each was last probed."""
@@ -66,7 +69,7 @@ class LinkEstimator:
         """The last prediction and what it was made from, since one moment asks for it several times."""
 
     def at(self, now_s: float, is_watched: bool = False) -> Moment:
-        """`is_watched` says that readings are coming, even if none has lately."""
+        """The belief predicted for a time. `is_watched` says that readings are about to come."""
         if self._is_present(now_s):
             return self.heard
         is_watched |= now_s - self._watched_s <= p.WATCHED_S
@@ -80,7 +83,7 @@ class LinkEstimator:
         return self._predicted[1]
 
     def reason_to_decline(self, moment: Moment, now_s: float) -> Reason | None:
-        """Besides the rule: only probes can steer on a detour, or where the map is in doubt or wrong."""
+        """Why it should not steer, if so. Without probes it also declines on a detour or a doubtful map."""
         snapshot, placement = moment.belief.snapshot, moment.belief.placement
         is_probed = now_s - self._probed_s <= p.WATCHED_S
         if not snapshot.placements:
@@ -97,7 +100,7 @@ class LinkEstimator:
         return doubt or (Reason.AMBIGUOUS if is_ambiguous else Reason.UNCERTAIN)
 
     def probes(self, now_s: float) -> tuple[Moment, list[int]]:
-        """The first round has the pair that it would choose, and the one in use, which traffic shows."""
+        """The next round of probes. The first has the pair that it would choose, and the one in use."""
         if now_s < self.heard_s - p.MOMENT_S:  # Later readings have overtaken any answer.
             return self.heard, []
         if self._rounds and self._is_present(now_s):
@@ -121,7 +124,7 @@ class LinkEstimator:
             self._predicted = None
 
     def hear_probes(self, levels_db: Mapping[int, float], now_s: float) -> None:
-        """They answer the round that it wanted, however late, unless a newer frame has come."""
+        """Take in probes. Unless a newer frame has come, they answer the round that it last asked for."""
         is_answer = self._next_round and self.heard.frames == self._scene.frames
         if not (is_answer or (self._rounds and self._is_present(now_s))):
             self._exchanges, self._rounds = self._exchanges + 1, 0
@@ -134,7 +137,7 @@ class LinkEstimator:
         self._next_round = self._worth_probing(self.heard, [], self._rounds)
 
     def hear_signal(self, levels_db: Mapping[int, float], now_s: float) -> None:
-        """With the level of the pair in use, if the radio has one."""
+        """Take in the level of the pair in use. `levels_db` is empty if the radio has none."""
         self._in_use = next(iter(levels_db), self._in_use)
         self._audits.hear_signal(now_s, bool(levels_db))
         self._hear(self.at(now_s, is_watched=True).belief, levels_db, SIGNAL, now_s)
@@ -143,7 +146,7 @@ class LinkEstimator:
     def hear_sweep(
         self, choice: int | None, levels_db: Mapping[int, float], scale: int, now_s: float
     ) -> None:
-        """`choice` is `None` if the site has no such pair.
+        """Take in a sweep. `choice` is the radios' pair, or `None` if the site has no such pair.
 
         Levels that a map without SNR cannot explain would leave a link lost, which only probes can steer.
         """

@@ -8,12 +8,12 @@ from beamvis.link.parameters import FADE_DECAY, FADE_PACE_DB, FADE_PACE_PER_DB, 
 from beamvis.vision.network import Floats
 
 CELLS_DB = np.gradient(FADES_DB)
-"""(depths,): the range that each stands for."""
+"""(depths,): the width in dB of each depth's cell."""
 MAX_STEPS = 200  # By then every fade has ended.
 
 
 def predict_fades(fades: Floats, elapsed_s: float, onset_rates: Floats) -> Floats:
-    """`fades` is (headings, paths, depths), and sums to 1 over depths. Rates are (paths,), a second."""
+    """Carry forward `fades`, (headings, paths, depths). `onset_rates` is (paths,), in fades a second."""
     steps = min(round(elapsed_s / STEP_S), MAX_STEPS)
     if not steps:
         return fades

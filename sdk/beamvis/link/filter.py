@@ -23,7 +23,7 @@ Array = NDArray[np.float64]
 KEPT_POWERS = np.exp(-NEPERS_PER_DB * p.FADES_DB)
 """(depths,): the share of its power that a fade leaves a path."""
 CELL_VARIANCES = (p.FADES_DB > 0) * CELLS_DB**2 / 12
-"""(depths,): of a fade about the depth that stands for it."""
+"""(depths,): the variance of a fade within its cell, as for uniform quantisation."""
 TINY = np.float32(1e-12)  # It keeps every chance above zero, and clear of the slow subnormal numbers.
 
 
@@ -45,10 +45,10 @@ class ChannelFilter(NamedTuple):
     fades: Floats
     """(headings, paths, depths): the probability of each depth, given the heading."""
     mean: Array
-    """(states,)."""
+    """(states,): the Kalman filter's mean. Its `covariance` is (states, states)."""
     covariance: Array
     age_s: float = -p.FIRST_STEP_S
-    """Since its first readings."""
+    """The time since its first readings."""
     anchor: int | None = None
     """The pair round which its lobes lie."""
 
@@ -61,7 +61,7 @@ class ChannelFilter(NamedTuple):
 
     @property
     def heading(self) -> int:
-        """The likeliest."""
+        """The index of the likeliest heading."""
         return int(self.headings.sum(axis=0).argmax())
 
     def errors_db(self) -> Floats:
@@ -71,7 +71,7 @@ class ChannelFilter(NamedTuple):
     def predict(
         self, forecast: Forecast, elapsed_s: float, onsets: Floats, turning: Turning
     ) -> "ChannelFilter":
-        """`onsets` is (paths,): how many fades begin in a second, while each is clear."""
+        """The prediction step. `onsets` is (paths,): how many fades a second begin on each clear path."""
         headings, fades = self.headings, predict_fades(self.fades, elapsed_s, onsets)
         if self.model.pattern:
             headings, fades = predict_heading(headings, fades, elapsed_s, turning)
@@ -121,6 +121,7 @@ class ChannelFilter(NamedTuple):
             fits * fits * fits / (1 if reading.is_lost else variances**0.5)
         )
 
+        # The Kalman step uses the score and Fisher information of that likelihood, averaged over the grid.
         precisions = np.minimum(1.2 * fits, 1) / variances
         precisions = precisions * (errors_db < 0) if reading.is_lost else precisions
         scores = precisions * errors_db
@@ -150,10 +151,8 @@ class ChannelFilter(NamedTuple):
         """The radios choose a path, and a beam for it at each end, each by a softmax of the levels."""
         grid, each_path = self.model.grid, np.arange(self.model.paths)
         profiles_db = self.forecast.profiles_db + self.errors_db()
-        chances, peaks_db = (
-            np.ones(profiles_db.shape[:2]),
-            np.zeros(profiles_db.shape[:2]),
-        )  # (headings, paths)
+        chances = np.ones(profiles_db.shape[:2])  # (headings, paths)
+        peaks_db = np.zeros(profiles_db.shape[:2])
         for end, chosen in zip(self.model.ends, (grid.rows[pair], grid.columns[pair]), strict=True):
             levels_db, jacobian_db = profiles_db[:, :, end], self.forecast.jacobian_db[:, :, end]
             leads_db = (
@@ -186,12 +185,12 @@ class ChannelFilter(NamedTuple):
         return profiles_db[:, :, tx] + profiles_db[:, :, rx], jacobians
 
     def _depth_errors_db(self, mapped_db: Floats, shares: Floats) -> Floats:
-        """From (n, paths) to (n,). A map is poorer down its sidelobes."""
+        """The map's extra error down its sidelobes, (n,), from the paths' levels and shares, (n, paths)."""
         depths_db = np.maximum(self.forecast.levels_db - p.DETOUR_DB - mapped_db, 0)
         return np.asarray((depths_db * shares) @ self.model.depth_errors)
 
     def _map_variances(self, mapped_db: Floats, shares: Floats) -> Floats:
-        """From (headings, paths) to (headings,). A pattern is poorer than the map at the surveyed heading."""
+        """The variance of that error, (headings,), with more wherever the pattern stands in for the map."""
         errors_db = self._depth_errors_db(mapped_db, shares)
         if pattern := self.model.pattern:
             errors_db[0 if pattern.is_learned else 1 :] += p.PATTERN_ERROR_DB

@@ -53,12 +53,12 @@ class Turning(Enum):
     """How freely a station's heading may change."""
 
     NEVER = auto()
-    """Nothing would show it, so one at rest stays so."""
+    """No readings would show a turn, so a station at rest is taken to stay so."""
     RARELY = auto()
     OFTEN = auto()
     AS_TOLD = auto()
     DRIFTING = auto()
-    """As it is told, but for a drift that readings would show."""
+    """It follows the reported heading, but for a drift that readings would show."""
 
     @property
     def is_told(self) -> bool:
@@ -68,7 +68,7 @@ class Turning(Enum):
 def turning_at(
     pattern: Pattern | None, told: Mapping[End, ReportedHeading], now_s: float, is_watched: bool
 ) -> tuple[Turning, float]:
-    """With the heading from which a belief's own are counted.
+    """How freely the station may turn, and the heading in degrees from which a belief's are counted.
 
     Only a survey with headings shows their zero, and which way round they run. After any other, a told
     heading says no more than that the station has turned.
@@ -119,7 +119,7 @@ def predict_heading(
 
 @lru_cache(maxsize=32)
 def _transitions(steps: int, turning: Turning) -> tuple[Floats, Floats]:
-    """From rate to rate; and for each rate, from heading to heading."""
+    """Transition matrices: (rates, rates) for the rate, and (rates, headings, headings) for the heading."""
     elapsed_s, rates = steps * p.STEP_S, p.TURN_RATES_DEG_S
     kept = np.full(len(rates), math.exp(-elapsed_s / p.TURN_S))
     kept[REST] = math.exp(

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from beamvis.link import parameters as p
 from beamvis.link.azimuths import pattern_from_azimuths
 from beamvis.link.channel import ChannelModel, paths_of
-from beamvis.link.lobes import Lobes, mapped_profiles_db, surveyed_pair_scoress
+from beamvis.link.lobes import Lobes, mapped_profiles_db, surveyed_pair_scores
 from beamvis.paths import Paths
 from beamvis.pattern import Pattern
 from beamvis.prediction import ENDS, End
@@ -24,7 +24,7 @@ from beamvis.scene.placements import FEW_PLACEMENTS, Placement, PlacementKey, Sn
 from beamvis.selector import Selector
 
 Weights = Mapping[tuple[PlacementKey, ChannelModel], float]
-"""Of the hypotheses that have a placement. What they leave of 1 is the chance that the link is lost."""
+"""The probability of each hypothesis with a placement. The rest of 1 is the chance of a lost link."""
 
 
 class HypothesisModels(NamedTuple):
@@ -34,7 +34,7 @@ class HypothesisModels(NamedTuple):
 
     @classmethod
     def of(cls, selector: Selector) -> "HypothesisModels":
-        """They are kept for as long as the selector is, since every link of a site has the same."""
+        """A selector's models, which are cached since every link of a site has the same."""
         if selector not in _MODELS:
             _MODELS[selector] = cls._made_for(selector)
         return _MODELS[selector]
@@ -44,7 +44,7 @@ class HypothesisModels(NamedTuple):
         site = selector.site
         steering = {end for end, beams in zip(ENDS, selector.grid.shape, strict=True) if beams > 1}
         moving = {region.device for region in site.moving_regions}
-        by_place = [paths_of(pair_scores, selector.grid) for pair_scores in surveyed_pair_scoress(selector)]
+        by_place = [paths_of(pair_scores, selector.grid) for pair_scores in surveyed_pair_scores(selector)]
         pattern = site.pattern or _pattern_of(selector, (steering & moving) - set(site.turning), by_place)
         without_pattern = steering - ({pattern.end} if pattern else set())
         turned = without_pattern & set(site.turning)
@@ -66,7 +66,7 @@ _MODELS: WeakKeyDictionary[Selector, HypothesisModels] = WeakKeyDictionary()
 
 
 def _pattern_of(selector: Selector, stations: Collection[End], by_place: Sequence[Paths]) -> Pattern | None:
-    """From the codebook of one of those ends, and rx for preference. Winners do not show a beam's shape."""
+    """A pattern from one station's codebook, rx's for preference. A survey of winners gives none."""
     if not (stations and by_place and selector.site.has_snr):
         return None
     end: End = "rx" if "rx" in stations else "tx"
@@ -86,9 +86,9 @@ def switch(
     was_lost_lately: bool,
     turned: Collection[End],
 ) -> Weights:
-    """Without readings, they tend to what the frames alone say. The `turned` ends have said that they did.
+    """The hypotheses' prior weights after `elapsed_s`. Without readings, they tend to what the frames say.
 
-    `before` is `None` if the cameras had nothing to offer then.
+    `before` is `None` if the cameras had no placement then. The `turned` ends have reported a turn.
     """
     placements, is_crowd = snapshot.placements, snapshot.crowd > 1
     if not (placements and models.placed):

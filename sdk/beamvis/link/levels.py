@@ -32,7 +32,7 @@ class ReadingScale:
         in_use: int | None,
         now_s: float,
     ) -> list[Reading]:
-        """The strongest comes first. There are none until the cameras have given a `usual_db`."""
+        """The levels on the map's scale, strongest first; none until the cameras have given a `usual_db`."""
         pairs = sorted(levels_db, key=levels_db.__getitem__, reverse=True)
         heard_db = [levels_db[pair] for pair in pairs if levels_db[pair] > -math.inf]
         if usual_db is None or not (heard_db or scale in self._zeros_db):
@@ -62,13 +62,13 @@ class ReadingScale:
         return usual_db - p.LOST_BELOW_DB if self._lowest_db is None else self._lowest_db
 
     def _assume_noise(self, noise_db: float) -> None:
-        """It stands until a few readings show another."""
+        """Set the noise, with a prior weight that a few readings can overcome."""
         self.noise_db = noise_db
         first_db = [MEDIAN_DIFFERENCE * noise_db] * (p.NOISE_SAMPLES // 8)
         self._differences_db = deque(first_db, maxlen=p.NOISE_SAMPLES)
 
     def _measure_noise(self, source: object, level_db: float, now_s: float) -> None:
-        """By the median difference of successive readings from one source, which fades hardly move."""
+        """Estimate the noise from the median difference of successive readings, which fades hardly move."""
         last_source, last_db, last_s = self._last
         self._last = source, level_db, now_s
         if (

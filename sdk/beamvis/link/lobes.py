@@ -49,14 +49,14 @@ class Lobes:
 
 
 def mapped_profiles_db(by_place: Sequence[Paths], end: End) -> Floats:
-    """(samples, beams): those of every useful path."""
+    """(samples, beams): that end's profile on every path that is strong enough to use."""
     levels_db = np.array([paths.levels_db for paths in by_place])  # (places, paths)
     profiles_db = np.array([paths.tx_db if end == "tx" else paths.rx_db for paths in by_place])
     return np.asarray(profiles_db[levels_db > levels_db.max(axis=1, keepdims=True) - p.USEFUL_PATH_DB])
 
 
-def surveyed_pair_scoress(selector: Selector) -> Iterator[PairScores]:
-    """At a sample of the surveyed places. `paper` keeps none."""
+def surveyed_pair_scores(selector: Selector) -> Iterator[PairScores]:
+    """Stage 2's scores at a sample of the surveyed places. `paper` keeps no places, and so gives none."""
     layout = selector.site.layout
     if isinstance(layout, CompactLayout):
         for place in evenly_spaced(layout.surveyed, MAX_PLACES):

@@ -19,13 +19,13 @@ from beamvis.vision.network import Floats
 LEAST_SCENARIOS = 16  # With fewer, an unlikely filter could not show which of its beams is the best.
 ABSENT_DB = -150.0  # A path that a filter does not have gets this gain at each end.
 UP_TO = np.triu(np.ones((len(p.FADES_DB), len(p.FADES_DB) - 1), np.float32))
-"""It turns the chances of the depths into cumulative ones."""
+"""Multiplying by this turns the probabilities of the depths into cumulative ones."""
 FADE_STEPS_DB = np.diff(p.FADES_DB)
 
 
 class Scenarios(NamedTuple):
     weights: Floats
-    """(scenarios,). They sum to 1."""
+    """(scenarios,): their probabilities, which sum to 1."""
     pairs: NDArray[np.intp]
     """(contenders,): those that may be the best, and the pair in use."""
     levels_db: Floats

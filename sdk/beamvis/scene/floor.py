@@ -8,7 +8,7 @@ from beamvis.vision.people.viewpoint import PERSON_HEIGHT_M, Array
 
 
 class Offsets(NamedTuple):
-    """Of places, from a path that leads from tx to rx."""
+    """Where places lie relative to a path from tx to rx, and that path's length."""
 
     aside_m: Array
     along_m: Array
@@ -16,7 +16,7 @@ class Offsets(NamedTuple):
 
 
 def offsets(places_m: Array, tx_m: Array, rx_m: Array) -> Offsets:
-    """Each is (..., 2), and they are broadcast."""
+    """The offsets of places from a path. Each argument is (..., 2), and they are broadcast."""
     path, to_place = rx_m - tx_m, places_m - tx_m
     length_m = np.hypot(path[..., 0], path[..., 1]) + 1e-9
     aside = path[..., 0] * to_place[..., 1] - path[..., 1] * to_place[..., 0]
@@ -25,7 +25,7 @@ def offsets(places_m: Array, tx_m: Array, rx_m: Array) -> Offsets:
 
 
 def low_part(tx_height_m: Array | float, rx_height_m: Array | float) -> tuple[Array, Array]:
-    """From and to which share of its length a path is low enough for a person to block."""
+    """The shares of a path's length, from tx, between which it is low enough for a person to block."""
     rise_m = rx_height_m - tx_height_m + 1e-9
     head_high = np.clip((PERSON_HEIGHT_M - tx_height_m) / rise_m, 0, 1)
     return np.where(rise_m < 0, head_high, 0), np.where(rise_m > 0, head_high, 1)

@@ -16,7 +16,7 @@ from beamvis.vision.people.walkers import Walkers
 
 STEP_S = 0.05
 LOOK_BACK_S = 0.15  # A crossing that is just past still shadows the path.
-HORIZON_S = 0.6  # Any further ahead, too many people turn away.
+HORIZON_S = 0.6  # Beyond this horizon, too many people turn away before they reach the path.
 TIMES_S = np.arange(-LOOK_BACK_S, HORIZON_S + STEP_S / 2, STEP_S)
 AHEAD_S: list[float] = TIMES_S.tolist()
 SHARES: list[float] = np.linspace(0, 1, len(TIMES_S)).tolist()
@@ -24,43 +24,45 @@ IMMINENT = int(np.searchsorted(TIMES_S, 0.2))  # A fade that comes by then is th
 TIMING_QUANTILE = 0.65  # The median time would be early, since the horizon cuts off the late ones.
 AROUND_S = 0.11  # A walker's timing is unsure by about this.
 LIKELY = 0.5  # A blockage with this probability is warned of.
-POSSIBLE = 0.1  # One with this probability is too, if readings show a fade.
+POSSIBLE = 0.1  # A blockage with this probability is warned of too, if readings show a fade.
 
 ASIDE_ERROR_M, ALONG_ERROR_M = 0.05, 0.15
-"""The path's line is known to the first, and its ends to the second."""
+"""The standard deviations of the path's position across its line, and of its ends along it."""
 OVERHANG_M = 0.15  # A body reaches into the path from just beyond its end.
-CARRIER_M = 0.25  # What stands this near to a radio is what holds it up.
+CARRIER_M = 0.25  # Whatever stands this near to a radio is its carrier or its stand, and no blocker.
 CLEAR_DEVIATIONS = 2.5  # A walker who stays so far off touches it once in 70 times, and is passed over.
 
 
 class Hazard(NamedTuple):
+    """The forecast that somebody will block a link's direct path."""
+
     probability: float = 0.0
-    """Within the horizon."""
+    """The probability of a blockage within `HORIZON_S`."""
     in_s: float = 0.0
-    """If it comes."""
+    """The time until the blockage begins, if it comes."""
     imminent: float = 0.0
     """The probability that it has come, or is about to."""
     by_time: Sequence[float] = (0.0,) * len(TIMES_S)
     """The probability that somebody is in the path at each of `TIMES_S`."""
 
     def around(self, ahead_s: float) -> float:
-        """The most that it is near that time, or near the horizon if that comes first."""
+        """The highest of `by_time` near that time, or near the horizon if that comes first."""
         is_near = np.abs(TIMES_S - min(max(ahead_s, 0), HORIZON_S)) <= AROUND_S
         return float(np.max(self.by_time, where=is_near, initial=0))
 
 
 class Path(NamedTuple):
-    """A link's. A place on the floor is a complex number, x + iy."""
+    """A link's direct path on the floor. A place there is a complex number, x + iy."""
 
     tx_m: list[complex]
-    """At the first and last of `TIMES_S`, as is the next."""
+    """The place of tx at the first and the last of `TIMES_S`. `rx_m` is the same for rx."""
     rx_m: list[complex]
     low_from: float
-    """The share of its length from which it is low enough for a person to block, and to which."""
+    """From this share of its length to `low_to`, the path is low enough for a person to block."""
     low_to: float
 
     def offset(self, place_m: complex, at: int) -> tuple[complex, float]:
-        """At either time: how far a place is along it from tx, + i how far aside; and its length."""
+        """A place as (distance along from tx) + i (distance aside), and the length. `at` is 0 or -1."""
         span_m = self.rx_m[at] - self.tx_m[at]
         length_m = abs(span_m) + 1e-9
         return (place_m - self.tx_m[at]) * span_m.conjugate() / length_m, length_m
@@ -70,20 +72,22 @@ class Approach(NamedTuple):
     """A walker at one time."""
 
     to_go_m: float
-    """To the path's line, and negative beyond it."""
+    """The distance to the path's line, which is negative once the walker has crossed it."""
     error_m: float
     is_between: float
     """The chance of being beside the low part of the path."""
 
 
 def foresee(warnings: Warnings, walkers: Walkers, courses_px: Mapping[End, Array], now_s: float) -> Hazard:
-    """A moving end's course is (2, 2): its place in the watched view, at the first and last `TIMES_S`.
+    """Forecast whether any of the walkers will block the link.
 
-    There are few people, and fewer near the path, so plain floats are several times quicker than arrays.
+    `courses_px` has a (2, 2) array for each moving end: its place in the watched view, at the first and the
+    last of `TIMES_S`. There are few people, so plain floats are several times quicker than arrays.
     """
     if not (path := _path(warnings, courses_px)):
         return Hazard()
-    touched, blocked = [0.0] * len(TIMES_S), [0.0] * len(TIMES_S)  # by then, by the likeliest walker
+    # For each time, these hold the highest chance among the walkers of having done so by then.
+    touched, blocked = [0.0] * len(TIMES_S), [0.0] * len(TIMES_S)
     inside = [0.0] * len(TIMES_S)
     half_width_m = warnings.sightline.half_width_m
     touching_m = max(PERSON_WIDTH_M / 2, half_width_m)
@@ -123,7 +127,7 @@ def _low_shares(tx_height_m: float, rx_height_m: float) -> tuple[float, float]:
 def _course(
     path: Path, state: list[float], covariance: list[list[float]], elapsed_s: float, touching_m: float
 ) -> list[Approach]:
-    """One walker's, at each of `TIMES_S`; nothing for one who stays clear of the path, or carries a radio."""
+    """A walker's approach at each of `TIMES_S`; empty for one who stays clear, or carries a radio."""
     place_m, speed = complex(*state[:2]), complex(*state[2:])
     direction = path.rx_m[0] - path.tx_m[0] + 1e-9
     direction /= abs(direction)
@@ -139,7 +143,8 @@ def _course(
         return []
 
     course = []
-    for share, time_s in zip(SHARES, AHEAD_S, strict=True):  # the path turns too slowly to bend the course
+    # The offset is interpolated linearly, since the path turns slowly.
+    for share, time_s in zip(SHARES, AHEAD_S, strict=True):
         offset_m, now_m = first_m + share * (last_m - first_m), length_m + share * (last_length_m - length_m)
         error_m = along_error_m(elapsed_s + time_s)
         is_between = one_below(offset_m.real - path.low_from * now_m + OVERHANG_M, error_m)
@@ -149,7 +154,7 @@ def _course(
 
 
 def _deviation(covariance: list[list[float]], direction: complex, least_m: float) -> Callable[[float], float]:
-    """Of a walker's place in that direction, so many seconds ahead."""
+    """The standard deviation of a walker's place in that direction, as a function of seconds ahead."""
     x, y = direction.real, direction.imag
 
     def projected(row: int, column: int) -> float:
@@ -167,7 +172,7 @@ def _is_inside(approach: Approach, half_width_m: float) -> float:
 
 
 def _chances(course: Sequence[Approach], half_width_m: float) -> Iterator[float]:
-    """By each time. A walker comes into the path through its side or, less often, round one of its ends."""
+    """The chance of having entered the path by each time, through its side or round one of its ends."""
     through_side = most_inside = most_reached = 0.0
     for at, approach in enumerate(course):
         to_go_m, error_m, is_between = approach

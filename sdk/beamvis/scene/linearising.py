@@ -1,7 +1,7 @@
-"""What stage 2 expects of radios whose places are uncertain: its pair scores, and how that changes with each.
+"""Stage 2's pair scores for radios whose places are uncertain, and their change with each coordinate.
 
 A Kalman filter needs that change to be linear. Where a radio may be off by much of a beam it is not, so the
-doubt is split into narrower parts, which is a Gaussian sum (Alspach and Sorenson, 1972).
+uncertainty is split into narrower parts, as a Gaussian sum (Alspach and Sorenson, 1972).
 """
 
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from beamvis.vision.compact.layout import Sightings
 
 LINEAR_DB = 0.4  # The best pair may lose this much within one standard deviation, and still be nearly linear.
 PARTS = (0.36, 0.0), (0.23, -1.1), (0.23, 1.1), (0.07, -2.3), (0.07, 2.3), (0.02, -3.6), (0.02, 3.6)
-"""The share and the offset of each, in standard deviations. The tails are heavy, since radios swerve."""
+"""Each part's weight, and its offset in standard deviations. The tails are heavy, since radios swerve."""
 PART_DEVIATION = 0.55  # With this share of the whole standard deviation, neighbouring parts overlap.
 
 Coordinate = tuple[str, End, int]
@@ -31,7 +31,7 @@ class Component(NamedTuple):
 def linearise(
     selector: Selector, sightings: Sightings, deviations_px: Mapping[Coordinate, float], may_split: bool
 ) -> list[Component]:
-    """The one sighting of each radio that moves has those standard deviations."""
+    """Linearise stage 2 about the sightings, whose coordinates have the standard deviations given."""
     whole = _component(selector, 1.0, sightings, deviations_px)
     if whole.pair_scores.snrs_db is None or not may_split:
         return [whole]

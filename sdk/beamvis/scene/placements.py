@@ -1,4 +1,4 @@
-"""What the cameras say of a moment: each way in which the tracks could be the link, and its pair scores."""
+"""Placements: each way in which the tracks could be the link's radios, with its pair scores."""
 
 import math
 from collections import deque
@@ -20,15 +20,17 @@ from beamvis.vision.observer import Observation
 from beamvis.vision.people.walkers import Walkers
 
 MAX_PLACEMENTS = 8  # Each costs three runs of stage 2, and a filter in every link.
-FEW_PLACEMENTS = 3  # More are a fleet, whose many links can afford only the likely filters.
-FLEET_STEP_S = 0.05  # In half of this time, a station that is carried moves by under 4 cm.
-SETTLED_S = 0.5  # A shirt seldom passes for a marker for so long.
+FEW_PLACEMENTS = 3  # More placements than this are a fleet, whose links can afford only the likely filters.
+# A fleet's times are rounded to this step. In half of it, a carried station moves under 4 cm.
+FLEET_STEP_S = 0.05
+SETTLED_S = 0.5  # A track is settled once it has shown for this long. A false detection seldom lasts so.
 CROWD_S = 10.0  # A look-alike that has gone for this long has left.
 LAGGING_S = 0.15  # A camera that last saw a radio this much earlier than another is passed over.
 FIRST_CREDIT = 0.2  # A new track's credit is the square of this, and a settled one's is 1.
-MISSED_CREDIT = 0.1  # A lone station's track that the newest frame does not show may have been replaced.
-DISAGREEING_CREDIT = 0.02  # Several cameras' tracks that were never surveyed together are seldom one radio.
-RIM = 0.4  # Within the survey, nearly every place is nearer than so many tolerances to a capture.
+# The credit of a lone station's track is scaled by this if the newest frame does not show it.
+MISSED_CREDIT = 0.1
+DISAGREEING_CREDIT = 0.02  # Credit is scaled by this if several cameras' tracks were never surveyed together.
+RIM = 0.4  # A place over this many tolerances from every capture is at the rim of the surveyed area.
 WALKERS_S = 1.0  # People are carried forward for this long from the last frame that could be used.
 KEPT_SPEED = 0.75  # Stations keep this share of their speed over half a second, since some stop or turn.
 STILL_TRUE_S = 0.3  # A frame that cannot be carried forward is used for about as long as a lease.
@@ -43,15 +45,16 @@ class Placement(NamedTuple):
 
     key: PlacementKey
     credit: float
-    """How likely it is from the frames alone, against the other placements."""
+    """Its prior weight against the other placements, from the frames alone."""
     components: Sequence[Component]
     """What stage 2 expects round the tracks' places. The first is for the places themselves."""
     reason: Reason | None
     """Why the pair scores cannot be trusted without readings, if it cannot."""
     hazard: Hazard = Hazard()
     is_unsure: bool = False
-    """Whether there is such a reason; or a track may have changed stations; or it lies at the rim of the
-    survey, where a map may be a beam out."""
+    """Whether its map may be a beam out: it has a `reason`, a track may have swapped stations, or it lies at
+    the rim of the survey.
+    """
 
     @property
     def pair_scores(self) -> PairScores:
@@ -68,6 +71,8 @@ class Snapshot(NamedTuple):
 
 
 class Placer(Protocol):
+    """Turns a series of observations into placements for any time."""
+
     walkers: Walkers
     """The people who were last seen."""
 
@@ -112,6 +117,8 @@ class FramePlacer:
 
 
 class TrackPlacer:
+    """For `compact`: it tracks every sighting, and carries the tracks forward in time."""
+
     def __init__(self, selector: Selector, layout: CompactLayout) -> None:
         self._selector = selector
         self._regions = regions = layout.regions
@@ -125,7 +132,7 @@ class TrackPlacer:
         """The most settled tracks that one region has had since each time; a sliding-window maximum."""
         self.walkers = Walkers.nobody(-math.inf)
         self._snapshot: tuple[float, Snapshot] | None = None
-        """The last that was asked for, with its time, until more is seen."""
+        """The last snapshot and its time, which are cached until another frame is seen."""
 
     def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None:
         assert isinstance(observation.findings, Mapping)

@@ -23,12 +23,12 @@ class Scene:
     def __init__(self, selector: Selector) -> None:
         self.selector = selector
         self.frames = 0
-        """How many it has seen."""
+        """How many frames it has seen."""
         self._shared: Mapping[str, SharedWalkers] = {}
         self.forget()
 
     def share_people(self, shared: Mapping[str, SharedWalkers]) -> None:
-        """By camera: with the scenes of other bundles that are shown the same frames. It starts anew."""
+        """Share each camera's search for people with other bundles' scenes. This one starts afresh."""
         self._shared = shared
         self.forget()
 
@@ -49,7 +49,7 @@ class Scene:
         return any(max(len(shown), earlier) > MAX_ALIKE for shown, earlier in self._repeats.values())
 
     def accepts(self, observation: Observation) -> bool:
-        """Whether it could be from this bundle."""
+        """Whether the observation could be from this scene's bundle."""
         thumbnail = observation.thumbnail
         if not _cameras_of(observation) <= set(self.selector.cameras):
             return False
@@ -65,7 +65,7 @@ class Scene:
         return max((self._newest[camera][0] for camera in known), default=-math.inf)
 
     def look(self, frames: Frames, taken_s: float) -> Observation:
-        """The slow work before `see`. It may be done on another thread, while the rest is in use."""
+        """Search the frames, for `see`. This is slow, and may run on another thread than the rest."""
         wants_people = self._people_observer is not None and self._people_observer.is_due(taken_s)
         observation = self._search_schedule.observe(frames, taken_s, wants_people)
         return self._find_people(observation, taken_s)
@@ -74,7 +74,7 @@ class Scene:
         return self._people_observer.see(observation, taken_s) if self._people_observer else observation
 
     def see(self, observation: Observation, taken_s: float, serves_s: float = 0.0) -> None:
-        """A slow camera's frame `serves` for longer than usual, unless a newer one comes."""
+        """Take in an observation. A slow camera's frame stays valid for `serves_s`, or until a newer one."""
         observation = self._find_people(observation, taken_s)
         self._placer.see(observation, taken_s, serves_s)
         was_coarse = self.has_coarse_clock
@@ -107,7 +107,7 @@ class Scene:
     def prediction(
         self, candidates: tuple[Candidate, ...], reason: Reason | None, unseen: tuple[End, ...]
     ) -> Prediction:
-        """With each camera's newest detections and offset."""
+        """A prediction that carries each camera's newest detections and offset."""
         newest = {camera: observation for camera, (_, observation) in sorted(self._newest.items())}
         detections = tuple(
             d for camera, seen in newest.items() for d in seen.detections if d.camera == camera

@@ -13,14 +13,17 @@ from beamvis.prediction import End
 from beamvis.scene.kalman import Coordinate
 
 USUAL_MOTION = SurveyedMotion(region=0, acceleration=8.0, sighting_error=0.03)
-"""For a survey that showed none: a marker on somebody who walks, and turns in half a second."""
+"""The motion if the survey showed none: a marker on somebody who walks, and turns in half a second."""
 START_SPEED = 2.0  # Where the survey has no speeds, a new track's has this standard deviation.
 NEARBY = 0.5  # A new track takes its speed from the surveyed ones that were about this near.
-FAINT_ERROR, CLEAR_SCORE = 0.15, 0.95  # A fainter sighting is partly hidden, and so off centre.
-MISFIT_MEMORY = 0.8  # About five sightings then set a track's doubt.
-LEAST_MISFIT, MAX_MISFIT = 1.0, 16.0  # Neither a steady spell nor one jump says much of the next step.
+# A sighting below this score is partly hidden, so its centre has this standard deviation.
+FAINT_ERROR, CLEAR_SCORE = 0.15, 0.95
+# This forgetting factor averages a track's normalised innovations over about five sightings.
+MISFIT_MEMORY = 0.8
+# The misfit is clipped, since neither a steady spell nor one jump says much of the next step.
+LEAST_MISFIT, MAX_MISFIT = 1.0, 16.0
 
-HIDDEN_S = 0.7  # A person passes before a radio in half a second. Later, a straight line is a guess.
+HIDDEN_S = 0.7  # A hidden track is kept for this long, since a person passes before a radio in half a second.
 MAX_TRACKS = 8
 CROSSING, CROSSED_S = 1.2, 1.0  # Radios this near overlap, and take this long to part by a beam.
 GATE, GATE_DEVIATIONS = 0.6, 3.0  # A sighting continues a track within this, plus so many deviations.
@@ -74,7 +77,7 @@ class Tracks:
         self._numbers = count()
 
     def alive(self, time_s: float) -> list[Track]:
-        """Those that were seen lately, or in a frame that still serves."""
+        """The tracks that were seen lately, or in a frame that is still valid."""
         still_serves = time_s - self.frame_s <= self._serves_s
         return [
             track
@@ -86,7 +89,7 @@ class Tracks:
         return time_s - track.crossed_s <= CROSSED_S
 
     def deviations(self, track: Track, time_s: float) -> list[float]:
-        """Of its x and y at that time."""
+        """The standard deviations of the track's x and y at that time."""
         deviations = []
         for coordinate, misfit in zip(track.coordinates, track.misfits, strict=True):
             foreseen = coordinate.predict(time_s - track.seen_s, self._motion.acceleration)
@@ -95,7 +98,7 @@ class Tracks:
         return deviations
 
     def expected_error(self, track: Track, time_s: float) -> list[float]:
-        """As `deviations`. But with nothing known of its speed, one frame is trusted as by a selector."""
+        """Like `deviations`, but they do not grow with time if nothing is known of the track's speed."""
         has_speed = track.shown_s or len(self._velocities)
         return self.deviations(track, time_s if has_speed else track.seen_s)
 
@@ -123,7 +126,7 @@ class Tracks:
                 one.crossed_s = other.crossed_s = taken_s
 
     def _begin(self, sighting: Sighting, taken_s: float) -> Track:
-        """It moves as things did round there in the survey. Any speed at all counts as one more sample."""
+        """Start a track with the mean velocity of the survey near there, shrunk toward rest by one sample."""
         places, speeds = self._velocities[:, :2], self._velocities[:, 2:]  # (samples, 2)
         weights = np.exp(-0.5 * ((places - sighting[:2]) ** 2).sum(axis=1) / NEARBY**2)
         means = weights @ speeds / (weights.sum() + 1)

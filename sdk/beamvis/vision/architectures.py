@@ -1,4 +1,8 @@
-"""The pipelines that a bundle may hold. Nothing else tells them apart."""
+"""The two pipelines that a bundle may hold, and how each is made from its layout.
+
+The selector sees either as a `Pipeline`. Code that needs the radios' positions, such as the tracker and the
+report's map, also asks whether the layout is a `CompactLayout`, since `paper` has no positions.
+"""
 
 from collections.abc import Mapping
 from typing import Annotated, Any

@@ -47,7 +47,7 @@ class Plane(NamedTuple):
 
 
 class CameraFrame:
-    """It wraps the caller's array, and copies none of it."""
+    """A frame that can be read as BGR, whatever its pixel format. It copies none of the caller's array."""
 
     def __init__(self, array: Frame, color: Color = "bgr") -> None:
         self._color = color
@@ -136,7 +136,7 @@ def _suggest_color(array: Frame) -> str:
 
 
 def _split_into_planes(array: Frame, color: Color) -> list[Plane]:
-    """The first has the frame's full size."""
+    """The format's planes, as views of the array. The first has the frame's full size."""
     rows, width = array.shape[:2]
     if color in ("bgr", "rgb", "grey"):
         return [Plane(array)]
@@ -153,7 +153,7 @@ def _split_into_planes(array: Frame, color: Color) -> list[Plane]:
 
 
 def _merge_to_bgr(planes: Sequence[Frame], color: Color) -> Frame:
-    """The planes have been sampled to one size."""
+    """Convert planes that have been sampled to one size into a BGR picture."""
     if color == "bgr":
         has_alpha = planes[0].shape[2] == 4
         return cast(Frame, cv2.cvtColor(planes[0], cv2.COLOR_BGRA2BGR)) if has_alpha else planes[0]

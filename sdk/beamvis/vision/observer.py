@@ -28,28 +28,44 @@ GivenBoxes = Mapping[str, Mapping[End, Sequence[float] | Sequence[Sequence[float
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """What the cameras show of the radios at one moment. It holds no judgement."""
+    """Where the cameras show the radios at one moment, before any beam is chosen.
+
+    It comes from `BeamSelector.observe` or `observe_boxes`. Give it to `BeamSelector.choose`, or to the `see`
+    of any number of trackers with the same bundle. It is immutable, and does not hold on to the frames.
+    """
 
     detections: tuple[Detection, ...]
+    """Everything that could be a radio, in the pixels of the caller's frames."""
     findings: Sightings | BitMaps
-    """What the beams are chosen from: each radio's possible positions, or `paper`'s bit maps."""
+    """Stage 2's input: each radio's possible centres in the survey's pixels, or `paper`'s bit maps."""
     cameras: tuple[str, ...]
-    """Those that were searched, or gave boxes."""
+    """The names of the cameras whose frames were searched, or that gave boxes."""
     offsets: Mapping[str, Offset | None]
+    """By camera: how its picture has moved since the survey; `None` if the frame shows too little of that."""
     checks_ms: float
+    """The milliseconds that it took to align the frames, or to check the boxes."""
     stage1_ms: float
+    """The milliseconds that it took to find the radios, and to make any thumbnail."""
     thumbnail: Frame | None = field(default=None, repr=False)
-    """Of the view in which the bundle watches people. These are its only pixels."""
+    """If the bundle warns of blockages: the view in BGR, (height, width, 3), with a longer side of 320."""
     walkers: Walkers | None = None
-    """What a `PeopleObserver` has made of the thumbnail, in its place."""
+    """For the package's own use: the people found in the thumbnail, which replace it."""
 
     @property
     def moved_cameras(self) -> list[str]:
-        """Those whose frames were not searched, since they cannot be aligned with the surveyed view."""
+        """The cameras whose frames were not searched, since they cannot be aligned with the surveyed view."""
         return [camera for camera, offset in self.offsets.items() if not (offset and offset.is_aligned)]
 
     def enlarged(self, camera: str, factor: int) -> "Observation":
-        """With what it says of that camera's pixels as for a frame so many times as wide."""
+        """Rescale the results from a frame that was decoded at a reduced size.
+
+        Args:
+            camera: The name of the camera whose frame was reduced.
+            factor: How many times as wide the full frame is.
+
+        Returns:
+            A copy in which that camera's detections and offset are in the full frame's pixels.
+        """
         detections = tuple(_enlarged(d, factor) if d.camera == camera else d for d in self.detections)
         offsets = dict(self.offsets)
         if offset := offsets.get(camera):
@@ -58,7 +74,7 @@ class Observation:
 
 
 class Observer:
-    """Safe from many threads."""
+    """Checks and aligns frames, and runs stage 1 on them. It is safe from many threads."""
 
     def __init__(
         self, cameras: Mapping[str, SurveyedCamera | None], pipeline: Pipeline[Any], color: Color
@@ -68,7 +84,7 @@ class Observer:
         self._aligners = {name: Aligner(camera) for name, camera in cameras.items() if camera}
         self._pipeline = pipeline
         self._color = color
-        self._lock = threading.Lock()  # an interpreter serves one thread at a time
+        self._lock = threading.Lock()  # A TFLite interpreter serves one thread at a time.
 
     def observe(
         self,
@@ -76,7 +92,7 @@ class Observer:
         watched: str | None = None,
         earlier: Observation | None = None,
     ) -> Observation:
-        """For frames from `check_frames`. It has a thumbnail from the `watched` camera, if that can be used.
+        """Find the radios in frames from `check_frames`, and make a thumbnail of the `watched` camera's.
 
         Given the same cameras' observation of a moment `earlier`, it spares what cannot have changed much.
         """
@@ -117,7 +133,7 @@ class Observer:
             raise FrameError(f"expected a camera among {self._names}, found {name!r}")
 
     def check_frames(self, given: Frames) -> dict[str, CameraFrame]:
-        """By camera, if they can be used."""
+        """The frames by camera name. It raises `FrameError` if any cannot be used."""
         if isinstance(given, np.ndarray) or not isinstance(given, Mapping):
             if len(self._names) > 1:
                 raise FrameError(

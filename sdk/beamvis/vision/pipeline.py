@@ -26,7 +26,7 @@ class Pipeline(Protocol[Findings]):
         """
 
     def find_in_boxes(self, boxes: Boxes) -> tuple[list[Detection], Findings]:
-        """The same from a user's own detector."""
+        """Like `find_in_frames`, from the boxes of a user's own detector."""
 
     def unseen(self, findings: Findings) -> tuple[End, ...]:
         """The surveyed radios that no camera shows."""

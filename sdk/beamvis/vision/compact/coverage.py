@@ -10,7 +10,8 @@ class Coverage:
         self._keys = [(region.camera, region.device) for region in layout.regions]
         self._tolerances_px = [side * layout.tolerance for r in layout.regions for side in r.radio_size]
         surveyed = np.array(layout.surveyed, np.float32).reshape(-1, len(self._tolerances_px))
-        scaled = np.nan_to_num(surveyed / self._tolerances_px, nan=np.inf)  # hidden is far from any seen
+        # A hidden radio is put infinitely far from any that is seen.
+        scaled = np.nan_to_num(surveyed / self._tolerances_px, nan=np.inf)
         self._surveyed = scaled.T.astype(np.float32, order="C")
         """(coordinates, positions), in tolerances. Each region has two coordinates, x and y."""
 
@@ -19,7 +20,7 @@ class Coverage:
         return self.gap(centres) <= 1
 
     def gap(self, centres: Centres) -> float:
-        """To the nearest surveyed position, in tolerances."""
+        """The Chebyshev distance to the nearest surveyed position, in tolerances."""
         rows: list[int] = []
         here: list[list[float]] = []
         for number, key in enumerate(self._keys):

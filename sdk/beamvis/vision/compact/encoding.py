@@ -8,7 +8,7 @@ import numpy as np
 from beamvis.vision.compact.layout import Centres, Region
 from beamvis.vision.network import Floats
 
-FEATURES = 3  # for each region
+FEATURES = 3  # Each region gives x, y and a flag that its radio is seen.
 
 
 def features(regions: Sequence[Region], centres: Centres) -> Floats:

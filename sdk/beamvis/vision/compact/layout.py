@@ -18,21 +18,22 @@ Point = tuple[float, float]
 Sightings = Mapping[tuple[str, End], Sequence[Point]]
 """For a camera and a radio, the centre of each thing that could be that radio, likeliest first."""
 Centres = Mapping[tuple[str, End], Point]
-"""The same, where it is known which of them is the radio."""
+"""For a camera and a radio, the centre of the one thing that is known to be that radio."""
 
-LEAST_DETAIL = 1.5  # a frame's pixels for each of a window's. From 1 on, the answers hardly change
-LEAST_WIDTH_PX = 640  # twice a thumbnail's, and enough to keep an edge's two pixels apart
+# A frame needs this many pixels for each of a window's. Above 1, the answers hardly change.
+LEAST_DETAIL = 1.5
+LEAST_WIDTH_PX = 640  # This is twice a thumbnail's width, and enough to keep an edge's two pixels apart.
 
 
 class Surroundings(Schema):
     """Where to look for a radio that is not in its window, to tell whether it has left or is hidden."""
 
     places: list[tuple[float, float, PositiveFloat]]
-    """For the window: its left and top, and a factor for its steps, since a near radio looks larger."""
+    """Further places for the window: its left, its top and a scale, since a near radio looks larger."""
     scenery: list[Point]
     """What the detector took for the radio there during the survey."""
     found_score: float
-    """Higher than in the window, since the detector was not trained on these parts."""
+    """The least score there. It is higher than in the window, on which the detector was trained."""
 
 
 class Region(Schema):
@@ -88,7 +89,7 @@ class CompactLayout(Schema):
         return np.asarray(points[~np.isnan(points[:, 0])])
 
     def least_width(self, camera: str, size: Size) -> float:
-        """Of a camera's frames, for all that it shows to be found as well as in those surveyed at `size`."""
+        """The least width of a frame that gives the same results as the survey's, which have `size`."""
         sides_px = [min(region.radio_size) for region in self.regions if region.camera == camera]
         for_radios = size[0] * LEAST_DETAIL * self.voting.radio_px / min(sides_px, default=size[0])
         return min(max(for_radios, LEAST_WIDTH_PX), size[0])

@@ -44,7 +44,8 @@ class CompactPipeline:
         searches = [search for search in self._searches if search.region.camera in frames]
         for search in searches:
             before = seen_before.get(search.key, ())
-            if before and search.region.shows_fixed_radio(before):  # it has not gone far since
+            # A fixed radio that was in place a moment ago is not sought again.
+            if before and search.region.shows_fixed_radio(before):
                 sightings[search.key] = list(before)
                 detections += [d for d in detected_before if (d.camera, d.device) == search.key]
                 continue
@@ -52,7 +53,8 @@ class CompactPipeline:
                 add(search, vote)
 
         sought = self.unseen(sightings)
-        if earlier and sought:  # one that was hidden a moment ago too is left to the next thorough search
+        # A radio that was hidden a moment ago too is left to the next thorough search.
+        if earlier and sought:
             sought = tuple(end for end in sought if end not in self.unseen(seen_before))
         for search in searches:
             if search.region.device in sought:
@@ -63,7 +65,7 @@ class CompactPipeline:
         return detections, sightings
 
     def find_in_boxes(self, boxes: Boxes) -> tuple[list[Detection], Sightings]:
-        """Only of the radios that the survey had from each camera."""
+        """Take the boxes of the radios that the survey had from each camera, and ignore any others."""
         detections = []
         sightings: dict[tuple[str, End], list[Point]] = {}
         for region in self._layout.regions:
@@ -85,7 +87,7 @@ class CompactPipeline:
             return Reason.AMBIGUOUS
         if displaced(regions, findings):
             return Reason.OUTSIDE_SURVEY
-        if unplaced or not any(findings.values()):  # even fixed radios cannot all go unseen
+        if unplaced or not any(findings.values()):  # At least one radio must be seen, even if all are fixed.
             return Reason.NOT_SEEN
         return None if self._coverage.includes(centres) else Reason.OUTSIDE_SURVEY
 

@@ -14,13 +14,13 @@ from beamvis.vision.network import Network, Resizable
 from beamvis.vision.view.aligner import AlignedFrame
 from beamvis.vision.view.poses import map_box
 
-SAME_THING = 0.6  # radio sizes. Two things cannot be nearer without overlapping
-TILE_CELLS = 7  # across and down
-TILE_REACH = 0.4  # radio sizes. For a radio this far from its place, the tile holds every vote
+SAME_THING = 0.6  # Detections within this many radio sizes overlap, and so are of the same thing.
+TILE_CELLS = 7  # A fixed radio is first sought in a tile of this many detector cells each way.
+TILE_REACH = 0.4  # The tile holds every vote for a radio that is within this many radio sizes of its place.
 
 
 class RadioSearch:
-    """Its votes are in the survey's pixels, whose frames have the `size` given."""
+    """Searches one region. Its votes are in the pixels of the survey's frames, which have `size`."""
 
     def __init__(self, region: Region, size: Size, voting: Voting, detector: Network) -> None:
         assert region.window
@@ -41,7 +41,7 @@ class RadioSearch:
         ]
 
     def in_window(self, frame: AlignedFrame) -> list[Vote]:
-        """A fixed radio that is plainly in its place spares the rest of its window."""
+        """Search the window. If a fixed radio is plainly in its place, only the tile round it is searched."""
         if self._tile and self._tile_detector:
             votes = self._look(self._tile, self._tile_detector, frame)
             is_plain = len(votes) == 1 and votes[0].score >= self._voting.sure_score
@@ -57,7 +57,7 @@ class RadioSearch:
         region = self.region
         if not (surroundings := region.surroundings):
             return None
-        known = [*surroundings.scenery, *other_radios]  # the other radio may have the same marker
+        known = [*surroundings.scenery, *other_radios]  # The other radio may have the same marker.
         for vote in sorted(self.in_surroundings(frame), reverse=True):
             is_new = not any(region.is_near((vote.x, vote.y), point, SAME_THING) for point in known)
             if is_new and vote.score >= surroundings.found_score:
@@ -65,7 +65,7 @@ class RadioSearch:
         return None
 
     def as_detection(self, vote: Vote, frame: AlignedFrame) -> Detection:
-        """In the frame's own pixels."""
+        """A vote as a detection in the frame's own pixels."""
         if frame.pose is None:
             zoom_x, zoom_y = self._zoom(frame)
             x, y = vote.x * zoom_x, vote.y * zoom_y

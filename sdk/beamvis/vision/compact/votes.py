@@ -9,7 +9,7 @@ from beamvis.prediction import Box
 from beamvis.schema import Schema
 from beamvis.vision.network import Floats
 
-LEAST_WEIGHT = 1e-6  # so that a lone vote on the threshold still has a mean
+LEAST_WEIGHT = 1e-6  # This is added to each weight, so that a lone vote on the threshold still has a mean.
 
 
 class Voting(Schema):
@@ -23,7 +23,7 @@ class Voting(Schema):
     radio_px: PositiveInt
     """A window is scaled so that the typical radio is this wide and high."""
     stride_px: PositiveInt
-    """From one cell to the next."""
+    """The distance from one cell to the next."""
     field_px: PositiveInt
     """The side of a cell's receptive field."""
     zero_level: float
@@ -36,7 +36,7 @@ class Voting(Schema):
     """The strongest vote must reach this, or the radio is not seen."""
     sure_score: float = Field(gt=0, le=1)
     rival_score: float = Field(ge=0, lt=1)
-    """If the strongest reaches `sure_score`, those below this are shirts and posters, and cast no doubt."""
+    """If the strongest reaches `sure_score`, votes below this are clutter, and cause no ambiguity."""
     merge_distance: PositiveFloat
     """Votes nearer than this to a stronger one, in radio sizes, are for the same thing."""
     max_sightings: PositiveInt
@@ -74,7 +74,8 @@ def count_votes(cells: Floats, voting: Voting) -> list[Vote]:
         for voter in voters:
             score, x, y, _, _ = voter
             if math.hypot(x - top_x, y - top_y) < limit:
-                weight = score - voting.vote_score + LEAST_WEIGHT  # a new voter fades in, with no jolt
+                # The weight starts from zero at the threshold, so that the mean does not jump.
+                weight = score - voting.vote_score + LEAST_WEIGHT
                 total += weight
                 sum_x += weight * x
                 sum_y += weight * y

@@ -13,7 +13,7 @@ from beamvis.vision.view.poses import PointMap
 from beamvis.vision.view.resampling import places_of, resample
 
 COPY_BELOW_PX = 16
-"""Where each sample stands for fewer pixels, a new frame streams into the cache faster than it is sampled."""
+"""A part with fewer pixels than this for each sample is copied first, which fills the cache faster."""
 
 
 class WindowPixels(NamedTuple):
@@ -41,7 +41,7 @@ class Window:
     """Each of its pixels is the mean of this many bilinear samples, across and down."""
 
     def cut(self, frame: CameraFrame, zoom_x: float = 1, zoom_y: float = 1) -> WindowPixels:
-        """From a frame that is `zoom` times the survey's size. What lies beyond the frame is black.
+        """Cut the window from a frame that is `zoom` times the survey's size, with black beyond its edges.
 
         Its sides move to the nearest whole pixels of the frame, since a resize is quicker than a warp.
         """
@@ -65,7 +65,7 @@ class Window:
         return WindowPixels(pixels, x0 / zoom_x - left * step_x, y0 / zoom_y - above * step_y, step_x, step_y)
 
     def warp(self, frame: CameraFrame, to_frame: PointMap = lambda points: points) -> WindowPixels:
-        """Exactly in its place. `to_frame` leads from the survey's pixels to those of a camera that moved."""
+        """Resample the window exactly. `to_frame` maps the survey's pixels to a moved camera's."""
         fine = self.supersampling
         steps, corner = (self.step_x / fine, self.step_y / fine), (self.left, self.top)
         places = places_of(

@@ -41,7 +41,7 @@ class Grid(Schema):
         return cast(Frame, cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)) if self.color == "rgb" else pixels
 
     def best_cells(self, logits: Floats) -> NDArray[np.intp]:
-        """The flat indices of the `kept` best crops. Of equals, the first."""
+        """The flat indices of the `kept` best crops. A tie goes to the first."""
         return np.argsort(-logits.ravel(), kind="stable")[: self.kept]
 
 
@@ -70,7 +70,7 @@ class PaperLayout(Schema):
     """A radio's evidence is the mean of its best few cells, so that one stray crop is not enough."""
 
     def least_width(self, camera: str, size: Size) -> float:
-        """Its detector has seen the frames at one size only."""
+        """No frame may be reduced, since the detector was trained at one size only."""
         return math.inf
 
     def areas(self, camera: str, size: Size) -> list[tuple[End | None, Box]]:

@@ -9,17 +9,21 @@ from numpy.typing import NDArray
 from beamvis.images import Frame
 from beamvis.vision.people.lighting import Lighting
 
-DIFFERENT = 18  # levels of 255, in any channel: well above a thumbnail's noise
-SHADE_RANGE = 0.7, 1.15  # a pixel that keeps its hue through this change of brightness is the same surface
-SAME_HUE = 6  # levels, once that change is undone
-PATCH_PX, PATCH_SHARE = 41, 0.7  # any change of brightness is light if it fills so much of such a square
-DETAIL_PX, LEAST_DETAIL = 9, 2.0  # Detail is within such a square, and so many levels are above its noise.
-DETAILED_SHARE, KEPT_SHARE = (
-    0.05,
-    0.6,
-)  # If the first share of a patch has detail, light keeps the second of it.
-DARK_LEVEL = 4  # is added before dividing, so that noise in black pixels is no change of light
-STEP, FOLLOW_S = 3, 0.25  # levels at a time. A passer-by leaves a trace of 6, and a chair is gone in 10 s
+DIFFERENT = 18  # A pixel is foreground if a channel differs by this many levels of 255, well above the noise.
+# A pixel that keeps its hue while its brightness is scaled within this range is only shaded.
+SHADE_RANGE = 0.7, 1.15
+# The hue is the same if no channel differs by more levels than this, once the shading is undone.
+SAME_HUE = 6
+# Any change of brightness counts as lighting if it fills this share of a square with this side.
+PATCH_PX, PATCH_SHARE = 41, 0.7
+# Detail is measured within a square with this side, and must exceed this many levels of noise.
+DETAIL_PX, LEAST_DETAIL = 9, 2.0
+DETAILED_SHARE = 0.05  # A patch with less detail than this share is too plain to judge, and counts as light.
+KEPT_SHARE = 0.6  # Light keeps at least this share of a patch's detail, whereas an object hides it.
+DARK_LEVEL = 4  # This is added before dividing, so that noise in black pixels is no change of light.
+# The background moves this many levels in each such period. So a passer-by leaves a trace of 6 levels, and a
+# chair that was moved is absorbed in 10 s.
+STEP, FOLLOW_S = 3, 0.25
 
 
 class Differences(NamedTuple):

@@ -19,11 +19,11 @@ class Foreground:
         """`change` is the grey difference from the last thumbnail, and `stations` are polygons."""
         self.size: Size = mask.shape[1], mask.shape[0]
         self.stations = np.zeros_like(mask)
-        """A mask of them."""
+        """A mask of the stations' polygons."""
         for polygon_px in stations:
             fill(self.stations, polygon_px, 1)
         self.is_set = np.append(mask.view(bool), True)
-        """By `Pixels`, as are the next two. Outside the picture there may be anything."""
+        """The foreground, indexed by `Pixels` as the next two are. All outside the picture counts as set."""
         self.has_changed = np.append(change > DIFFERENT, False)
         self.is_obscured = np.append(self.stations.view(bool), True)
 

@@ -14,7 +14,7 @@ from beamvis.vision.people.viewpoint import Array, Viewpoint
 class WatchedView(Schema):
     camera: str
     zoom: float
-    """From the survey's pixels to those of its thumbnails."""
+    """The scale from the survey's pixels to those of its thumbnails."""
     room: Base64Bytes
     """A JPEG thumbnail of the view, without whatever moved in it."""
     viewpoint: Viewpoint
@@ -29,6 +29,6 @@ class WatchedView(Schema):
         return np.asarray(picture, np.uint8)
 
     def station_at(self, end: End, centre_px: Array) -> Array:
-        """(corners, 2), in a thumbnail. `centre_px` is in the survey's pixels."""
+        """A station's polygon in a thumbnail, (corners, 2). `centre_px` is in the survey's pixels."""
         middle = centre_px * self.zoom
         return np.asarray(middle + self.station_shapes[end] @ self.viewpoint.outlines(middle[None])[0].T)

@@ -12,7 +12,8 @@ from beamvis.vision.people.people_tracker import PeopleTracker
 from beamvis.vision.people.sharing import SharedWalkers
 from beamvis.vision.people.walkers import Walkers
 
-PERIOD_S = 0.09  # ten looks a second. A walker goes 15 cm between them, and is found again by mean shift
+# This gives ten searches a second. A walker goes 15 cm between them, which mean shift can follow.
+PERIOD_S = 0.09
 
 
 class PeopleObserver:
@@ -27,7 +28,7 @@ class PeopleObserver:
         self._view = view
         room = view.room_picture()
         self.shape = room.shape
-        """Of its thumbnails."""
+        """The shape of its thumbnails: (height, width, 3)."""
         self._people = PeopleTracker(room, view.viewpoint)
 
     def is_due(self, taken_s: float) -> bool:
@@ -37,7 +38,7 @@ class PeopleObserver:
         return self._is_in_place and self._shared.is_searched_for(self._view, taken_s)
 
     def see(self, observation: Observation, taken_s: float) -> Observation:
-        """With walkers in place of its thumbnail. Whatever looks like a moving radio is no person."""
+        """The observation with walkers in place of its thumbnail. No moving radio counts as a person."""
         if (camera := self._view.camera) in observation.offsets:
             offset = observation.offsets[camera]
             self._is_in_place = offset is not None and offset.is_in_place

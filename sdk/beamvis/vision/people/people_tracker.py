@@ -22,22 +22,31 @@ from beamvis.vision.people.viewpoint import WAIST_M, Array, Viewpoint
 from beamvis.vision.people.walkers import Walkers
 
 MAX_PEOPLE = 24
-MAX_FOREGROUND = 0.4  # of the picture. More is no crowd: a lamp has been switched, and the room must catch up
-ALL = 0.999  # a share, allowing for rounding
-MIN_FILLED, MIN_SHOWN = 0.3, 0.15  # of a body: to be measured, and to count as still there
-HIDDEN_S = 0.5  # for which someone who does not show is carried forward
-CONFIRMED_S = 0.09  # for which a newcomer must have shown. Noise seldom lasts for so long
-SAME_PERSON_M = 0.3  # two people cannot be nearer
+# More foreground than this share of the picture is no crowd, but a lamp that was switched.
+MAX_FOREGROUND = 0.4
+ALL = 0.999  # This is a share of 1, with room for rounding.
+# A body is measured if foreground fills the first share of it. It counts as still there if foreground that
+# nothing else explains fills the second.
+MIN_FILLED, MIN_SHOWN = 0.3, 0.15
+HIDDEN_S = 0.5  # Somebody who does not show is carried forward for this long.
+CONFIRMED_S = 0.09  # A newcomer must show for this long, which noise seldom does.
+SAME_PERSON_M = 0.3  # Two people cannot be nearer than this, so such tracks are merged.
 
-SIDE_ERROR_M, HEIGHT_ERROR_M = 0.025, 0.04  # of a waist. The second grows on the floor, as the view gets flat
-OBSCURED_SIDE, OBSCURED_HEIGHT = 2.0, 3.0  # times more, when all is obscured
-NEWCOMER_ERROR = 2.0  # times more, since the first fit starts from a rough place
+# These are a measured waist's standard deviations. The second grows on the floor as the view gets flatter.
+SIDE_ERROR_M, HEIGHT_ERROR_M = 0.025, 0.04
+# Those errors grow by these multiples of themselves for a person who is wholly obscured.
+OBSCURED_SIDE, OBSCURED_HEIGHT = 2.0, 3.0
+# A newcomer's errors are this many times as large, since the first fit starts from a rough place.
+NEWCOMER_ERROR = 2.0
 
-STIRRED = 0.03  # of a body, whose pixels have changed. What is only lit anew has none, though its fit drifts
-MOVED_M = 0.3  # across the line of sight
+# This share of a body's pixels must change for it to have moved. A patch of light changes none.
+STIRRED = 0.03
+MOVED_M = 0.3  # A waist has moved once it is this far from its last rest, across the line of sight.
 SCENERY_S, STANDING_S = 1.0, 30.0
-"""What has not moved for this long is furniture: if it never has, and if it walked there."""
-PUT_DOWN_S, MIN_ENDS_FILLED = 2.0, 0.25  # and sooner, if it has no head and feet: somebody carried it there
+"""A still thing becomes furniture after the first time if it never moved, or the second if it did."""
+# It becomes furniture after this time if its head and feet are less filled than this share, since somebody
+# has put it down.
+PUT_DOWN_S, MIN_ENDS_FILLED = 2.0, 0.25
 
 shared_newcomers = lru_cache(maxsize=8)(PersonDetector)
 
@@ -52,7 +61,7 @@ class Presence:
     """When it becomes furniture, unless it moves."""
     moved_s: float = -np.inf
     changed: float = 0.0
-    """The sum of its silhouettes' since then."""
+    """The sum of its silhouettes' `changed` shares since it last moved."""
 
     def is_person(self, now_s: float) -> bool:
         has_stirred = self.changed > STIRRED or self.moved_s > -np.inf
@@ -89,7 +98,7 @@ class PeopleTracker:
             before, self._grey = self._grey, cv2.cvtColor(relit, cv2.COLOR_BGR2GRAY)
             foreground = Foreground(mask, cast(Frame, cv2.absdiff(self._grey, before)), stations)
             self._carry_forward(taken_s)
-            self._welcome(foreground, self._follow(foreground))
+            self._add_newcomers(foreground, self._follow(foreground))
             if self._background.is_due(taken_s):
                 self._background.follow(relit, self._room_mask(foreground), taken_s)
         return self._people()
@@ -113,7 +122,9 @@ class PeopleTracker:
         self._walkers, self._presences = self._walkers.only(kept), list(compress(self._presences, kept))
 
     def _follow(self, foreground: Foreground) -> Array:
-        """Gives the waists of those who were found."""
+        """Measure the known people and update their filters. It returns the waists that were found, (people,
+        2).
+        """
         expected_px = self._viewpoint.project(self._walkers.places_m, WAIST_M)
         if not self._presences:
             return expected_px
@@ -126,7 +137,7 @@ class PeopleTracker:
             self._presences[at].see(seen, at, now_s)
         return np.asarray(seen.waists_px[is_found])
 
-    def _welcome(self, foreground: Foreground, known_px: Array) -> None:
+    def _add_newcomers(self, foreground: Foreground, known_px: Array) -> None:
         rough_px = self._newcomers.find(foreground, known_px, MAX_PEOPLE - len(self._presences))
         if len(rough_px):
             seen = measure(foreground, self._viewpoint, rough_px, known_px)

@@ -7,15 +7,21 @@ from beamvis.images import Size
 from beamvis.vision.people.foreground import Foreground, pixels_at
 from beamvis.vision.people.viewpoint import Array, Reach, Viewpoint, are_within
 
-MIN_HEIGHT_PX = 10  # of a person, or of one seen from above. Smaller ones are lost in the noise
-SPACING = Reach(across=0.6, down=0.25)  # of the places that are tried. Mean shift does the rest
+MIN_HEIGHT_PX = 10  # A person who is smaller than this in the thumbnail is lost in the noise.
+# The places that are tried are this far apart, and mean shift refines them.
+SPACING = Reach(across=0.6, down=0.25)
 TEMPLATE = Reach(across=1, down=1).grid(4, 10)
-SPINE = np.flatnonzero(np.abs(TEMPLATE[:, 0]) < 0.5)[6:15:4]  # 3 of them, which rule out most places cheaply
-CLAIMED = Reach(across=1.5, down=1.3)  # by each person, with arms and a stride
-STATION_WEIGHT = 0.4  # of foreground that is probably a station's
-MIN_FILLED = 0.45  # of the template. A person seen from the side fills 0.6, and a chair or a stand 0.3
+# These three points of the template rule out most places cheaply.
+SPINE = np.flatnonzero(np.abs(TEMPLATE[:, 0]) < 0.5)[6:15:4]
+# Each person accounts for the foreground within this reach, which allows for arms and a stride.
+CLAIMED = Reach(across=1.5, down=1.3)
+STATION_WEIGHT = 0.4  # Foreground that is probably a station's has this weight.
+# Foreground must fill this share of the template. A person fills 0.6 or more, and a chair 0.3.
+MIN_FILLED = 0.45
 MIN_NEW, EMPTY_COST, MIN_SCORE = 0.25, 0.6, 0.15
-"""The share that nobody else claims; a score is that, less this cost for the share that is empty."""
+"""A place's score is its unclaimed share, which must exceed `MIN_NEW`, less `EMPTY_COST` times its empty
+share. It is a person from `MIN_SCORE` on.
+"""
 
 
 class PersonDetector:

@@ -11,15 +11,18 @@ from beamvis.vision.people.foreground import Foreground, pixels_at
 from beamvis.vision.people.viewpoint import PERSON_WIDTH_M, Array, Reach, Viewpoint, are_within
 
 COLUMNS, ROWS = 12, 32
-SAMPLES = Reach(across=1.4, down=1.18).grid(COLUMNS, ROWS)  # a little more than a person, so that edges show
+# The samples cover a little more than a person, so that the edges show.
+SAMPLES = Reach(across=1.4, down=1.18).grid(COLUMNS, ROWS)
 ACROSS, DOWN = SAMPLES[:COLUMNS, 0], SAMPLES[::COLUMNS, 1]
-BODY = (np.abs(SAMPLES) < (0.8, 1)).all(axis=1)  # is filled from any side
+# A person fills these samples, from whichever side they are seen.
+BODY = (np.abs(SAMPLES) < (0.8, 1)).all(axis=1)
 HEAD_AND_FEET = BODY & (np.abs(SAMPLES[:, 1]) > 0.65)
 PARTS = np.array([BODY / BODY.sum(), HEAD_AND_FEET / HEAD_AND_FEET.sum()])
 """(2, samples): its product with a flag for each sample is the flagged share of each part."""
 OBSCURING = Reach(across=1.2, down=1.1)
-FULL_ROW = 3  # samples. A wider row counts no more, or each stride would move the middle up and down
-ROW_WEIGHTS = np.where(DOWN > 0.1, 0.4, 1)  # for the place across the picture: legs swing, and so count less
+FULL_ROW = 3  # A row counts as this many samples at most, or each stride would move the middle up and down.
+# The legs swing, so they count less for the place across the picture.
+ROW_WEIGHTS = np.where(DOWN > 0.1, 0.4, 1)
 SHIFTS = 2
 
 
@@ -27,17 +30,17 @@ class Silhouettes(NamedTuple):
     """Apart from the first two, each is a share, (people,)."""
 
     waists_px: Array
-    """(people, 2)."""
+    """(people, 2): the measured waists."""
     px_per_m: Array
     """(people,), across the line of sight."""
     filled: Array
-    """Of the body, by any foreground."""
+    """The share of the body that is foreground."""
     shown: Array
-    """Of the body, by foreground that nothing else explains."""
+    """The share of the body that is foreground which nothing else explains."""
     changed: Array
-    """Of the body, since the last thumbnail."""
+    """The share of the body that has changed since the last thumbnail."""
     ends_filled: Array
-    """Of the head and feet, which tell how far away a person is."""
+    """The share of the head and feet that is foreground. They tell how far away a person is."""
     body_obscured: Array
     ends_obscured: Array
 
@@ -68,7 +71,7 @@ def measure(foreground: Foreground, viewpoint: Viewpoint, waists_px: Array, othe
 
 
 def _middles(patches: Array) -> Array:
-    """From (people, rows, columns) to (people, 2), in half widths and half heights."""
+    """The centroids of patches, (people, rows, columns), as (people, 2) in half widths and half heights."""
     by_column = ROW_WEIGHTS @ patches
     by_row = np.minimum(patches.sum(axis=2), FULL_ROW)
     across = by_column @ ACROSS / (by_column.sum(axis=1) + 1e-9)

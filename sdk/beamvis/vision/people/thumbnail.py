@@ -4,7 +4,7 @@ from beamvis.images import Frame, Size
 from beamvis.vision.view.aligner import AlignedFrame
 from beamvis.vision.view.resampling import straighten
 
-LONGER_SIDE_PX = 320  # a person 30 m away in a street is still 20 pixels high, and no face can be made out
+LONGER_SIDE_PX = 320  # At this size a person 30 m away is still 20 pixels high, and no face can be made out.
 
 
 def thumbnail_size(size: Size) -> Size:

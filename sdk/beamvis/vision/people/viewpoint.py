@@ -15,11 +15,12 @@ from beamvis.schema import Schema
 
 Array = NDArray[np.float64]
 
-PERSON_HEIGHT_M, PERSON_WIDTH_M = 1.72, 0.44  # the width is between that of the shoulders and of a side view
+# The width is between that of the shoulders and that of a side view.
+PERSON_HEIGHT_M, PERSON_WIDTH_M = 1.72, 0.44
 WAIST_M = PERSON_HEIGHT_M / 2
 PERSON_RADII_M = np.array([PERSON_WIDTH_M, PERSON_WIDTH_M, PERSON_HEIGHT_M]) / 2
 NEAREST_M = 0.1
-LEAST_DIP = 0.01  # radians below the horizon. A flatter ray is taken to have this, and so ends far away
+LEAST_DIP = 0.01  # A ray is taken to dip at least this many radians, so that it meets the floor somewhere.
 
 
 class Reach(NamedTuple):
@@ -40,7 +41,7 @@ class Viewpoint(Schema):
     """The middle of the picture."""
     focal_px: PositiveFloat
     pitch_deg: float
-    """Below the horizon."""
+    """How far below the horizon the camera looks."""
     roll_deg: float
     height_m: PositiveFloat
 

@@ -9,14 +9,15 @@ from beamvis.vision.people.viewpoint import Array
 
 ACCELERATION = 1.5  # In m2/s3, this spectral density lets a walker swerve by about 1.2 m/s in a second.
 START_SPEED = 1.5  # A newcomer's speed has this standard deviation in m/s, since it may be a vehicle.
-OUTLIER = 3.0  # a squared Mahalanobis distance. Beyond it a measurement counts less, as in Huber's loss
+OUTLIER = 3.0  # Beyond this squared Mahalanobis distance a measurement counts less, as in Huber's loss.
 
-SAME, FROM_SPEED = np.eye(4), np.eye(4, k=2)  # these are parts of the matrices over (x, y, x speed, y speed)
+# These are blocks of the transition and noise matrices, over (x, y, x speed, y speed).
+SAME, FROM_SPEED = np.eye(4), np.eye(4, k=2)
 PLACES, BOTH, SPEEDS = np.diag([1.0, 1, 0, 0]), FROM_SPEED + FROM_SPEED.T, np.diag([0.0, 0, 1, 1])
 
 
 class Walkers(NamedTuple):
-    """It says nothing of who they are, or where they have been."""
+    """The people in view at one time. It says nothing of who they are, or where they have been."""
 
     time_s: float
     states: Array
@@ -42,7 +43,9 @@ class Walkers(NamedTuple):
         return Walkers(time_s, self.states @ step.T, step @ self.covariances @ step.T + noise)
 
     def corrected(self, places_m: Array, errors: Array, is_measured: NDArray[np.bool_]) -> "Walkers":
-        """`errors` are the places' covariances, (people, 2, 2)."""
+        """The Kalman update with measured places, (people, 2), whose covariances are `errors`, (people, 2,
+        2).
+        """
         innovations_m = (places_m - self.places_m)[:, :, None]
         doubts = self.covariances[:, :2, :2]
         surprises = innovations_m.transpose(0, 2, 1) @ np.linalg.inv(doubts + errors) @ innovations_m

@@ -17,7 +17,7 @@ from beamvis.vision.view.poses import PointMap, Pose, in_pixels, local_change
 
 MIN_FOUND_SHARE = 0.5  # A frame that shows fewer of the landmarks is mostly covered, and has no offset.
 GLANCE_EDGES, GLANCE_SHARE = 32, 0.9
-"""In each direction, these few edges are asked first. A shift of a few pixels leaves almost none intact."""
+"""This many edges each way are tried first, and this share must be intact. A small shift leaves few."""
 IN_PLACE = Offset(right_px=0.0, down_px=0.0, roll_deg=0.0, zoom=1.0, is_aligned=True)
 
 
@@ -61,11 +61,11 @@ class Knock(NamedTuple):
     edges: EdgeCheck
     """The surveyed view's edges, where that pose puts them."""
     offset: Offset
-    """In the survey's pixels."""
+    """The camera's offset, in the survey's pixels."""
 
 
 class Aligner:
-    """It is safe from many threads.
+    """Aligns one camera's frames with its surveyed view. It is safe from many threads.
 
     A camera that was knocked stays as it is. So the last pose that the landmarks gave is kept, and serves for
     as long as the edges confirm it as exactly as they would a camera in place.

@@ -21,25 +21,30 @@ from beamvis.vision.view.lenses import fit_turn
 from beamvis.vision.view.poses import FisheyeTurn, Homography, Points, Pose, in_pixels, local_change
 from beamvis.vision.view.resampling import straighten
 
-WIDTH_PX = 480  # frames are studied at this width, to which the lengths below belong
-PATCH_PX = 15  # round a landmark
-NOISE_LEVEL = 1.5  # of 255. Contrast is not amplified beyond it, so a plain wall stays plain
-RELIEF_GAIN = 45  # levels for each standard deviation, so that nearly three fit in a byte
-FLOW_STOP = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03  # steps; pixels
+WIDTH_PX = 480  # Frames are studied at this width, and the lengths below are in its pixels.
+PATCH_PX = 15  # This is the side of the patch round a landmark.
+NOISE_LEVEL = 1.5  # Contrast below this many levels of 255 is not amplified, so a plain wall stays plain.
+# One standard deviation spans this many levels, so that nearly three each way fit in a byte.
+RELIEF_GAIN = 45
+# Optical flow stops after 10 iterations, or at a step of under 0.03 pixels.
+FLOW_STOP = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03
 
-MIN_CORRELATION = 0.75  # below it, a landmark is hidden or was lost, and says nothing either way
-MIN_LANDMARKS = 12  # three times what a homography takes
-MIN_AGREEING_SHARE = 0.85  # of those found. The rest may be furniture that has been moved; more is parallax
-MAX_STRETCH = 1.015  # a turn of 8 degrees stretches the middle of a picture by 1%. Parallax does far more
-STILL_PX = 0.4  # changing light alone moves the landmarks by up to this much, on average
+MIN_CORRELATION = 0.75  # A landmark that correlates less than this is hidden or lost, and counts neither way.
+MIN_LANDMARKS = 12  # This is three times as many points as a homography needs.
+# This share of the found landmarks must fit the pose. A few may be on furniture that has moved, but more
+# misfits show parallax.
+MIN_AGREEING_SHARE = 0.85
+# A turn of 8 degrees stretches the middle of a picture by 1%, and parallax does far more.
+MAX_STRETCH = 1.015
+STILL_PX = 0.4  # Changing light alone moves the landmarks by up to this much, on average.
 EXACT_PX = 0.2  # A homography that misses the landmarks by less on average leaves a lens nothing to explain.
 
 
 class Pass(NamedTuple):
     surroundings_px: int
-    """The square against which a pixel is taken. Wide keeps what a pyramid needs; narrow removes shading."""
+    """The side of the square for contrast normalisation. A pyramid needs it wide; narrow removes shading."""
     levels: int
-    """Of the pyramid. Each doubles the distance over which a landmark is followed."""
+    """The pyramid's levels. Each doubles the distance over which a landmark is followed."""
     tolerance_px: float
     """How near a landmark must lie to where a pose puts it."""
 
@@ -58,7 +63,7 @@ class Landmarks(Schema):
 class Fit(NamedTuple):
     pose: Pose
     found: NDArray[np.bool_]
-    """(landmarks,)."""
+    """(landmarks,): whether each was found in the frame."""
     agreeing: NDArray[np.bool_]
     """Those of them that are where the pose puts them."""
     stretch: float
@@ -95,7 +100,7 @@ def relief(grey: Frame, surroundings_px: int) -> Frame:
 
 
 class Matcher:
-    """Safe from many threads."""
+    """Finds a view's landmarks in frames, and fits a pose to them. It is safe from many threads."""
 
     def __init__(self, grey: Frame, points: Points) -> None:
         self.size: Size = grey.shape[1], grey.shape[0]
@@ -112,7 +117,7 @@ class Matcher:
         return cls(cast(Frame, grey), np.array(landmarks.points, np.float64))
 
     def fit(self, grey: Frame) -> Fit | None:
-        """For a frame from `shrink`. The fine pass sees it straightened by the rough one."""
+        """Fit a pose to a frame from `shrink`. The fine pass sees the frame straightened by the rough one."""
         rough = self._fit_homography(self._follow(grey, ROUGH), ROUGH.tolerance_px)
         if not rough:
             return None
@@ -172,7 +177,7 @@ class Matcher:
         return Homography(matrix * extent / extent[:, None])  # It now leads from fractions to fractions.
 
     def _errors_px(self, pose: Pose, flow: Flow) -> NDArray[np.float64]:
-        """(landmarks,)."""
+        """(landmarks,): how far each was found from where the pose puts it."""
         expected = in_pixels(pose, self.size, self.size)(self._centres)
         return np.asarray(np.linalg.norm(expected - flow.places, axis=1))
 

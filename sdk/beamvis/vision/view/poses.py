@@ -53,7 +53,7 @@ class FisheyeTurn:
     rotation: Matrix
     """(3, 3)."""
     height: float
-    """Of the surveyed view, in widths."""
+    """The height of the surveyed view, as a share of its width."""
 
     def __call__(self, points: Points) -> Points:
         extent = 1, self.height

@@ -22,20 +22,22 @@ from beamvis.vision.view.landmarks import (
 from beamvis.vision.view.poses import PointMap, Points, Pose
 from beamvis.vision.view.resampling import straighten
 
-MAX_FRAMES = 40  # of a survey's. They are enough for a median that shows no passer-by
-STARTS = 5  # the frames that are tried as the view, since someone may stand before any one
-START_SHARE = 0.6  # of a frame's corners must agree with another's. Many are on people and shadows
+MAX_FRAMES = 40  # This many of a survey's frames are enough for a median that shows no passer-by.
+STARTS = 5  # This many frames are tried as the view, since somebody may stand before any one.
+# This share of two frames' corners must agree. It is low, since many are on people and shadows.
+START_SHARE = 0.6
 MAX_LANDMARKS = 120
-SPACING_PX = 18  # between corners, so that no one object holds many
-MIN_QUALITY = 0.05  # of the strongest corner's, by Shi and Tomasi's measure
-MIN_FOUND_SHARE = 0.5  # of the frames. A corner that is found in fewer is faint, or often hidden
-MIN_STEADY_SHARE = 0.9  # of those. A corner that strays more often is a shadow's
+SPACING_PX = 18  # Corners are this far apart, so that no one object holds many.
+MIN_QUALITY = 0.05  # A corner needs this share of the strongest one's Shi-Tomasi score.
+MIN_FOUND_SHARE = 0.5  # A corner that is found in a smaller share of the frames is faint, or often hidden.
+# A corner must fit the pose in this share of its sightings, or it is probably a shadow's.
+MIN_STEADY_SHARE = 0.9
 JPEG_QUALITY = 85
 QUARTERS = np.array([(0.25, 0.25), (0.75, 0.25), (0.25, 0.75), (0.75, 0.75)])
 
 
 def learn_landmarks(frames: Iterable[Frame]) -> Landmarks | None:
-    """Those of the camera's commonest pose; `None` if the frames have too few steady corners."""
+    """The landmarks of the camera's commonest pose; `None` if the frames have too few steady corners."""
     pictures = [shrink(CameraFrame(frame), _studied_size(frame)) for frame in frames]
     starts = pictures[:: max(len(pictures) // STARTS, 1)]
     matched = max((_match(start, pictures) for start in starts), key=len)
