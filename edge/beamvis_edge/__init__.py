@@ -2,4 +2,5 @@
 
 import os
 
-os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its errors reach the caller anyway
+# gRPC need not log its errors, since they reach the caller anyway.
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")

@@ -1,4 +1,4 @@
-"""Waiting between attempts."""
+"""Exponential backoff with jitter, for waiting between attempts."""
 
 import asyncio
 import random

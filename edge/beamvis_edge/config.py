@@ -38,7 +38,20 @@ class SettingsError(BeamvisError):
 
 
 class Settings(BaseModel):
-    """A table of settings. An unknown key is an error, since a misspelt one would do nothing."""
+    """The base class of a table of settings, such as a driver's `Options`. It is a pydantic model.
+
+    Declare each key as an annotated field, with a default if it is optional. Types are strict, so "5" is not
+    a number, and numbers must be finite. An unknown key is an error, since a misspelt one would do nothing.
+    An instance is immutable, and errors do not quote the values, which may be passwords.
+
+    This module has types for the usual fields. `Secret` is text that may also be given as `{ env = "NAME" }`
+    or `{ file = "path" }`. `Relative` is a path from the settings file's folder, and `Existing` is one that
+    must be readable.
+
+    Raises:
+        pydantic.ValidationError: A key is missing or unknown, or a value is not valid. `load` turns that into
+            a `SettingsError` that names the file and the key.
+    """
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", strict=True, allow_inf_nan=False, hide_input_in_errors=True
@@ -49,6 +62,7 @@ S = TypeVar("S", bound=Settings)
 
 
 def load(kind: type[S], path: Path) -> S:
+    """Read a TOML file as settings of that class. It raises `SettingsError`, with the file and the key."""
     try:
         return check(kind, tomllib.loads(read_unicode(path, SettingsError)), path)
     except (tomllib.TOMLDecodeError, RecursionError) as failure:
@@ -56,7 +70,7 @@ def load(kind: type[S], path: Path) -> S:
 
 
 def check(kind: type[S], table: dict[str, Any], path: Path) -> S:
-    """The settings of a file at that path."""
+    """Check a table as settings of that class. Its paths are relative to the file at `path`."""
     try:
         return kind.model_validate(table, context=path.absolute().parent)
     except ValidationError as invalid:
@@ -64,7 +78,7 @@ def check(kind: type[S], table: dict[str, Any], path: Path) -> S:
 
 
 def beside_settings(path: str | Path, info: ValidationInfo) -> Path:
-    """Paths are relative to the settings file."""
+    """A path from a settings file, which is relative to that file's folder."""
     return Path(info.context or ".", os.path.expanduser(path))  # noqa: PTH111 (Path's raises on unknown users)
 
 
@@ -103,15 +117,31 @@ Relative = Annotated[Path, BeforeValidator(_relative)]
 Existing = Annotated[Path, BeforeValidator(_existing)]
 Secret = Annotated[SecretStr, Field(strict=False), BeforeValidator(reveal)]
 Address = Annotated[str, BeforeValidator(_address)]
-LinkName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]  # it is part of a certificate's URI
+# A link's name has only these characters, since it is part of a certificate's URI.
+LinkName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
 
 
 class Tls(Settings):
-    """PEM files: this side's certificate and key, and the authority that signs the other side's."""
+    """The PEM files for mutual TLS between the daemon and an agent or a client.
+
+    A relative path starts from the settings file's folder or, in a program, from the current one.
+
+    Args:
+        certificate: The path of this side's certificate.
+        key: The path of its private key.
+        authority: The path of the certificate of the authority that signs the other side's.
+
+    Raises:
+        pydantic.ValidationError: A file is unreadable or is not PEM, or the key is encrypted or does not
+            match.
+    """
 
     certificate: Existing
+    """The path of this side's certificate."""
     key: Existing
+    """The path of that certificate's private key, which must not be encrypted."""
     authority: Existing
+    """The path of the certificate of the authority that signs the other side's."""
 
     @model_validator(mode="after")
     def _check(self) -> "Tls":
@@ -126,6 +156,8 @@ class Tls(Settings):
 
 
 class Secured(Settings):
+    """Settings for one side of a connection, which needs mutual TLS unless it is on loopback."""
+
     tls: Tls | None = None
     insecure: bool = False
 

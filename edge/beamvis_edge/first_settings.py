@@ -26,7 +26,7 @@ Table = dict[str, Any]
 def make_settings(
     cameras: Sequence[str], radios: Mapping[End, str], link: str, host: str
 ) -> dict[str, Table]:
-    """By file name. They are checked as `serve` and `agent` would, but for certificates and secrets."""
+    """The tables of settings, by file name. All but their certificates and secrets are checked."""
     tables = [_parse(camera, "source") for camera in cameras]
     named = {str(table.pop("name", f"camera{number}")): table for number, table in enumerate(tables, 1)}
     if len(named) < len(tables):
@@ -56,7 +56,7 @@ def make_settings(
 
 
 def write_settings(files: Mapping[str, Table]) -> None:
-    """In the current folder. Only their owner may read them, since they may hold a password."""
+    """Write the files in the current folder. Only their owner may read them, as they may hold a password."""
     if taken := [name for name in files if os.path.lexists(name)]:
         raise SettingsError(f"{taken[0]} exists, and is not replaced; edit it, or use another folder")
     for name, table in files.items():
@@ -73,7 +73,7 @@ def _without_secrets(table: Table) -> Table:
 
 
 def _parse(text: str, first_key: str) -> Table:
-    """From "FIRST KEY=VALUE ...". A key may be dotted, as `password.env` is."""
+    """A table from text such as "FIRST KEY=VALUE ...". A key may be dotted, as `password.env` is."""
     try:
         first, *options = shlex.split(text)
     except ValueError:
@@ -90,7 +90,7 @@ def _parse(text: str, first_key: str) -> Table:
 
 
 def _typed(key: str, text: str) -> object:
-    """As JSON reads it, if it is a number, a list, true or false. A login stays text."""
+    """A value as JSON reads it, if it is a number, a list, true or false. A login or a name stays text."""
     if key not in ("username", "password", "name") and re.fullmatch(r"[-\d.]+|true|false|\[.*\]", text):
         with suppress(ValueError):
             return json.loads(text)

@@ -78,11 +78,12 @@ def run(main: Job, on_hangup: Callable[[], Job] | None = None) -> None:
     async def supervise() -> None:
         loop = asyncio.get_running_loop()
         task = asyncio.create_task(main)
-        hangups = set()  # the loop keeps only weak references to its tasks
+        hangups = set()  # These are held here, since the loop keeps only weak references to its tasks.
 
         def stop() -> None:
             for number in stoppers:
-                loop.add_signal_handler(number, lambda: None)  # a second one must not cut the clean-up short
+                # A second signal is ignored, so that it cannot cut the clean-up short.
+                loop.add_signal_handler(number, lambda: None)
             task.cancel()
 
         def hang_up(handler: Callable[[], Job]) -> None:
@@ -109,7 +110,7 @@ def idle_worker(name: str) -> ThreadPoolExecutor:
     """One thread that takes the processor only when the links do not want it."""
 
     def step_back() -> None:
-        if sys.platform == "linux":  # where a thread has a priority of its own
+        if sys.platform == "linux":  # Only on Linux has a thread a priority of its own.
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
 
     return ThreadPoolExecutor(1, name, initializer=step_back)

@@ -4,7 +4,7 @@ import logging
 import re
 
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
-"""Those that end a line or command a terminal, with Unicode's line and paragraph separators."""
+"""The characters that end a line or command a terminal, and Unicode's line and paragraph separators."""
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ def describe_failure(failure: BaseException) -> str:
 
 
 class _OneLineFormatter(logging.Formatter):
-    """A traceback that follows the message keeps its own lines."""
+    """Keeps each message on one line. A traceback that follows the message keeps its own lines."""
 
     def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802 (the base class names it)
         return one_line(super().formatMessage(record))

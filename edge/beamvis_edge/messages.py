@@ -1,4 +1,4 @@
-"""Between beamvis's values and the protocol's messages."""
+"""Converting between beamvis's values and the protocol's messages."""
 
 import math
 from collections.abc import Mapping
@@ -80,7 +80,7 @@ def unpack_pair(message: pb.BeamPair | pb.Sample) -> Pair:
 
 
 def pack_samples(snrs_db: Mapping[Pair, float]) -> list[pb.Sample]:
-    """NaN is a lost sample."""
+    """SNRs in dB as the protocol's samples. NaN is a lost sample, which is sent with no SNR."""
     return [
         pb.Sample(tx_beam=tx, rx_beam=rx, snr_db=None if math.isnan(snr_db) else snr_db)
         for (tx, rx), snr_db in snrs_db.items()

@@ -80,7 +80,7 @@ def describe_choice(choice: pb.Choice) -> str:
 
 
 def describe_station(station: pb.StationInfo) -> list[str]:
-    """Sentences on what hand-over has done for it or, without an agent, would have."""
+    """Sentences on what hand-over has done for a station or, without an agent, would have done."""
     total_s = sum(way.chosen_s for way in station.ways)
     shares = ", ".join(f"{way.name} for {way.chosen_s / (total_s or 1):.0%}" for way in station.ways)
     routers = list(map(_describe_router, station.routers))

@@ -24,7 +24,7 @@ def only_probes(radio: Radio) -> bool:
 
 
 class BareArray(Radio):
-    """A driver that only probes, as a radio that sweeps.
+    """Wraps a driver that only probes, so that it appears as a radio that sweeps.
 
     In a `with` block it also steers itself while it is free, unless the driver's radio does that.
     """
@@ -42,9 +42,9 @@ class BareArray(Radio):
         self.locks_receive_beam, self.prefers_shadow = driver.locks_receive_beam, driver.prefers_shadow
         self.peer_beams: Sequence[int] = ()
         self.pair: Pair | None = None
-        """The latest that was leased, or that a sweep found. It is held while there is no lease."""
+        """The latest pair that was leased, or that a sweep found. It is held while there is no lease."""
         self.decided: Pair | None = None
-        """The daemon's latest, even without a lease. A sweep has it, so that it can be audited."""
+        """The daemon's latest pair, even without a lease. Every sweep includes it, so it can be audited."""
         self._swept_s, self._swept_db = -math.inf, math.inf
         self._steered_s = time.monotonic()
         self._is_free = self._is_running = False
@@ -85,7 +85,7 @@ class BareArray(Radio):
             return self._driver.probe(pairs)
 
     def sweep(self, budget_s: float = 0.0) -> dict[Pair, float]:
-        """By coordinate ascent, as in 802.11ad: each end's beams in turn, until the best pair stays.
+        """Sweep by coordinate ascent, as in 802.11ad: each end's beams in turn, until the best pair stays.
 
         It then tries all the other pairs at random, for as long as `budget_s` lasts. Without a pair to start
         from, or if none was heard, it does so in any case, within `SEARCH_S`.
@@ -94,7 +94,7 @@ class BareArray(Radio):
         beams, snrs_db = self._beams_by_end(), dict[Pair, float]()
 
         def measure(pairs: Sequence[Pair]) -> Pair | None:
-            """Gives the best pair so far."""
+            """Probe those of the pairs that are new, while there is time. It returns the best pair so far."""
             wanted = [pair for pair in pairs if pair not in snrs_db]
             while wanted and time.monotonic() < deadline_s:
                 snrs_db.update(self.probe(wanted[:ROUND]))
@@ -150,7 +150,7 @@ class BareArray(Radio):
                 self._kept_beam = beam
 
     def _sweep_if_due(self) -> None:
-        """The daemon's own sweeps count, and one usually comes just after a release."""
+        """Sweep if the level has fallen, or a period has passed since any sweep, even the daemon's."""
         since_s, pair = time.monotonic() - self._swept_s, self.pair
         if since_s < self.poll_s:
             return
@@ -161,5 +161,5 @@ class BareArray(Radio):
 
 
 def _shuffled(pairs: list[Pair]) -> list[Pair]:
-    """So a sweep that is cut short favours no beams."""
+    """The pairs in random order, so that a sweep that is cut short favours no beams."""
     return random.sample(pairs, len(pairs))

@@ -1,17 +1,25 @@
-"""Finding the driver that a table of settings names, and checking the rest of the table as its options."""
+"""Finding the driver that a table of settings names, checking its options, and starting it."""
 
+import logging
 import re
+from collections.abc import Callable
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError, ValidationInfo
 
+from beamvis.errors import BeamvisError
 from beamvis.schema import explain
 from beamvis_edge.config import Settings
+from beamvis_edge.radios import RadioError, safe_text
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
 
 
 def find_driver(group: str, table: Any, info: ValidationInfo) -> tuple[Any, Settings]:
-    """Its class, from that group of entry points or by "module:Class"; and its options."""
+    """A driver's class, from that group of entry points or by "module:Class"; and its checked options."""
     known = {entry.name: entry for entry in entry_points(group=group)}
     options = dict(table) if isinstance(table, dict) else {}
     name = str(options.pop("driver", ""))
@@ -30,3 +38,14 @@ def find_driver(group: str, table: Any, info: ValidationInfo) -> tuple[Any, Sett
         raise ValueError(f"the driver {name} did not load: {failure}{hint}") from None
     except ValidationError as invalid:
         raise ValueError(explain(invalid)) from None
+
+
+def start_driver(driver: Callable[..., T], *arguments: object, error: type[RadioError] = RadioError) -> T:
+    """Make a driver. Another library's exception becomes `error`, with no password in its text."""
+    try:
+        return driver(*arguments)
+    except BeamvisError:
+        raise
+    except Exception as failure:
+        log.debug("the driver's traceback", exc_info=True)
+        raise error(f"{driver.__name__} did not start: {safe_text(failure)}") from None

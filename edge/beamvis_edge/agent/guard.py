@@ -21,19 +21,19 @@ GRACE_S = 3.0
 REPLACE_AFTER_S = 1.0
 
 PROCESSES = multiprocessing.get_context("spawn")
-"""A fork would share the driver's connections, and its faults."""
+"""The guard is spawned, since a fork would share the driver's connections and its faults."""
 
 log = logging.getLogger(__name__)
 
 
 class Deadline(ctypes.Structure):
-    """What the agent has undertaken, in memory that both processes share."""
+    """When the agent should have freed the radio, in memory that both processes share."""
 
     _fields_ = (("free_by_s", ctypes.c_double), ("may_lock_late", ctypes.c_bool))
 
 
 class GuardedRadio:
-    """`open_radio` is called in the other process when it is needed, so it must be picklable."""
+    """A radio as its guard knows it. The guard's process calls `open_radio`, which must be picklable."""
 
     def __init__(self, open_radio: Callable[[], Radio]) -> None:
         self.open_radio = open_radio
@@ -58,7 +58,7 @@ async def keep_guarding(radios: Sequence[GuardedRadio]) -> None:
 
 
 def _guard(radios: Sequence[GuardedRadio]) -> None:
-    os.setsid()  # out of reach of Ctrl-Z, and of a signal to the agent's whole group
+    os.setsid()  # This puts it out of reach of Ctrl-Z, and of a signal to the agent's whole group.
     start_logging("guard: ")
     with ThreadPoolExecutor(len(radios)) as threads:
         for radio in radios:
@@ -77,7 +77,8 @@ def _stand_by(open_radio: Callable[[], Radio], deadline: Deadline) -> None:
             released = _release(open_radio, deadline.may_lock_late, "the agent has overrun its lease")
         agent.join(POLL_S)
 
-    given_up_s = time.monotonic() + GIVE_UP_S  # a later try might undo the next agent's lock
+    # It gives up in the end, since a later try might undo the next agent's lock.
+    given_up_s = time.monotonic() + GIVE_UP_S
     while deadline.free_by_s < math.inf or deadline.may_lock_late:
         if _release(open_radio, deadline.may_lock_late, "the agent is gone") or time.monotonic() > given_up_s:
             return
@@ -96,10 +97,10 @@ def release_for_good(radio: Radio, may_lock_late: bool) -> None:
 
 
 def _release(open_radio: Callable[[], Radio], may_lock_late: bool, cause: str) -> bool:
-    """Whether it succeeded."""
+    """Open the radio and release it, and log the `cause`. It returns whether that succeeded."""
     try:
         release_for_good(open_radio(), may_lock_late)
-    except Exception as failure:  # a program's own `open_radio` may raise anything
+    except Exception as failure:  # A program's own `open_radio` may raise anything.
         log.warning("%s, and releasing it here failed: %s", cause, safe_text(failure))
         return False
     log.warning("%s; it has been released", cause)

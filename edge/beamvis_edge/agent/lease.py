@@ -12,10 +12,11 @@ LATE_LOCK_S, LATE_LOCK_CHECK_S = 60.0, 2.0
 
 @dataclass
 class Lease:
-    """Steering and releasing may overlap, since a call to the radio may block for longer than a lease.
+    """A radio's lease, as a state machine. Its times are seconds on the caller's clock.
 
-    Whenever the radio may be locked, `release_at_s` is no later than the end of that beam's own lease. A
-    lease for another beam does not extend it, so a radio that is slow to move is released instead.
+    Steering and releasing may overlap, since a call to the radio may block for longer than a lease. Whenever
+    the radio may be locked, `release_at_s` is no later than the end of that beam's own lease. A lease for
+    another beam does not extend it, so a radio that is slow to move is released instead.
     """
 
     min_interval_s: float = 0.0
@@ -24,21 +25,23 @@ class Lease:
     allowed_s: float = -math.inf
     """When the radio may next be steered."""
     wanted: int | None = None
+    """The beam that the daemon has leased, until `expiry_s`."""
     expiry_s: float = -math.inf
     applied: int | None = None
     """The beam to which the radio is known to be locked."""
     release_at_s: float = -math.inf
-    """Due at the start, since an earlier agent may have left a lock."""
+    """When the radio must be released. It starts overdue, since an earlier agent may have left a lock."""
     steering: int | None = None
+    """The beam of a call to steer that has not returned."""
     releasing: bool = False
     failed_s: float = -math.inf
     """When a call to steer last failed."""
     release_failed: bool = False
     """Whether the last release to end was a failure."""
     _check_at_s: float = math.inf
-    """When to release in case that call has landed since, whatever the lease says."""
+    """When to release in case that failed call has since taken effect, whatever the lease says."""
     _overtaken: bool = False
-    """A release began during the present call to steer, so the radio's state will be unknown."""
+    """Whether a release began during the present call to steer, which leaves the radio's state unknown."""
     _error: str = ""
     _retry_s: float = -math.inf
     _refused: int | None = None

@@ -15,9 +15,9 @@ from beamvis_edge.messages import microseconds, pack_samples, unpack_pair
 from beamvis_edge.radios import Radio, safe_text
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
-FRESH_POLLS = 3  # a reading stands through two that fail or are slow
-NEWS_DB = 1.5  # a signal that has changed by this much is reported at once. Radios round theirs to 1 dB
-NEWS_DEG = 1.0  # So is a heading that has changed by this much, which is a small part of any beam.
+FRESH_POLLS = 3  # A reading is reported for this many polls, so that it outlasts two that fail or are slow.
+NEWS_DB = 1.5  # A signal that has changed by this much is reported at once. Radios round theirs to 1 dB.
+NEWS_DEG = 1.0  # A heading is reported at once after this change, which is a small part of any beam.
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class HeadingReading(NamedTuple):
 
 
 class Measuring:
-    """Probes have a thread of their own, so that one which hangs leaves the radio's other readings."""
+    """Reads a radio in threads. Probes have their own thread, so a hung one stops no other reading."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class Measuring:
         self._on_answer, self._on_signal = on_answer, on_signal
         self._questions = queue.SimpleQueue[pb.Measure]()
         self._probe: pb.Probe | None = None
-        """Only the newest waits."""
+        """The probe that is waiting. A newer one replaces it."""
         self._for_prober = threading.Condition()
         self._signal: SignalReading | None = None
         self._news_db = self._news_deg = math.inf

@@ -4,11 +4,9 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, ConfigDict, model_validator
 
-from beamvis.errors import BeamvisError
 from beamvis_edge.address import DEFAULT_ADDRESS
-from beamvis_edge.agent.drivers import find_driver
+from beamvis_edge.agent.drivers import find_driver, start_driver
 from beamvis_edge.config import Address, LinkName, Secured, Settings
-from beamvis_edge.radios import safe_text
 from beamvis_edge.switches import Switch, SwitchError
 
 SwitchDriver = Annotated[
@@ -24,13 +22,9 @@ class SwitchSettings(Settings):
     switch: SwitchDriver
 
     def open_switch(self) -> Switch:
+        """Start the driver. It raises `BeamvisError` if that fails."""
         driver, options = self.switch
-        try:
-            return driver(options)
-        except BeamvisError:
-            raise
-        except Exception as failure:
-            raise SwitchError(f"{driver.__name__} did not start: {safe_text(failure)}") from None
+        return start_driver(driver, options, error=SwitchError)
 
 
 class RouteSettings(SwitchSettings, Secured):

@@ -1,7 +1,6 @@
 """The agent that moves a station's traffic. It keeps its leases, and is guarded, as a radio's agent is."""
 
 import asyncio
-import logging
 import socket
 import time
 from collections.abc import Callable
@@ -11,13 +10,12 @@ from typing import Any
 import grpc
 
 from beamvis.codebook import Weights
-from beamvis.errors import BeamvisError
-from beamvis_edge.agent.guard import GuardedRadio, keep_guarding
-from beamvis_edge.agent.steering import Steering, steering_all
-from beamvis_edge.backoff import Backoff
+from beamvis_edge.agent.dialling import expiry_of, keep_dialling, run_agents
+from beamvis_edge.agent.guard import GuardedRadio
+from beamvis_edge.agent.steering import Steering
 from beamvis_edge.client import Client
 from beamvis_edge.config import Tls
-from beamvis_edge.lifetime import background, reassure_systemd
+from beamvis_edge.lifetime import background
 from beamvis_edge.messages import microseconds
 from beamvis_edge.radios import Radio
 from beamvis_edge.switches import Switch
@@ -25,11 +23,9 @@ from beamvis_edge.v1 import beam_service_pb2 as pb
 
 REPORT_S = 0.1
 
-log = logging.getLogger(__name__)
-
 
 class SwitchAsRadio(Radio):
-    """Its beams are the numbers of a switch's ways."""
+    """Wraps a switch as a radio, whose beam numbers are the indices of the switch's ways."""
 
     def __init__(self, open_switch: Callable[[], Switch]) -> None:
         super().__init__()
@@ -43,6 +39,8 @@ class SwitchAsRadio(Radio):
 
 
 class RouteAgent:
+    """Moves a station's traffic as the daemon chooses, for as long as each lease lasts."""
+
     def __init__(
         self, open_switch: Callable[[], Switch], station: str, address: str, tls: Tls | None = None
     ) -> None:
@@ -54,24 +52,9 @@ class RouteAgent:
 
     async def run(self) -> None:
         """Runs until it is cancelled, and releases the traffic on every way out."""
-        with steering_all([self._steering]):
-            async with background(keep_guarding([self._guarded]), self._keep_dialling()):
-                await reassure_systemd(self._steering.is_responsive)
-
-    async def _keep_dialling(self) -> None:
-        backoff, last_fault = Backoff(), None
-        while True:
-            try:
-                await self._serve()
-                fault = "the daemon closed the stream"
-            except BeamvisError as error:
-                fault = str(error)
-            finally:
-                self._steering.want(None)
-            if fault != last_fault:
-                log.warning("%s is left to its own failover, and will try again: %s", self._station, fault)
-            last_fault = fault
-            await backoff.wait()
+        consequence = f"{self._station} is left to its own failover"
+        dialling = keep_dialling(self._serve, self._steering, consequence)
+        await run_agents([self._steering], [self._guarded], [dialling])
 
     async def _serve(self) -> None:
         async with Client(self._address, self._tls) as client:
@@ -82,15 +65,14 @@ class RouteAgent:
                         self._follow(response.choice)
 
     def _follow(self, choice: pb.Choice) -> None:
-        lease = choice.lease
-        stamp_is_ours = lease.stamp_us <= microseconds(time.monotonic())  # A later one was never sent.
-        if choice.way in self._ways and stamp_is_ours:
-            self._steering.want(self._ways.index(choice.way), (lease.stamp_us + lease.valid_for_us) / 1e6)
+        expiry_s = expiry_of(choice.lease)
+        if choice.way in self._ways and expiry_s is not None:
+            self._steering.want(self._ways.index(choice.way), expiry_s)
         else:
             self._steering.want(None)
 
     async def _keep_reporting(self, call: Any) -> None:
-        """A write that fails ends it, and the reader learns why."""
+        """Report to the daemon at intervals. A write that fails ends this, and the reader learns why."""
         request = pb.RouteRequest(station=self._station, name=socket.gethostname(), ways=self._ways)
         try:
             while True:

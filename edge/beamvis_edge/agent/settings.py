@@ -1,6 +1,5 @@
 """An agent's settings, and the radios that they name."""
 
-import logging
 from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -8,12 +7,11 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from beamvis.codebook import Codebook
-from beamvis.errors import BeamvisError
 from beamvis.prediction import End
 from beamvis_edge.address import DEFAULT_ADDRESS
-from beamvis_edge.agent.drivers import find_driver
+from beamvis_edge.agent.drivers import find_driver, start_driver
 from beamvis_edge.config import MAX_LINKS, Address, Existing, LinkName, Secured, Settings
-from beamvis_edge.radios import Radio, RadioError, safe_text
+from beamvis_edge.radios import Radio
 
 GROUP = "beamvis.radios"
 
@@ -28,13 +26,8 @@ class Peer(NamedTuple):
     codebook: Path | None
 
     def open_radio(self) -> Radio:
-        try:
-            radio = self.driver(self.options, self.end)
-        except BeamvisError:
-            raise
-        except Exception as failure:
-            logging.getLogger(__name__).debug("the driver's traceback", exc_info=True)
-            raise RadioError(f"{self.driver.__name__} did not start: {safe_text(failure)}") from None
+        """Start the driver, with any codebook from the settings. It raises `BeamvisError` if that fails."""
+        radio = start_driver(self.driver, self.options, self.end)
         if self.codebook:
             radio.codebook = Codebook.load(self.codebook)
         return radio

@@ -14,24 +14,25 @@ from beamvis_edge.agent.lease import Lease
 from beamvis_edge.radios import Radio, RadioError, safe_text
 
 RELEASE_TIMEOUT_S = 2.0
-"""Beyond the radio's own `release_s`. The call is then left to itself, and another is made beside it."""
+"""A release gets this long beyond the radio's `release_s`. Then it is abandoned, and another is made."""
 MAX_HUNG_RELEASES = 8
 LAST_CHECK_S = 7.0
-"""An agent stays this long after a failed call to steer, in case it lands."""
+"""An agent that is stopping waits this long after a failed call to steer, in case that takes effect."""
 STEER_TIMEOUT_S = 7.0
-"""And this long for one that has not returned. systemd's unit allows for both."""
+"""It waits this long for a call to steer that has not returned. systemd's unit allows for both waits."""
 GIVE_UP_S = 60.0
 """How long a program that is ending goes on with a release that fails. A radio can reboot in that time."""
+# A call to steer that overruns a release's time-out by this much has hung, and systemd restarts the agent.
 STUCK_S = 5.0
 
 DeadlineListener = Callable[[float, bool], object]
-"""Is told when the radio should be free, and whether a call to steer may yet land."""
+"""A function that is told when the radio should be free, and whether a call to steer may yet land."""
 
 log = logging.getLogger(__name__)
 
 
 class Steering:
-    """It releases the radio when it starts, and when it stops."""
+    """Carries out one radio's lease. It releases the radio when it starts, and when it stops."""
 
     def __init__(
         self,
@@ -102,12 +103,13 @@ class Steering:
             return self._lease.applied, self._lease.fault(time.monotonic())
 
     def is_responsive(self) -> bool:
-        """False once only a new process can help."""
+        """Whether the radio's calls still return. If not, only a new process can help."""
         steering_s = time.monotonic() - self._steering_since_s
         return steering_s < STUCK_S + self._patience_s and self._releases_in_progress < MAX_HUNG_RELEASES
 
     def _wait_until_free(self) -> bool:
-        return self._for_stop.wait_for(lambda: self._lease.is_free, 2 * self._patience_s)  # one may hang
+        # It allows for two releases, since one may hang.
+        return self._for_stop.wait_for(lambda: self._lease.is_free, 2 * self._patience_s)
 
     def _keep_steering(self) -> None:
         with self._lock:
@@ -139,7 +141,7 @@ class Steering:
             with self._lock:
                 errors.append(self._call("releasing", self._radio.release))
                 self._releases_in_progress -= 1
-                if left_behind:  # it may have undone a newer lock
+                if left_behind:  # A release that ends this late may have undone a newer lock.
                     self._lease.lose_track()
                 self._wake()
 
@@ -161,7 +163,7 @@ class Steering:
         self._lock.release()
         try:
             call()
-        except BaseException as failure:  # even `SystemExit` or `CancelledError` must not end this thread
+        except BaseException as failure:  # Not even `SystemExit` or `CancelledError` may end this thread.
             log.debug("the driver's traceback", exc_info=True)
             return self._report(f"{action} failed: {safe_text(failure)}")
         finally:
@@ -187,7 +189,7 @@ class Steering:
 
 @contextmanager
 def steering_all(steerings: Sequence[Steering]) -> Iterator[None]:
-    """They end side by side, so that a radio that hangs keeps no other locked."""
+    """Run the steerings during the block. They stop in parallel, so one that hangs keeps no other locked."""
     for steering in steerings:
         steering.start()
     try:
@@ -212,4 +214,4 @@ def release_now(*radios: Radio, is_last_resort: bool = False) -> None:
 
 
 def _in_background(work: Callable[[], None]) -> None:
-    threading.Thread(target=work, daemon=True).start()  # a stuck call must not hold up the exit
+    threading.Thread(target=work, daemon=True).start()  # A stuck call must not hold up the exit.

@@ -15,21 +15,21 @@ from beamvis.codebook import Codebook
 from beamvis.errors import BeamvisError
 from beamvis.prediction import End
 from beamvis_edge.agent.bare_array import BareArray, only_probes
-from beamvis_edge.agent.guard import GuardedRadio, keep_guarding
+from beamvis_edge.agent.dialling import expiry_of, keep_dialling, run_agents
+from beamvis_edge.agent.guard import GuardedRadio
 from beamvis_edge.agent.measuring import Measuring
-from beamvis_edge.agent.steering import Steering, steering_all
-from beamvis_edge.backoff import Backoff
+from beamvis_edge.agent.steering import Steering
 from beamvis_edge.client import Client
 from beamvis_edge.config import Tls
-from beamvis_edge.lifetime import background, reassure_systemd
+from beamvis_edge.lifetime import background
 from beamvis_edge.messages import END_CODES, microseconds, pack_codebook, pair_of, unpack_codebook
 from beamvis_edge.radios import Radio
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
-MIN_REPORT_INTERVAL_S = 0.005  # whatever a daemon asks, reports must leave time for the radio
+MIN_REPORT_INTERVAL_S = 0.005  # Whatever a daemon asks for, reports must leave time for the radio.
 
 Soon = Callable[..., object]
-"""Has the event loop call a function, from any thread."""
+"""A function that has the event loop call another, and may be used from any thread."""
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +47,18 @@ def objection(radio: Radio, offered: Codebook) -> str | None:
 
 
 class Agent:
-    """Steers `radio`, which is the end `radio.end` of a link.
+    """Steers one radio as the daemon decides, for as long as each lease lasts.
 
-    By itself it cannot release the radio once its process is killed or frozen; `Agent.guarded` can.
+    It dials the daemon, checks that the bundle's codebook fits the radio, and answers requests for
+    measurements. It releases the radio when it starts and stops, when a lease runs out, and when the stream
+    ends, and then dials again. By itself it cannot release the radio once its process is killed or frozen, so
+    prefer `Agent.guarded`.
+
+    Args:
+        radio: The driver. Its `end` says which end of the link this is.
+        link: The link's name in the daemon's settings.
+        address: The daemon's HOST:PORT.
+        tls: The certificates for mutual TLS. Without them the connection is not encrypted.
     """
 
     def __init__(self, radio: Radio, link: str, address: str, tls: Tls | None = None) -> None:
@@ -69,26 +78,51 @@ class Agent:
     def guarded(
         cls, open_radio: Callable[[], Radio], link: str, address: str, tls: Tls | None = None
     ) -> "Agent":
-        """An agent with a guard. That process imports the main module, as `multiprocessing` does."""
+        """Make an agent with a guard: a process that releases the radio if this one is killed or frozen.
+
+        The guard imports the main module, as `multiprocessing` does, so start the program under
+        `if __name__ == "__main__"`.
+
+        Args:
+            open_radio: A function that makes the driver. It is called now, and in the guard when that must
+                release the radio. So it must be picklable, as a class or a `functools.partial` of one is.
+            link: The link's name in the daemon's settings.
+            address: The daemon's HOST:PORT.
+            tls: The certificates for mutual TLS. Without them the connection is not encrypted.
+
+        Returns:
+            The agent, which does nothing until it is run. Any error of `open_radio` is passed on.
+        """
         agent = cls(open_radio(), link, address, tls)
         agent._guarded = GuardedRadio(open_radio)
         return agent
 
     async def run(self) -> None:
-        """Runs until it is cancelled, and releases the radio on every way out."""
+        """Run until cancelled, and release the radio on every way out.
+
+        A daemon that is absent or refuses the agent is logged, and dialled again. Stopping may take some
+        seconds, or a minute if the radio refuses its release.
+
+        Raises:
+            RadioError: The radio could not be released at the end, and may still be locked.
+        """
         await Agent.run_together([self])
 
     @staticmethod
     async def run_together(agents: Sequence["Agent"]) -> None:
-        """As `run`, for an access point's several peers. Those that are guarded share one guard."""
+        """Run several agents as `run` does, such as one for each peer of an access point.
+
+        Args:
+            agents: The agents. Those that are guarded share one guard.
+
+        Raises:
+            RadioError: A radio could not be released at the end, and may still be locked.
+        """
         soon = asyncio.get_running_loop().call_soon_threadsafe
         steerings = [agent._make_steering(soon) for agent in agents]
         guarded = [agent._guarded for agent in agents if agent._guarded]
-        jobs = [keep_guarding(guarded)] if guarded else []
-        jobs += [agent._steer(steering, soon) for agent, steering in zip(agents, steerings, strict=True)]
-        with steering_all(steerings):
-            async with background(*jobs):
-                await reassure_systemd(lambda: all(steering.is_responsive() for steering in steerings))
+        jobs = [agent._steer(steering, soon) for agent, steering in zip(agents, steerings, strict=True)]
+        await run_agents(steerings, guarded, jobs)
 
     def _make_steering(self, soon: Soon) -> Steering:
         on_deadline = self._guarded.hear_deadline if self._guarded else lambda *_: None
@@ -100,27 +134,18 @@ class Agent:
 
         measuring = Measuring(self._radio, steering, on_answer, partial(soon, self._report_now))
         with measuring, self._bare or nullcontext():
-            await self._keep_dialling(steering, measuring)
+            await keep_dialling(
+                partial(self._serve, steering, measuring),
+                steering,
+                f"{self._link}/{self._end} is not steered",
+                had_joined=lambda: self._confirmed,
+            )
 
-    async def _keep_dialling(self, steering: Steering, measuring: Measuring) -> None:
-        backoff = Backoff()
-        last_fault = None
-        while True:
-            try:
-                fault = await self._serve(steering, measuring)
-            except BeamvisError as error:
-                fault = str(error)
-            steering.want(None)
-            if self._confirmed or fault != last_fault:
-                log.warning("%s/%s is not steered, and will try again: %s", self._link, self._end, fault)
-            last_fault = fault
-            self._codebook = None
-            self._confirmed = False
-            await backoff.wait()
-
-    async def _serve(self, steering: Steering, measuring: Measuring) -> str:
-        """One stream, from Hello to whatever ends it."""
+    async def _serve(self, steering: Steering, measuring: Measuring) -> None:
+        """One stream, from Hello until it ends. It raises `BeamvisError` unless the daemon closed it."""
         refusal = None
+        self._codebook = None
+        self._confirmed = False
         self._outbox.clear()
         async with Client(self._address, self._tls) as client:
             call = client.stub.Steer()
@@ -138,14 +163,14 @@ class Agent:
                                 steering.want(None)
                                 refusal = self._consider(response.offer)
                 except BeamvisError as error:
-                    return refusal or str(error)
+                    raise BeamvisError(refusal or str(error)) from None
                 finally:
-                    steering.want(None)
-        return "the daemon closed the stream"
+                    steering.want(None)  # The release does not wait for the connection to close.
 
     def _consider(self, offer: pb.Offer) -> str | None:
         try:
-            offered = unpack_codebook(offer.codebook) if offer.codebook.id else None  # none while recording
+            # No codebook is offered while the daemon is recording.
+            offered = unpack_codebook(offer.codebook) if offer.codebook.id else None
         except ValueError:
             raise BeamvisError("the daemon offered a malformed codebook") from None
         refusal = objection(self._radio, offered) if offered else None
@@ -167,9 +192,13 @@ class Agent:
         codebook, lease = self._codebook, decision.lease
         beam = getattr(decision.candidates[0], self._end).index if decision.candidates else None
         codebook_id = getattr(decision, f"{self._end}_codebook_id")
-        stamp_is_ours = lease.stamp_us <= microseconds(time.monotonic())  # a later one was never sent
-        if codebook and codebook_id == codebook.identity and beam in codebook.weights and stamp_is_ours:
-            expiry_s = (lease.stamp_us + lease.valid_for_us) / 1e6
+        expiry_s = expiry_of(lease)
+        if (
+            codebook
+            and codebook_id == codebook.identity
+            and beam in codebook.weights
+            and expiry_s is not None
+        ):
             if self._bare:
                 self._bare.decided = pair_of(decision.candidates[0])
                 self._bare.pair = self._bare.decided if lease.valid_for_us else self._bare.pair

@@ -13,7 +13,9 @@ from beamvis_edge.cameras.freshness import Freshness
 MAX_BACKLOG_S = 0.8
 """A connection that has been behind for longer is closed. Its successor opens half-way."""
 MIN_IDLE_S, MIN_IDLE_SHARE = 0.002, 0.25
-"""A gap counts as idle if longer than those between packets, and than this share of a picture's time."""
+"""A gap is idle if it exceeds both `MIN_IDLE_S`, which no gap between packets does, and `MIN_IDLE_SHARE` of
+the time that a picture takes.
+"""
 STALL_GAPS = 3  # A gap of this many usual ones is a stall of the network, and a backlog follows it.
 
 

@@ -27,7 +27,7 @@ from beamvis_edge.logs import describe_failure
 OPEN_TIMEOUT_S, STALL_TIMEOUT_S = 15.0, 3.0
 FFMPEG_OPTIONS = "rtsp_transport;tcp|flags;low_delay|analyzeduration;500000"
 KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
-"""Or glibc hands each decoded frame's memory back, and faulting it in again can cost more than decoding."""
+"""These stop glibc from returning each frame's memory. Faulting it in again can cost more than decoding."""
 
 log = logging.getLogger(__name__)
 
@@ -40,9 +40,9 @@ class Camera:
         self.fault = "it has given no frame yet"
         """Why it is down, or last was."""
         self.size: Size = 0, 0
-        """Of its own frames, when it was last up."""
+        """The width and height of its frames before any reduction, when it was last up."""
         self.least_widths: dict[object, float] = {}
-        """What each reader needs of a frame. If all need fewer pixels, JPEGs are decoded at a fraction."""
+        """The least width that each reader needs. JPEGs are decoded at a reduced size if all allow it."""
         self.listeners: list[Callable[[], None]] = []
         self.frames = self.restarts = 0
 
@@ -53,7 +53,7 @@ class Camera:
                 fault = await self._capture()
             except OSError as failure:
                 fault = f"its process failed ({failure.strerror})"
-            except Exception as failure:  # one camera's fault must not end the daemon
+            except Exception as failure:  # One camera's fault must not end the daemon.
                 fault = f"passing its frames on failed with {describe_failure(failure)}"
             if self.shot or fault != self.fault:
                 log.warning("camera %s is down: %s", self.name, fault)
@@ -74,12 +74,12 @@ class Camera:
                 stderr=subprocess.DEVNULL,
                 pass_fds=descriptors,
                 env=_environment(),
-                start_new_session=True,  # Ctrl-C and SIGHUP are for the daemon
+                start_new_session=True,  # Ctrl-C and SIGHUP are meant for the daemon alone.
             )
             try:
                 theirs.close()
                 reader, writer = await asyncio.open_connection(sock=ours)
-                # Not as an argument, which any user of this machine could read.
+                # The settings go over the socket, since any user of this machine could read an argument.
                 settings = self._settings.model_dump(mode="json", exclude={"username", "password"})
                 writer.write(json.dumps({**settings, "source": self._settings.location}).encode() + b"\n")
                 try:
@@ -87,7 +87,7 @@ class Camera:
                 finally:
                     writer.close()
             finally:
-                process.kill()  # and `subprocess` reaps it later, without blocking the loop
+                process.kill()  # `subprocess` reaps it later, without blocking the loop.
 
     async def _receive(self, reader: asyncio.StreamReader, line: socket.socket, memory: int) -> str | None:
         """Pass frames on until there is a fault, or else until the process ends."""
@@ -111,7 +111,7 @@ class Camera:
                 for listener in self.listeners:
                     listener()
                 weakref.finalize(self.shot, _free, line, slot, self._wanted_reduction())
-                del previous  # only now, so that freeing its slot does not delay the listeners
+                del previous  # Its slot is freed only now, so that this does not delay the listeners.
                 timer.cancel()
                 timer = loop.call_later(STALL_TIMEOUT_S, reader.set_exception, TimeoutError())
             return None
@@ -128,14 +128,14 @@ class Camera:
 
 
 def _shared_memory() -> IO[bytes]:
-    """Outside /dev/shm, which a container limits to 64 MB, unless this Python was built without the means."""
+    """A file for the frames. It is outside /dev/shm, which a container limits to 64 MB, if Python allows."""
     if hasattr(os, "memfd_create"):
         return os.fdopen(os.memfd_create("beamvis-frames"), "rb+")
     return tempfile.TemporaryFile(dir="/dev/shm" if sys.platform == "linux" else None)
 
 
 def _environment() -> dict[str, str]:
-    """Without any proxy, to which FFmpeg would send a camera's login."""
+    """The capture process's environment. It has no proxy, to which FFmpeg would send a camera's login."""
     kept = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
     return {"OPENCV_FFMPEG_CAPTURE_OPTIONS": FFMPEG_OPTIONS, **KEEP_HEAP, **kept}
 
@@ -151,5 +151,5 @@ async def _cause_of_end(process: "subprocess.Popen[bytes]") -> str:
 
 
 def _free(line: socket.socket, slot: int, reduction: int) -> None:
-    with suppress(OSError):  # the process has been replaced
+    with suppress(OSError):  # The socket is closed if the process has been replaced.
         line.send(bytes([slot, reduction]))

@@ -27,14 +27,15 @@ from beamvis_edge.cameras.shot import part_of
 from beamvis_edge.cameras.sources import open_source
 
 SLOTS = 6
-MAX_PIXELS = within_memory(50_000_000, bytes_each=48)  # the slots and decoding take up to 27
-MAX_DECODING_S = 0.8  # a frame that took longer, as when this process was paused, is too old to use
-MAX_DAMAGED = 10  # pictures in a row. One now and then is passed over
+# The slots and decoding together take up to 27 bytes a pixel.
+MAX_PIXELS = within_memory(50_000_000, bytes_each=48)
+MAX_DECODING_S = 0.8  # A frame that took longer, as when this process was paused, is too old to use.
+MAX_DAMAGED = 10  # A damaged picture is passed over, and more than this many in a row are a fault.
 
 
 def main(memory: int, line: socket.socket) -> None:
     cv2.setNumThreads(1)
-    wanted_reduction = 1  # the first frame is whole, and gives the slots their size
+    wanted_reduction = 1  # The first frame is not reduced, since it gives the slots their size.
     incoming, free = line.makefile("rb"), deque(range(SLOTS))
     settings = CameraSettings.model_validate_json(incoming.readline())
 
@@ -45,7 +46,7 @@ def main(memory: int, line: socket.socket) -> None:
                 slot, wanted_reduction = message
                 free.append(slot)
         finally:
-            os._exit(0)  # the daemon is gone, and the main thread may be stuck in a driver
+            os._exit(0)  # The daemon is gone, and the main thread may be stuck in a driver.
 
     def send(**message: Any) -> None:
         line.sendall(json.dumps(message).encode() + b"\n")
@@ -80,7 +81,7 @@ def main(memory: int, line: socket.socket) -> None:
         send(error="its stream ended")
     except CameraError as error:
         send(error=str(error))
-    except Exception as error:  # its text may quote the source
+    except Exception as error:  # Only the type is told, since the text may quote the source's password.
         send(error=f"its driver raised {type(error).__name__}")
 
 
@@ -101,7 +102,8 @@ def _share(memory: int, first: Frame, settings: CameraSettings) -> Frame:
     os.ftruncate(memory, size)
     if sys.platform == "linux":
         try:
-            os.posix_fallocate(memory, 0, size)  # or a shortage would kill this process later, with no word
+            # The memory is reserved now, since a later shortage would kill this process silently.
+            os.posix_fallocate(memory, 0, size)
         except OSError:
             raise CameraError(f"it needs {size >> 20} MB of shared memory; is /dev/shm too small?") from None
     return np.frombuffer(mmap.mmap(memory, 0), np.uint8).reshape(SLOTS, *first.shape)
@@ -109,4 +111,4 @@ def _share(memory: int, first: Frame, settings: CameraSettings) -> Frame:
 
 if __name__ == "__main__":
     main(int(sys.argv[1]), socket.socket(fileno=int(sys.argv[2])))
-    os._exit(0)  # a thread still holds the socket's reader
+    os._exit(0)  # A usual exit would wait for the thread that holds the socket's reader.

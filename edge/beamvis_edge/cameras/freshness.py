@@ -2,13 +2,14 @@
 
 import math
 
-MAX_LAG_S = 0.1  # three frames at the usual rate: more than a network's jitter, and less than a lease
-CATCHING_UP_S = 0.005  # a frame that is this much quicker than any before is part of a backlog
-MAX_DRIFT = 0.001  # between the camera's clock and this machine's
+# A frame that lags by this is late. It is more than a network's jitter, and less than a lease.
+MAX_LAG_S = 0.1
+CATCHING_UP_S = 0.005  # A frame that is this much quicker than any before is part of a backlog.
+MAX_DRIFT = 0.001  # The camera's clock may drift from this machine's by this many seconds a second.
 
 
 class Freshness:
-    """The quickest frame so far shows how the two clocks relate. One that is much slower has been waiting."""
+    """Judges frames by their lag behind the quickest so far, which gives the two clocks' offset."""
 
     def __init__(self) -> None:
         self._stamp_s, self._arrival_s, self._offset_s = -math.inf, 0.0, math.inf
@@ -19,7 +20,7 @@ class Freshness:
         """Whether to use a frame. `stamp_s` is on the camera's clock, and `arrival_s` on this machine's."""
         if stamp_s == self._stamp_s:
             return False
-        if stamp_s < self._stamp_s:  # the clock was set back, as FFmpeg often does just after opening
+        if stamp_s < self._stamp_s:  # The clock was set back, as FFmpeg often does just after opening.
             self._offset_s = math.inf
         quickest = self._offset_s + MAX_DRIFT * (arrival_s - self._arrival_s)
         offset = arrival_s - stamp_s

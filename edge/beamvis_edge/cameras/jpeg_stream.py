@@ -10,7 +10,7 @@ from typing import NamedTuple
 START = b"\xff\xd8\xff"
 START_OF_IMAGE, END_OF_IMAGE = 0xD8, 0xD9
 MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")
-"""All but those that stand within the compressed data: a stuffed zero, a restart, and padding."""
+"""Every marker but those that stand within the compressed data: a stuffed zero, a restart, and padding."""
 MAX_PICTURE_BYTES = 64 * 2**20
 MAX_HEADER_BYTES = 2048  # The longest known are ustreamer's with `extra_headers`, at under half of this.
 TIMESTAMP = re.compile(rb"^X-Timestamp:[ \t]*(\d{1,12}\.\d{1,9})[ \t]*\r?$", re.IGNORECASE | re.MULTILINE)
@@ -32,7 +32,7 @@ class JpegStream:
         self._headers = b""
         """The last bytes that were passed over since the last whole picture."""
         self._read_to = 0
-        """How far into a picture that has begun; 0 between pictures."""
+        """How many bytes of the present picture have been parsed; 0 between pictures."""
 
     @property
     def is_between_pictures(self) -> bool:
@@ -55,7 +55,8 @@ class JpegStream:
                 self._discard(marker.start())
                 self.cut_short = True
             elif len(length := self._pending[marker.end() : marker.end() + 2]) == 2:
-                self._read_to = marker.end() + int.from_bytes(length, "big")  # past any thumbnail's markers
+                # The whole segment is skipped, since a thumbnail in it has markers of its own.
+                self._read_to = marker.end() + int.from_bytes(length, "big")
             else:
                 break
         if len(self._pending) > MAX_PICTURE_BYTES:

@@ -22,9 +22,11 @@ from beamvis_edge.cameras.jpeg_stream import JpegStream
 from beamvis_edge.cameras.repeats import RecentPictures
 from beamvis_edge.cameras.settings import CameraError, CameraSettings, without_login
 
-RECONNECT_S = 2.0  # at 60% of the stream, the backlog is then 0.8 s
-REFUSED_RETRY_S = 30.0  # for a camera that serves one client at a time
-FIRST_PICTURE_S, NEXT_PICTURE_S = 12.0, 2.5  # within the daemon's own time-outs, so that the cause is told
+RECONNECT_S = 2.0  # If the network carries only 60% of a stream, its backlog reaches 0.8 s in this time.
+# After a second connection is refused, as by a camera that serves one client, none is tried for this long.
+REFUSED_RETRY_S = 30.0
+# These are shorter than the daemon's own time-outs, so that the cause can be told.
+FIRST_PICTURE_S, NEXT_PICTURE_S = 12.0, 2.5
 TIMEOUT_S, POLL_S = 5.0, 0.05
 CHUNK_BYTES = 2**18
 
@@ -45,7 +47,7 @@ def pictures(settings: CameraSettings) -> Iterator[bytes]:
             arrived = _drain(arrivals)
             now_s = time.monotonic()
             was_paused, awake_s = now_s - awake_s > MAX_BACKLOG_S, now_s
-            if was_paused:  # what the kernel kept meanwhile is as old as the pause
+            if was_paused:  # What the kernel buffered meanwhile is as old as the pause.
                 for connection in filter(None, (current, successor)):
                     connection.close()
                 current, successor = Connection(camera, arrivals), None
@@ -99,7 +101,7 @@ class HttpCamera:
         self.recent = RecentPictures()
 
     def request(self, session: requests.Session) -> requests.Response:
-        session.trust_env = False  # no proxy from the environment may see the login, or delay the pictures
+        session.trust_env = False  # No proxy from the environment may see the login, or delay the pictures.
         response = self._get(session)
         if response.status_code == 401 and not self._auth and any(self._login):
             response.close()
@@ -153,7 +155,8 @@ class Connection:
             self.error = str(error)
         except requests.exceptions.SSLError:
             self.error = "it has no certificate for that name from a known `authority`"
-        except (OSError, ValueError, HTTPError) as failure:  # its text may quote the source
+        # Only the type is told, since the text may quote the source's password.
+        except (OSError, ValueError, HTTPError) as failure:
             self.error = f"it gave no usable answer ({type(failure).__name__}); check its source"
         finally:
             self.has_ended = True
@@ -179,7 +182,8 @@ class Connection:
     def _pass_on(self, pictures: Iterator[TimedPicture]) -> None:
         """Passes on the pictures that are new and recent, until the connection is too far behind."""
         camera = self._camera
-        recent = camera.recent  # Each connection goes on by itself, since two that overlap get the same ones.
+        # Each connection keeps its own record from here on, since two that overlap get the same pictures.
+        recent = camera.recent
         for number, timed in enumerate(pictures):
             is_recent = self.backlog.admits(timed)
             if self.backlog.is_late:

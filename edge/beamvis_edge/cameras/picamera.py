@@ -7,8 +7,9 @@ import numpy as np
 
 from beamvis_edge.cameras.settings import CameraError, CameraSettings
 
-DEFAULT_SIZE, DEFAULT_FPS = (1280, 720), 30  # those of Picamera2's video configuration
-SAME_VIEW = 0.98  # modes whose share of the sensor differs by less were only rounded differently
+DEFAULT_SIZE, DEFAULT_FPS = (1280, 720), 30  # These are the defaults of Picamera2's video configuration.
+# A mode that covers this share of the widest one's area has the same view, but for rounding.
+SAME_VIEW = 0.98
 MANUAL_FOCUS = 0
 
 Mode = dict[str, Any]
@@ -20,7 +21,7 @@ def start(settings: CameraSettings) -> Any:
     size = (settings.width, settings.height) if settings.width and settings.height else DEFAULT_SIZE
     mode = choose_mode(camera.sensor_modes, size, settings)
     configuration = camera.create_video_configuration(
-        main={"format": "RGB888", "size": size},  # which is BGR in memory
+        main={"format": "RGB888", "size": size},  # Picamera2's RGB888 is BGR in memory.
         sensor={"output_size": mode["size"], "bit_depth": mode["bit_depth"]},
         controls=_controls(camera.camera_controls, settings),
         queue=False,
@@ -31,8 +32,8 @@ def start(settings: CameraSettings) -> Any:
 
 
 def choose_mode(modes: Sequence[Mode], size: tuple[int, int], settings: CameraSettings) -> Mode:
-    """Left to itself Picamera2 goes by the output's size, and a small one then shows only a crop."""
-    modes = [mode for mode in modes if "size" in mode]  # Of any but a raw mode, only the format is given.
+    """The sensor mode to use. Picamera2 would go by the output's size, and a small one shows only a crop."""
+    modes = [mode for mode in modes if "size" in mode]  # Picamera2 gives a size only for raw modes.
     if not modes:
         raise CameraError(
             "it has no raw sensor modes, so it is probably a USB camera. Give its /dev/videoN as the source, "

@@ -19,12 +19,12 @@ class RecentPictures:
         return hash(picture) in self.hashes
 
     def adding(self, picture: bytes, now_s: float) -> "RecentPictures":
-        """These and one that is no repeat, without the oldest if there are too many."""
+        """A copy with one more picture, and without the oldest if there are too many."""
         hashes = (*self.hashes, hash(picture))[-REMEMBERED:]
         return RecentPictures(hashes, now_s if self.first_s is None else self.first_s)
 
     def would_know_a_repeat(self, now_s: float) -> bool:
-        """False at the start, when a frozen camera's pictures are all still new."""
+        """Whether enough has been seen to know a repeat. At first, even frozen pictures are new."""
         if self.first_s is None:
             return False
         return len(self.hashes) == REMEMBERED or now_s - self.first_s > LONGEST_ROUND_S

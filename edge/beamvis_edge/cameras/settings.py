@@ -23,7 +23,7 @@ ALLOWED: dict[Kind, tuple[str, ...]] = {
 
 
 class CameraError(BeamvisError):
-    """Its message is shown, so it never quotes the source."""
+    """A camera's fault. Its message is shown, so it never quotes the source."""
 
 
 def without_login(url: str) -> str:
@@ -52,7 +52,7 @@ class CameraSettings(Settings):
     """A V4L2 code, such as MJPG or YUYV."""
     exposure_us: float | None = Field(None, gt=0)
     focus: float | None = Field(None, ge=0)
-    """In the device's own units for V4L2, and in dioptres for Picamera2."""
+    """The lens's position: in the device's own units for V4L2, and in dioptres for Picamera2."""
     sensor_mode: str | None = Field(None, pattern=r"^\d+x\d+$")
     """The size of one of Picamera2's modes, such as "1640x1232". By default, one that sees the most."""
     authority: Existing | None = None
@@ -60,7 +60,7 @@ class CameraSettings(Settings):
     reconnect_s: float | None = Field(None, ge=1)
     """How often a motion JPEG stream is asked for again. By default 2 s, or never if it has timestamps."""
     delay_ms: float | None = Field(None, ge=0, le=1000)
-    """From a frame's exposure to its arrival. By default, what training found."""
+    """The time from a frame's exposure to its arrival. By default, what training found."""
 
     @model_validator(mode="before")
     @classmethod
@@ -103,7 +103,7 @@ class CameraSettings(Settings):
 
     @property
     def key(self) -> str:
-        """The same for two settings that name one camera."""
+        """Text that is equal for any two settings that name one camera."""
         source = self.location
         if self.kind == "device":
             return os.path.realpath(f"/dev/video{source}" if source.isdecimal() else source)

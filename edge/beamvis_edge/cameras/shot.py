@@ -8,7 +8,10 @@ from beamvis.images import Frame
 
 @dataclass(frozen=True, eq=False)
 class Shot:
-    """A frame, and the monotonic time at which it was decoded. Keep the shot for as long as its pixels."""
+    """A frame, and the monotonic time at which it was decoded.
+
+    Its pixels are in shared memory that is reused once the shot is freed, so keep the shot while using them.
+    """
 
     pixels: Frame
     time_s: float

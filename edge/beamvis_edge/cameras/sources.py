@@ -17,8 +17,8 @@ Grabbed = Callable[[Frame | None], Frame | bytes]
 """Gives the frame as BGR, in the array that it is passed if it can; or else as a JPEG, not yet decoded."""
 
 MOTION_JPEG = cv2.VideoWriter.fourcc(*"MJPG")
-UNDECODED = -1  # the format in which FFmpeg gives a file's packets as they are
-ONE_THREAD = [cv2.CAP_PROP_N_THREADS, 1]  # each further decoding thread holds a frame back
+UNDECODED = -1  # In this format, FFmpeg gives a file's packets as they are.
+ONE_THREAD = [cv2.CAP_PROP_N_THREADS, 1]  # Each further decoding thread would hold a frame back.
 
 
 def open_source(settings: CameraSettings) -> Iterator[Grabbed]:
@@ -67,25 +67,27 @@ def _file(settings: CameraSettings) -> Iterator[Grabbed]:
     fps = settings.fps or capture.get(cv2.CAP_PROP_FPS)
     if count < 1 or not fps > 0:
         raise CameraError("the file states no length or frame rate")
-    is_upright = not capture.get(cv2.CAP_PROP_ORIENTATION_META)  # or else OpenCV must decode it, to turn it
+    # A file that must be turned upright has to be decoded by OpenCV.
+    is_upright = not capture.get(cv2.CAP_PROP_ORIENTATION_META)
     if is_upright and capture.get(cv2.CAP_PROP_FOURCC) == MOTION_JPEG:
         capture.set(cv2.CAP_PROP_FORMAT, UNDECODED)
-    position = 0  # the frame that the next grab gives
+    position = 0  # This is the frame that the next grab gives.
     while True:
         tick = math.floor(time.monotonic() * fps) + 1
         due = tick % count
-        if not position <= due <= position + fps:  # for up to a second's frames, decoding beats seeking
+        # To skip up to a second's frames, decoding is quicker than seeking.
+        if not position <= due <= position + fps:
             capture.set(cv2.CAP_PROP_POS_FRAMES, due)
             position = due
         caught_up = all(capture.grab() for _ in range(position, due))
         early_s = tick / fps - time.monotonic()
-        time.sleep(max(early_s, 0))  # decode when due, as for a camera
+        time.sleep(max(early_s, 0))  # A frame is decoded when it is due, as a camera's is.
         position = due + 1
         if not (caught_up and capture.grab()):
             if not due:
                 return
-            count = due  # the header promised more frames than there are
-        elif early_s > -1 / fps:  # or the next is due already
+            count = due  # The header promised more frames than there are.
+        elif early_s > -1 / fps:  # A frame is dropped if the next is already due.
             yield partial(_retrieve, capture)
 
 

@@ -9,8 +9,8 @@ from beamvis_edge.cameras.settings import CameraError, CameraSettings
 
 MANUAL_EXPOSURE = 1  # V4L2_EXPOSURE_MANUAL
 EXPOSURE_UNIT_US = 100
-TOLERANCE = 0.1  # cameras round to their own steps, and 30 frames a second may be 29.97
-FOCUS_STEP = 5  # the coarsest in common lenses
+TOLERANCE = 0.1  # Cameras round to their own steps, so 30 frames a second may be 29.97.
+FOCUS_STEP = 5  # This is the coarsest step of focus in common lenses.
 ADVICE = "`v4l2-ctl --all --list-formats-ext` lists what it takes"
 
 
@@ -18,13 +18,13 @@ class Control(NamedTuple):
     name: str
     code: int
     wanted: float | None
-    """In the setting's own unit."""
+    """The value, in the setting's own unit. The driver counts in multiples of `unit`."""
     unit: float = 1
     step: float = 0
 
 
 def configure(capture: cv2.VideoCapture, settings: CameraSettings) -> None:
-    """The size is not read back here, since every frame shows it."""
+    """Set the controls and read them back, except for the size, which every frame shows."""
     fps = Control("fps", cv2.CAP_PROP_FPS, settings.fps)
     exposure = Control(
         "exposure_us", cv2.CAP_PROP_EXPOSURE, settings.exposure_us, EXPOSURE_UNIT_US, EXPOSURE_UNIT_US
@@ -32,8 +32,9 @@ def configure(capture: cv2.VideoCapture, settings: CameraSettings) -> None:
     focus = Control("focus", cv2.CAP_PROP_FOCUS, settings.focus, step=FOCUS_STEP)
     fourcc = cv2.VideoWriter.fourcc(*settings.pixel_format) if settings.pixel_format else None
     if settings.focus is not None:
-        capture.set(cv2.CAP_PROP_AUTOFOCUS, 0)  # a lens with manual focus alone refuses this
-    for control in (  # the format limits the sizes, and the size the rates
+        # A lens with manual focus alone refuses this, which does no harm.
+        capture.set(cv2.CAP_PROP_AUTOFOCUS, 0)
+    for control in (  # The order matters, since the format limits the sizes, and the size the rates.
         Control("pixel_format", cv2.CAP_PROP_FOURCC, fourcc),
         Control("width", cv2.CAP_PROP_FRAME_WIDTH, settings.width),
         Control("height", cv2.CAP_PROP_FRAME_HEIGHT, settings.height),

@@ -19,7 +19,8 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 SLOW = {
     "steer": (0.05, "the beam lags a moving station"),  # This is a frame of a camera at 20 a second.
     "probe": (0.02, "probes are of most use under 20 ms. To record, raise --max-gap-ms and lower --rate"),
-    "sweep": (0.06, "to record, raise --max-gap-ms"),  # Of its 100 ms, the frame's age takes the rest.
+    # A capture may span 100 ms, and the frame's age takes the rest.
+    "sweep": (0.06, "to record, raise --max-gap-ms"),
     "choice": (0.06, "to record, raise --max-gap-ms"),
 }
 """By method: the median time in seconds beyond which it is noted, and what that costs."""

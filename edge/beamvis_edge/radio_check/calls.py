@@ -16,7 +16,7 @@ from beamvis_edge.daemon.policy.readings import MAX_LEVEL_DB
 from beamvis_edge.radio_check.results import StepError
 from beamvis_edge.radios import Radio, safe_text
 
-TIMEOUT_S = 15.0  # Twice what an agent allows, since a first call may also have to open the radio.
+TIMEOUT_S = 15.0  # This is twice what an agent allows, since a first call may also have to open the radio.
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)

@@ -13,9 +13,9 @@ from beamvis_edge.radio_check.calls import TimedRadio
 from beamvis_edge.radio_check.results import StepError, StepResult
 
 MOST_BEAMS = 32  # So many are probed, evenly spread, which shows the pattern and keeps a slow array brief.
-PASSES = 3  # Over the beams in each order. The median of three passes over one wild reading.
-REPEATS = 12  # Of one reading, for its noise. They give its standard deviation to within about a fifth.
-CLEAR_DB = 3.0  # Half the power. A smaller difference may be drift.
+PASSES = 3  # The beams are probed this many times in each order. A median of three ignores one wild reading.
+REPEATS = 12  # This many repeats of a reading give its standard deviation to within about a fifth.
+CLEAR_DB = 3.0  # A difference must be at least half the power, since a smaller one may be drift.
 CLEAR_DEVIATIONS = 4.0  # A difference must also exceed this many standard deviations of the noise.
 STRONG_DB = 10.0  # Beams within this of the best are steady. Weaker ones lie in nulls, and flicker.
 NOISY_DB = 2.0  # Neighbouring beams differ by about this much, so more noise hides which is better.
@@ -40,7 +40,7 @@ class ReadingChecks:
 
     @property
     def best_beam(self) -> int:
-        """By the levels, or else by its own choice, or else the middle one."""
+        """The beam with the highest level; or else the radio's own choice; or else the middle one."""
         if self.by_beam_db:
             return max(self.by_beam_db, key=self.by_beam_db.__getitem__)
         beams = self._radio.beams
@@ -48,13 +48,13 @@ class ReadingChecks:
 
     @property
     def poor_beam(self) -> int:
-        """One that the radio would not choose, so that a lock on it shows."""
+        """A beam that the radio would not choose, so that a lock on it shows."""
         if len(self.by_beam_db) > 1:
             return min(self.by_beam_db, key=self.by_beam_db.__getitem__)
         return max(self._radio.beams, key=lambda beam: abs(beam - self.best_beam))
 
     def pair_of(self, beam: int) -> Pair:
-        """With the peer's beam."""
+        """The pair of that beam and the peer's."""
         return (beam, self._peer_beam) if self._radio.radio.end == "tx" else (self._peer_beam, beam)
 
     def check_choice(self) -> Iterator[StepResult]:
@@ -91,7 +91,7 @@ class ReadingChecks:
         yield self._judge_noise("signal", heard_db)
 
     def check_sweep(self) -> Iterator[StepResult]:
-        """It also gives the peer's best beam, for the probes."""
+        """A sweep must hear something. It also gives the peer's best beam, for the probes."""
         heard_db = {pair: db for pair, db in self._radio.sweep().items() if not math.isnan(db)}
         if not heard_db:
             raise StepError("sweep heard nothing. Is the link up?")

@@ -12,8 +12,8 @@ from beamvis_edge.radios import Radio
 
 SHOWS_S = 2.0  # A radio's readings may lag this far behind a change. Some are refreshed once a second.
 LATE_S = 0.25  # A release may show this long after `release_s`, for the reading itself and a busy machine.
-SIGNAL_READINGS = 3  # Their median passes over one wild reading.
-RAPID_LOCKS = 6  # An even number, so that they end on the poor beam.
+SIGNAL_READINGS = 3  # The median of this many readings ignores one wild one.
+RAPID_LOCKS = 6  # This is even, so that the locks end on the poor beam.
 
 NO_TIME = "min_interval_s leaves no time for more locks; raise --max-wait-s"
 UNSEEN = "it cannot be seen without choice, or signal with locks_receive_beam"

@@ -29,10 +29,18 @@ class Radio(ABC):
     """The base class of a driver: one end's radio, toward one peer.
 
     A driver writes `steer` and `release`, and sets those attributes whose defaults do not fit, on its class
-    or in `__init__`. A `Pair` is `(tx_beam, rx_beam)`, with `None` for an end that does not steer.
+    or in `__init__`. It may also write `signal`, `choice`, `sweep`, `probe` and `heading`, and names those in
+    `measures`. A `Pair` is `(tx_beam, rx_beam)`, with `None` for an end that does not steer.
 
-    Its methods may block, and are called from several threads: `release` may come while any is stuck.
-    A driver must reach its radio without the link that it steers.
+    Its methods may block, and are called from several threads: `release` may come while any is stuck. A
+    driver must reach its radio without the link that it steers. It reports a failure as `RadioError`, whose
+    text is logged and sent to the daemon. Of any other exception, only the type is shown.
+
+    The guard makes a second instance while the first is in use, so `__init__` must not reset the radio.
+
+    Args:
+        options: An instance of the driver's `Options`, from the agent's `[radio]` table.
+        end: Which end of the link this is: "tx" or "rx".
     """
 
     Options: ClassVar[type[Settings]] = Settings
@@ -67,60 +75,107 @@ class Radio(ABC):
     """Whether its link only predicts and compares, and locks nothing, unless the daemon's `mode` is set."""
 
     def __init__(self, options: Any = None, end: End = "tx") -> None:
-        """Keeps an instance of `Options`, and which end of the link this is, as `options` and `end`.
-
-        The guard makes a second instance while the first is in use, so this must not reset the radio.
-        """
-        self.options, self.end = options, end
+        self.options = options
+        """The instance of `Options` that it was made with."""
+        self.end = end
+        """Which end of the link this is: "tx" or "rx"."""
 
     @abstractmethod
     def steer(self, beam: int, weights: Weights | None) -> None:
-        """Lock the radio to a beam until the next `steer` or `release`, or raise `RadioError`.
+        """Lock the radio to a beam until the next `steer` or `release`.
 
-        `weights` are the codebook's for that beam: read-only, of shape (elements,); `None` if it has none.
+        Args:
+            beam: The radio's own number for the beam, as in the codebook.
+            weights: The codebook's weights for that beam: read-only complex64 of shape (elements,); or `None`
+                if the codebook has none.
+
+        Raises:
+            RadioError: The radio refused, or did not answer. The agent then releases it, and tries again
+                later.
         """
 
     @abstractmethod
     def release(self) -> None:
-        """Hand the radio back to its own sweep, or raise `RadioError`.
+        """Hand the radio back to its own sweep.
 
         It may be free already, or have been locked by another instance in another process.
+
+        Raises:
+            RadioError: The radio may still be locked. The agent tries again until it succeeds.
         """
 
     def weights_of(self, pair: Pair) -> Weights | None:
-        """The weights that `steer` would be given for this end's beam of a pair, for use in `probe`."""
+        """Look up the weights for this end's beam of a pair, for use in `probe`.
+
+        Args:
+            pair: `(tx_beam, rx_beam)`.
+
+        Returns:
+            What `steer` would be given: read-only complex64 of shape (elements,); or `None` if there are
+            none.
+        """
         codebook, beam = self.offered or self.codebook, pair[ENDS.index(self.end)]
         return codebook.weights.get(beam) if codebook and beam is not None else None
 
     def heading(self) -> float | None:
-        """Which way it faces, in degrees anticlockwise as seen from above, from any fixed zero.
+        """Read which way the radio faces. The agent calls it every `poll_s`, if it is in `measures`.
 
-        It is `None` if there is no reading.
+        Returns:
+            Degrees anticlockwise as seen from above, from any fixed zero; or `None` if there is no reading.
+
+        Raises:
+            RadioError: The reading failed. That costs one reading.
         """
         raise NotImplementedError
 
     def signal(self) -> float | None:
-        """The level on the beams in use, as SNR in dB or power in dBm; `None` if there is no reading."""
+        """Read the level on the beams in use. The agent calls it every `poll_s`, if it is in `measures`.
+
+        Returns:
+            The SNR in dB or the power in dBm, always on the same scale; or `None` if there is no reading.
+
+        Raises:
+            LockLostError: The radio has left the locked beam, or must not stay on it. The agent then releases
+                it.
+            RadioError: The reading failed. That costs one reading.
+        """
         raise NotImplementedError
 
     def choice(self) -> int | None:
-        """The number of the beam that it is on, which is its own choice while it is free.
+        """Read which beam the radio is on, which is its own choice while it is free.
 
-        It is `None` without a link.
+        Returns:
+            The beam's number; or `None` if it has no link.
+
+        Raises:
+            RadioError: The reading failed. That costs one reading.
         """
         raise NotImplementedError
 
     def sweep(self) -> Mapping[Pair, float]:
-        """The SNR in dB of all beam pairs or of some, measured now; NaN for a lost sample.
+        """Measure all beam pairs, or some, now. It is called only while the radio is free.
 
-        It is called only while the radio is free.
+        Returns:
+            `{(tx_beam, rx_beam): SNR in dB}`, with NaN for a lost sample.
+
+        Raises:
+            RadioError: The sweep failed. That costs one measurement.
         """
         raise NotImplementedError
 
     def probe(self, pairs: Sequence[Pair]) -> Mapping[Pair, float]:
-        """The SNR in dB of each of these few pairs, measured now on the survey's scale; NaN if it was lost.
+        """Measure a few chosen beam pairs now.
 
         The driver brings the peer to its beam of each pair. Afterwards the radio must be on the beam of the
         latest `steer`, even one that came meanwhile from another thread, unless it has been released.
+
+        Args:
+            pairs: Each `(tx_beam, rx_beam)` to measure.
+
+        Returns:
+            `{pair: SNR in dB}` for each of them, on the survey's scale, with NaN for a lost sample.
+
+        Raises:
+            RadioError: The probe failed. That costs one measurement.
         """
         raise NotImplementedError

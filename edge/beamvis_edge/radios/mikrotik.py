@@ -31,16 +31,16 @@ class MikroTik(Radio):
         password: Secret
         interface: str = "wlan60-1"
         model: RadioModel | None = None
-        """Gives the radio a codebook, with its sectors' directions. A bundle must then have the same."""
+        """The model gives a codebook with the sectors' directions, which a bundle must then share."""
         authority: Existing | None = None
         """The PEM file of the authority that signed its certificate, if that is not a public one."""
         min_interval_s: float = Field(60, ge=0)
-        """Each change is probably written to flash."""
+        """The least time between locks. It is long, since each change is probably written to flash."""
 
     options: Options
     beams = range(SECTORS)
     measures = ("signal", "choice")
-    release_s = 1.0  # a guess, since MikroTik states no time
+    release_s = 1.0  # This is a guess, since MikroTik states no time.
     poll_s = 0.3
     prefers_shadow = True
 
@@ -52,7 +52,7 @@ class MikroTik(Radio):
             self.beams = range(len(self.codebook.beams))
         # Connections are kept, since a TLS handshake is slow on these radios. Overlapping calls get one each.
         self._session = session = requests.Session()
-        session.trust_env = False  # no proxy from the environment may see or delay a request
+        session.trust_env = False  # No proxy from the environment may see or delay a request.
         session.auth = HTTPBasicAuth(options.username.encode(), options.password.get_secret_value().encode())
         session.verify = str(options.authority) if options.authority else True
 
@@ -65,7 +65,8 @@ class MikroTik(Radio):
         interfaces = self._request(
             "GET", "", params={"name": self.options.interface, ".proplist": "tx-sector"}
         )
-        if [interface.get("tx-sector") for interface in interfaces] != ["auto"]:  # spares the flash
+        # A needless write would wear the flash.
+        if [interface.get("tx-sector") for interface in interfaces] != ["auto"]:
             self._command("set", {"tx-sector": "auto"})
 
     def choice(self) -> int | None:

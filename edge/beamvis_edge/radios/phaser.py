@@ -42,9 +42,9 @@ class Phaser(Radio):
         uri: str = Field("ip:phaser.local", min_length=1)
         """libiio's address of the kit's Raspberry Pi."""
         pluto_uri: str = Field("ip:phaser.local:50901", min_length=1)
-        """And that of its Pluto, which the Raspberry Pi forwards."""
+        """libiio's address of the kit's Pluto, which the Raspberry Pi forwards."""
         gain_db: int = Field(0, ge=-3, le=70)
-        """Of the Pluto's receivers."""
+        """The gain of the Pluto's receivers."""
         calibration: Relative = Field(Path("phaser.json"), validate_default=True)
         """The file that `beamvis-edge calibrate-phaser` writes."""
 

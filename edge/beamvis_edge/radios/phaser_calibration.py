@@ -23,14 +23,15 @@ GAIN_SETTLES_S = 1.0  # Analog Devices' own calibration waits this long after it
 WEAKEST_DB = -12.0  # An element so far below the strongest is broken or covered, and not merely unequal.
 SCAN_DEG = range(-60, 61, 2)
 LEAST_SIDE_DEG = 10  # A source nearer the middle is within a beam of it, and has probably not been moved.
-LEAST_FOCUS = 0.5  # Of the ideal power. A good calibration's best beam gathers nearly all of it.
+# The best beam must gather this share of the ideal power. A good calibration gives nearly all.
+LEAST_FOCUS = 0.5
 
 AHEAD = "Put the source straight ahead of the array, level with it and at least 1 m away"
 LEFT = "Stand behind the array. Move the source about 30 degrees to your left, at the same distance"
 
 
 class PhaserCalibration(Schema):
-    """The lists are for the kit's elements 1 to 8."""
+    """The corrections for one kit. The lists are for its elements 1 to 8."""
 
     source_hz: float = Field(ge=8e9, le=12e9)
     gains: list[Annotated[float, Field(gt=0, le=1)]] = Field(min_length=ELEMENTS, max_length=ELEMENTS)
@@ -101,7 +102,7 @@ def calibrate(kit: Kit, ask: Callable[[str], object]) -> PhaserCalibration:
 
 
 def _find_source(kit: Kit) -> float:
-    """Its frequency in Hz. One element listens at a time, since several might cancel each other."""
+    """The source's frequency in Hz. One element listens at a time, since several might cancel each other."""
     for element in (0, ELEMENTS - 1):  # The second, on the other ADAR1000, is tried if the first is deaf.
         kit.write(_only(element))
         tones = []
@@ -116,7 +117,7 @@ def _find_source(kit: Kit) -> float:
 
 
 def _amplitudes(kit: Kit) -> NDArray[np.float64]:
-    """Each element's, alone. Averaging over a turn of its phase cancels what leaks through the others."""
+    """Each element's own amplitude, (8,). Averaging over its phase cancels what leaks through the others."""
     silence = np.zeros(ELEMENTS, complex)
     powers = np.array([_turn(kit, element, silence).mean() for element in range(ELEMENTS)])
     if powers.min() <= powers.max() * 10 ** (WEAKEST_DB / 10):

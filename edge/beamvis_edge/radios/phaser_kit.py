@@ -28,7 +28,9 @@ RETUNE_S = 0.1  # Analog Devices' search for the source takes this long over eac
 
 WINDOW = np.blackman(SAMPLES)
 MAIN_LOBE_BINS = np.arange(-3, 4)  # The window spreads a tone's power over these bins around its peak.
-HEARD_RATIO = 30.0  # Of the peak to the median bin. Noise alone gives about 10, and 30 once in a million.
+# A tone is heard above this ratio of the peak to the median bin. Noise alone gives about 10, and reaches 30
+# once in a million.
+HEARD_RATIO = 30.0
 
 Shares = NDArray[np.complex128]
 """Shape (8,), for elements 1 to 8: the phase of each, and its amplitude as a share of the full gain."""
@@ -42,9 +44,9 @@ class Tone(NamedTuple):
     """The strongest signal in the sum of both receivers."""
 
     power: float
-    """As a share of one receiver's full scale."""
+    """Its power, as a share of one receiver's full scale."""
     frequency_hz: float
-    """At the antenna."""
+    """Its frequency at the antenna, before the mixer."""
     is_heard: bool
     """Whether it stands out of the noise."""
 
@@ -77,7 +79,7 @@ class Kit:
             self._board.configure("rx")
         self._source_hz = 0.0
         self._written: dict[tuple[int, str], float] = {}
-        """By element and attribute. Each write is a round trip, so one that changes nothing is left out."""
+        """The last value written, by element and attribute. It saves the round trip of a repeated write."""
 
     def close(self) -> None:
         """Give up the Pluto's buffer, which only one user can have."""

@@ -53,7 +53,7 @@ class Replay:
         return np.where(np.isnan(snrs_db), -np.inf, snrs_db)
 
     def measure(self, pairs: Sequence[Pair], time_s: float) -> dict[Pair, float]:
-        """The SNR in dB of those that the survey has; NaN where it was lost."""
+        """The SNR in dB of those of the pairs that the survey has; NaN where it was lost."""
         sweep = self.sweep(time_s)
         snrs = {pair: sweep.item(self._numbers[pair]) for pair in pairs if pair in self._numbers}
         return {pair: snr if snr > -math.inf else math.nan for pair, snr in snrs.items()}
@@ -66,7 +66,7 @@ class Replay:
 
 
 class ReplayRadio(Radio):
-    """Like the hardware it locks a transmit beam, so its signal follows its peer's lock and not its own."""
+    """Replays a survey. As on hardware, locking its transmit beam changes its peer's signal, not its own."""
 
     class Options(Settings):
         survey: Existing
@@ -130,11 +130,12 @@ class ReplayRadio(Radio):
         if air := self.options.air:
             path = air / self.end
             path.touch()
-            with path.open("r+") as note:  # in place and of one length, so never seen half-written
+            # It is written in place and at one length, so that it is never seen half-written.
+            with path.open("r+") as note:
                 note.write(f"{'' if beam is None else beam:<10}")
 
     def _peers_lock(self) -> int | None:
-        with suppress(FileNotFoundError, ValueError):  # it has not started, or is free
+        with suppress(FileNotFoundError, ValueError):  # The peer has not started, or is free.
             return int((self.options.air / PEER[self.end]).read_text()) if self.options.air else None
         return None
 

@@ -63,7 +63,7 @@ class Wil6210(Radio):
     class Options(Settings):
         interface: str = Field(pattern=r"^[^/\s\x00]+$")
         peer: str = Field(pattern=r"^[0-9a-fA-F][02468aceACE](:[0-9a-fA-F]{2}){5}$")
-        """Its MAC address, which is a unicast one."""
+        """The peer's MAC address, which must be a unicast one."""
         sector_type: Literal["tx", "rx"] = "tx"
         """Which of this radio's sectors to steer, whichever end of the link it is."""
         sweeps: bool = False
@@ -84,7 +84,7 @@ class Wil6210(Radio):
         self._locked_sector: int | None = None
         """The sector that the firmware has confirmed; `None` while it is free or being changed."""
         self._used_connections: set[int] = set()
-        """Those that may hold a lock of this instance's. A peer that comes back may have another."""
+        """The connections that may hold a lock of this instance's. A peer that comes back may get another."""
         self._has_released = False
 
     def steer(self, beam: int, weights: Weights | None) -> None:
@@ -106,7 +106,7 @@ class Wil6210(Radio):
         self._locked_sector = beam
 
     def release(self) -> None:
-        """It never reads `bf`, which can stall for 2 s."""
+        """Unlock every connection that may hold the peer's lock, without reading `bf`, which can stall."""
         self._locked_sector = None
         is_running = int(self._debugfs.read("status[0]"), 16) & FIRMWARE_READY
         if not (is_running and self._capabilities() & CAN_SELECT_SECTORS):
@@ -131,7 +131,7 @@ class Wil6210(Radio):
         return state.sector if state and state.sector in self.beams else None
 
     def signal(self) -> float | None:
-        """It raises if the firmware has left a locked sector, since the signal is then not that sector's."""
+        """The RSSI in dBm. It also checks that the firmware is still on any locked sector."""
         locked = self._locked_sector
         reports_rssi = self._capabilities() & REPORTS_RSSI
         if locked is None and not reports_rssi:
@@ -176,7 +176,7 @@ class Wil6210(Radio):
         return int(self._debugfs.read("fw_capabilities").partition(":")[2].replace(",", ""), 16)
 
     def _select(self, connection: int, sector: int) -> int:
-        """Gives the firmware's status."""
+        """Lock a connection to a sector, or to `UNLOCK`. It returns the firmware's status."""
         arguments = SELECTION.pack(connection, SECTOR_TYPES[self.options.sector_type], sector)
         return self._debugfs.call(SET_SELECTED_SECTOR, arguments)
 

@@ -43,7 +43,7 @@ class EventRing(NamedTuple):
     """The firmware's last few messages to the kernel, which stay in the mailbox until they are replaced."""
 
     events: list[bytes]
-    """By slot. One that cannot be read is empty."""
+    """The message in each slot. One that cannot be read is empty."""
     head: int
     """The slot that the firmware will fill next."""
 

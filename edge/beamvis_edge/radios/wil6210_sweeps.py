@@ -20,7 +20,7 @@ FRAME = re.compile(
 STEPS_PER_DB = 16
 NOT_MEASURED = -0x8000
 SWEEP_TIMEOUT_S = 1.0  # The radios decide when to sweep. A longer wait would outlast the camera's frame.
-POLL_S = 0.01  # A sweep of 64 sectors takes about 1 ms, so one that has not grown in this time is over.
+POLL_S = 0.01  # A sweep of 64 sectors takes about 1 ms, so one that has begun is over after this time.
 
 
 class SweepFrame(NamedTuple):

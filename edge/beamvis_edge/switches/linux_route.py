@@ -22,16 +22,16 @@ MAIN_TABLE = 254
 class Way(Settings):
     interface: str = Field(pattern=r"^[^/\s\x00]{1,15}$")
     gateway: IPvAnyAddress | None = None
-    """Leave it out if the destination is on that interface's own network."""
+    """The next hop. Leave it out if the destination is on that interface's own network."""
 
 
 class LinuxRoute(Switch):
     class Options(Settings):
         destination: IPvAnyNetwork
-        """Whose traffic it moves, such as "192.0.2.0/24", or "0.0.0.0/0" for the default route."""
+        """The network whose traffic it moves, such as 192.0.2.0/24, or 0.0.0.0/0 for the default route."""
         ways: dict[LinkName, Way] = Field(min_length=1)
         metric: int = Field(1, ge=1, lt=2**32)
-        """The system's own routes to the destination must have a higher one."""
+        """The metric of its route. The system's own routes to the destination must have a higher one."""
         table: int = Field(MAIN_TABLE, ge=1, lt=2**32)
 
         @model_validator(mode="after")
