@@ -19,15 +19,19 @@ CAPTURE_COLUMNS = ("capture", "group", "time_s", *SIGNAL_COLUMNS.values(), *HEAD
 REQUIRED_COLUMNS = {
     "frames.csv": FRAME_COLUMNS,
     "boxes.csv": BOX_COLUMNS,
-    "sweeps.csv": ("capture",),  # then either or both of BEAM_COLUMNS, and snr_db unless its rows are winners
+    # This table also needs one or both of BEAM_COLUMNS, and snr_db unless its rows are winners.
+    "sweeps.csv": ("capture",),
     "captures.csv": ("capture",),
 }
-"""By which each table's header is found. Any other column is kept, and means nothing."""
+"""A table's header is the first line that names all of these. Unknown columns are kept, and are not read."""
 
 DECIMAL_COLUMNS = (*CORNERS, "snr_db", "time_s", *SIGNAL_COLUMNS.values(), *HEADING_COLUMNS.values())
-"""Those whose numbers may have a decimal comma."""
+"""The columns whose numbers show whether a table uses decimal commas."""
 
 MISNAMED = {"snr_db": "snr"} | {
     f"{end}_beam": f"^{end}$|(?=.*{end}).*(beam|sector|index|idx|codeword)" for end in ENDS
 }
-"""Without these columns `sweeps.csv` means something else, so a name that matches the pattern is an error."""
+"""For each optional column of `sweeps.csv`, a pattern of the other names that a user might give it.
+
+Such a name is refused. If it were ignored, sweeps would be read as winners, or an end as not steering.
+"""

@@ -1,4 +1,4 @@
-"""Signs that a survey does not mean what it is read as. It still opens, but is not split or trained on."""
+"""Signs that a survey has been misread. Such a survey still opens, but is not split or trained on."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -20,35 +20,37 @@ MIN_SIDE_PX = 1
 
 
 def find_doubts(survey: Survey) -> Iterator[str]:
-    """A message for each, with its place and its remedy."""
+    """A message for each sign of a misreading, which names the file and says what to change."""
     yield from _about_groups(survey)
     if doubt := doubt_about_times(capture.time_s for capture in survey.captures):
         yield f"{survey.folder / 'captures.csv'}: {doubt}"
+    yield from _about_cameras(survey)
     yield from _about_boxes(survey)
     yield from _about_weights(survey)
 
 
 def require_no_doubt(survey: Survey) -> None:
+    """Raise `SurveyError` with the first message of `find_doubts`, if there is one."""
     if doubt := next(find_doubts(survey), None):
         raise SurveyError(doubt)
 
 
 def without_doubtful_times(captures: Sequence[Capture]) -> Sequence[Capture]:
-    """No figure over time is better than one from a misread clock."""
+    """The captures, without their times if those look misread, so that no wrong figure is made from them."""
     if doubt_about_times(capture.time_s for capture in captures):
         return [replace(capture, time_s=None) for capture in captures]
     return captures
 
 
 def _about_groups(survey: Survey) -> Iterator[str]:
-    """Without its groups, a pass lands on both sides of a split, and the figures flatter the model."""
+    """Look for groups that went unread. One pass would then be in both training and test data."""
     if not (path := survey.folder / "captures.csv").exists():
         return
     table = open_table(path)
     rows = list(table)
     has_groups = any(row.optional("group") for row in rows)
     if "group" in table.columns and not has_groups:
-        return  # an empty column says that there are none
+        return  # An empty group column is how a user says that there are no groups.
 
     ungrouped = [row for row in rows if not row.optional("group")]
     for column, at in table.columns.items():
@@ -81,11 +83,27 @@ def _about_groups(survey: Survey) -> Iterator[str]:
 
 
 def _comes_in_blocks(rows: Sequence[Row], column: str) -> bool:
-    """Whether a column, whatever its name or language, parts the rows into runs as passes would."""
+    """Whether each of a column's values fills one stretch of consecutive rows, as the names of passes do."""
     values = [value for row in rows if (value := row.optional(column))]
     runs = [value for value, _ in groupby(values)]
-    is_mostly_filled = len(values) > len(rows) / 2  # unlike a column of notes
+    is_mostly_filled = len(values) > len(rows) / 2  # A column of notes is mostly empty.
     return is_mostly_filled and 1 < len(runs) == len(set(runs)) <= len(values) / 2
+
+
+def _about_cameras(survey: Survey) -> Iterator[str]:
+    """Look for one camera under two spellings. A radio that is boxed under one would count as hidden."""
+    spellings: dict[str, str] = {}
+    for camera in survey.cameras:
+        other = spellings.setdefault(re.sub(r"[\W_]", "", name_key(camera)), camera)
+        if other == camera:
+            continue
+        # Two real cameras, such as x+ and x-, both have a frame in some capture, or have only boxes.
+        most_frames = max(len({camera, other} & capture.images.keys()) for capture in survey.captures)
+        if most_frames == 1:
+            yield (
+                f"{survey.folder}: the cameras {other!r} and {camera!r} differ only in punctuation. If they "
+                "are one, spell it alike in frames.csv and boxes.csv. If they are two, rename one"
+            )
 
 
 def _about_boxes(survey: Survey) -> Iterator[str]:

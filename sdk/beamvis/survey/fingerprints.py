@@ -16,7 +16,7 @@ STRONGEST_PAIRS = 16  # This many levels tell one sweep from another, and seldom
 
 
 def fingerprints(survey: Survey, capture: Capture, cameras: Iterable[str]) -> set[str]:
-    """One each for a capture's pictures, boxes and sweep. A copy that keeps any of them is recognised."""
+    """A hash each of a capture's pictures, boxes and sweep. A copy that keeps any of them is recognised."""
     cameras = sorted(cameras)
     pictures = b"".join(capture.images[c].read_bytes() for c in cameras if c in capture.images)
     boxes = [sorted(capture.boxes.get(camera, {}).items()) for camera in cameras]
@@ -27,7 +27,10 @@ def fingerprints(survey: Survey, capture: Capture, cameras: Iterable[str]) -> se
 
 
 def _describe_sweep(sweeps: Sweeps, name: str) -> bytes:
-    """Empty for a survey of winners, since unrelated captures often share both a name and a winner."""
+    """The bytes to hash for a capture's sweep: its name, and the levels of its strongest pairs.
+
+    They are empty for a survey of winners, since unrelated captures often share both a name and a winner.
+    """
     if not (sweeps.has_snr and name in sweeps.values):
         return b""
     levels_db = sweeps.values[name].round(2)  # (pairs,)

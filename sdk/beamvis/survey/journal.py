@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 JOURNAL = ".unfinished"
-"""During an append, as JSON: for each file, its size before and the text that it gets."""
-ANY_BYTES = "surrogateescape"  # lets that text hold the bytes of any encoding
+"""This file exists during an append. It holds each file's earlier size and the text to add, as JSON."""
+ANY_BYTES = "surrogateescape"  # With this error handler, the journal's text can hold bytes of any encoding.
 START_BYTES = 4096  # These hold a table's header, which shows a save even if the file's clock is too coarse.
 
 
 class Version(NamedTuple):
-    """What tells that a file has been saved again."""
+    """A file's size, time of change and first bytes. If any differs, the file has been saved again."""
 
     size: int
     changed_ns: int
@@ -22,7 +22,7 @@ class Version(NamedTuple):
 
 
 def version_of(path: Path) -> Version | None:
-    """`None` if there is no such file."""
+    """The file's present version, or `None` if there is no such file."""
     with suppress(FileNotFoundError), path.open("rb") as file:
         return _version_of_open(file)
     return None
@@ -37,8 +37,8 @@ def _version_of_open(file: BinaryIO) -> Version:
 def append_to_all(folder: Path, additions: Mapping[str, bytes], versions: dict[str, Version | None]) -> bool:
     """Append to the named files of a folder. After a crash in here, `undo_unfinished` restores them.
 
-    `versions` are those that the additions were made for, and are brought up to date. If a file has
-    another, nothing is added to any, and the result is false.
+    `versions` has each file's version at the time when its addition was prepared, and is updated in place.
+    If any file has changed since then, nothing is added to any of them, and the result is false.
     """
     entries = {
         name: [(folder / name).stat().st_size, content.decode(errors=ANY_BYTES)]
@@ -61,7 +61,7 @@ def append_to_all(folder: Path, additions: Mapping[str, bytes], versions: dict[s
             undo_unfinished(folder)
         raise
     (folder / JOURNAL).unlink()
-    _sync_listing(folder)  # or a power cut could bring the journal back, and undo a finished append
+    _sync_listing(folder)  # Otherwise a power cut could bring the journal back, and undo a finished append.
     return True
 
 
@@ -100,6 +100,7 @@ def _read_journal(folder: Path) -> dict[str, tuple[int, str]]:
 
 
 def write_durably(path: Path, content: bytes, mode: str) -> None:
+    """Write to a file that is opened in `mode`, and return only once the bytes are on the disk."""
     with path.open(mode) as file:
         file.write(content)
         file.flush()
@@ -107,7 +108,8 @@ def write_durably(path: Path, content: bytes, mode: str) -> None:
 
 
 def _sync_listing(folder: Path) -> None:
-    if os.name != "posix":  # where a folder cannot be opened
+    """Wait until the folder's new and deleted names are on the disk."""
+    if os.name != "posix":  # Windows cannot open a folder.
         return
     descriptor = os.open(folder, os.O_RDONLY)
     try:

@@ -20,19 +20,23 @@ Labels = Mapping[tuple[str, str], Mapping[End, Box]]
 
 
 class Picture(NamedTuple):
+    """An image file to add to a survey."""
+
     path: str
-    """Where it goes, within the survey."""
+    """The file's path from the survey's folder."""
     content: bytes | Path
     """An encoded picture, or a file to copy."""
 
 
 @dataclass(frozen=True)
 class NewCapture:
+    """A capture to add to a survey. Its name, group and time are as in `Capture`."""
+
     name: str
     group: str = ""
     time_s: float | None = None
     pictures: Mapping[str, Picture] = field(default_factory=dict)
-    """By camera."""
+    """Each camera's picture, by the camera's name."""
     measured: Measured | None = None
     signals_db: Mapping[End, float] = field(default_factory=dict)
     """What the radios reported on the pair that they chose."""
@@ -40,6 +44,7 @@ class NewCapture:
 
 
 def capture_rows(captures: Sequence[NewCapture]) -> dict[str, list[Cells]]:
+    """The rows that these captures add to each table, by the table's file name."""
     is_timed = any(capture.time_s is not None for capture in captures)
     signalling = [end for end in ENDS if any(end in capture.signals_db for capture in captures)]
     headed = [end for end in ENDS if any(end in capture.headings_deg for capture in captures)]
@@ -77,6 +82,7 @@ def measured_columns(sweeps: Table) -> list[str]:
 
 
 def frame_key(row: Row) -> tuple[str, str]:
+    """The `name_key` of a row's capture and of its camera."""
     return name_key(row.text("capture")), name_key(row.text("camera"))
 
 
@@ -89,35 +95,36 @@ def relabel(boxes: Table, labels: Labels, devices: Collection[End]) -> list[Row]
         key = name_key(capture), name_key(camera)
         blank = boxes.new_row({"capture": capture, "camera": camera})
         own, detected = list(filterfalse(is_unknown, frames[key])), filter(is_unknown, frames[key])
-        frames[key] = [*_relabel_frame(own, blank, seen, devices), *detected]
+        frames[key] = [*_relabel_frame(boxes, own, blank, seen, devices), *detected]
     return [row for rows in frames.values() for row in rows]
 
 
 def _relabel_frame(
-    rows: Sequence[Row], blank: Row, seen: Mapping[End, Box], devices: Collection[End]
+    boxes: Table, rows: Sequence[Row], blank: Row, seen: Mapping[End, Box], devices: Collection[End]
 ) -> list[Row]:
-    """A row keeps its further columns, such as a note, even while its radio is hidden.
+    """One frame's rows, with the boxes in `seen` in place of the earlier boxes of `devices`.
 
-    A hidden radio's row has no device and no corners. Such a row also keeps a frame without boxes labelled.
+    A hidden radio keeps a row without a device or corners if the frame has further columns, such as a note.
+    A frame without any box also keeps one such row, which marks it as labelled.
     """
     before = _by_device(rows, boxed=[end for end in devices if end in seen])
-    has_notes = any(any(row.changed(dict.fromkeys(BOX_COLUMNS)).cells) for row in rows)
+    has_notes = any(any(boxes.changed(row, dict.fromkeys(BOX_COLUMNS)).cells) for row in rows)
     no_box = dict.fromkeys(["device", *CORNERS])
     after = []
     for end in ENDS:
         row = before.get(end)
         if end in devices and end in seen:
             corners = {column: round(float(side), 1) for column, side in zip(CORNERS, seen[end], strict=True)}
-            after.append((row or blank).changed({"device": end, **corners}))
+            after.append(boxes.changed(row or blank, {"device": end, **corners}))
         elif row and end not in devices and row.optional("device"):
             after.append(row)
         elif row and has_notes:
-            after.append(row.changed(no_box))
-    return after or [(rows[0] if rows else blank).changed(no_box)]
+            after.append(boxes.changed(row, no_box))
+    return after or [boxes.changed(rows[0] if rows else blank, no_box)]
 
 
 def _by_device(rows: Sequence[Row], boxed: Collection[End]) -> dict[str, Row]:
-    """One frame's rows. Those without a device belong, in order, to the radios that have no row.
+    """One frame's rows by radio. Rows without a device belong, in order, to the radios that have no row.
 
     If one such row must serve for two radios, it goes to the one that is now `boxed`.
     """

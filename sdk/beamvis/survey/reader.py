@@ -21,36 +21,58 @@ from beamvis.survey.times import on_one_clock
 if TYPE_CHECKING:
     from beamvis.images import Frame
 
-BOX_OVERHANG = 0.02  # of the frame; labelling tools and detectors overshoot its edge a little
+BOX_OVERHANG = 0.02  # A box may pass the frame's edge by this share of its size, as those of some tools do.
 
 BoxesByFrame = dict[str, dict[str, dict[End, Box]]]
-"""By capture, camera and radio."""
+"""Boxes in pixels, as `boxes[capture][camera][end]`."""
 
 
 @dataclass(frozen=True)
 class Capture:
-    """One moment. A camera in `boxes` is fully labelled: a device that it lacks is hidden from it."""
+    """One moment of a survey: what the cameras saw. What the radios measured is in `Survey.sweeps`."""
 
     name: str
+    """The name that joins its rows in the survey's tables."""
     group: str
+    """The pass that it belongs to, or else its own name. A split keeps each group on one side."""
     time_s: float | None = None
-    """On one clock for the whole survey, even if the table's starts again in each pass."""
+    """Its time in seconds, or `None`. Passes whose clocks overlap are laid end to end."""
     images: dict[str, Path] = field(default_factory=dict)
+    """The path of each camera's frame, by the camera's name."""
     boxes: dict[str, dict[End, Box]] = field(default_factory=dict)
+    """The radios' boxes by camera and end, each as (x0, y0, x1, y1) in pixels.
+
+    A camera that is listed here is fully labelled, so a radio without a box is hidden from it.
+    """
     unknown: dict[str, list[Box]] = field(default_factory=dict)
-    """By camera: what a detector found. Any of them may be the station, and they do not label the frame."""
+    """The boxes that a detector found, by camera. Any may be the station. They do not label the frame."""
 
 
 @dataclass(frozen=True)
 class Survey:
+    """The frames, boxes and sweeps that were recorded at one site. Open one with `Survey.load`."""
+
     folder: Path
+    """The folder that it was read from."""
     captures: list[Capture]
+    """Every capture that has a frame, a box or a sweep, sorted by name."""
     sweeps: Sweeps
+    """What the radios measured.
+
+    `sweeps.pairs` lists the (tx, rx) beam pairs, and `sweeps.values[name]` is a capture's array of shape
+    (pairs,). If `sweeps.has_snr`, it holds each pair's mean SNR in dB, or NaN if the pair was not measured.
+    Otherwise it counts how often the radios chose each pair.
+    """
     codebooks: dict[End, Codebook]
-    """One for each end that steers; only beam numbers where the folder has no file for it."""
+    """The codebook of each end that steers. Without a file for that end, it has only the swept numbers."""
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Survey":
+        """Read a survey's tables and codebooks. Its images must exist, but are not yet decoded.
+
+        Raises:
+            BeamvisError: The folder is no survey, or a file is not valid. The message says where.
+        """
         folder = Path(folder)
         if not any((folder / f"{name}.csv").is_file() for name in ("frames", "boxes", "sweeps")):
             found = "none of them" if folder.is_dir() else "no such folder"
@@ -84,6 +106,7 @@ class Survey:
 
     @property
     def cameras(self) -> list[str]:
+        """The sorted names of the cameras that have a frame or a box in any capture."""
         return sorted({camera for one in self.captures for camera in (*one.images, *one.boxes, *one.unknown)})
 
     def saved_boxes(self) -> BoxesByFrame:
@@ -92,8 +115,13 @@ class Survey:
         return read_boxes(self.folder / "boxes.csv", names, Names(self.cameras))[0]
 
     def frame(self, capture: Capture, camera: str) -> "Frame":
-        """One frame as BGR, checked against its boxes."""
-        from beamvis.images import read_image  # an access point replays sweeps without OpenCV
+        """Decode one camera's frame of a capture, as uint8 BGR of shape (height, width, 3).
+
+        Raises:
+            KeyError: The capture has no frame from that camera.
+            BeamvisError: The image cannot be decoded, or one of its boxes lies outside it.
+        """
+        from beamvis.images import read_image  # This is late because replaying sweeps must not need OpenCV.
 
         frame = read_image(capture.images[camera])
         height, width = frame.shape[:2]
@@ -106,12 +134,12 @@ class Survey:
         return frame
 
     def frames(self, capture: Capture, cameras: Iterable[str]) -> dict[str, "Frame"]:
-        """A capture's frames from those of `cameras` that took one."""
+        """What `frame` gives for each of `cameras`, by name. A camera that took no frame is left out."""
         return {camera: self.frame(capture, camera) for camera in cameras if camera in capture.images}
 
 
 def is_outside(box: Box, width: int, height: int) -> bool:
-    """Of a frame, by more than a survey's box may be."""
+    """Whether a box passes the edge of a frame of this size by more than `BOX_OVERHANG`."""
     x0, y0, x1, y1 = box
     return max(-x0 / width, -y0 / height, x1 / width - 1, y1 / height - 1) > BOX_OVERHANG
 
@@ -125,10 +153,12 @@ def thousands_hint(row: Row) -> str:
 
 
 def codebook_path(folder: Path, end: End) -> Path:
+    """Where the survey in `folder` keeps one end's codebook."""
     return folder / f"{end}_codebook.json"
 
 
 def open_table(path: Path) -> Table:
+    """Open one of a survey's tables. Its file name says which columns it must have."""
     return Table(path, REQUIRED_COLUMNS[path.name])
 
 
@@ -152,7 +182,7 @@ def _read_frames(folder: Path, names: Names, cameras: Names) -> dict[str, dict[s
 def read_boxes(
     path: Path, names: Names, cameras: Names
 ) -> tuple[BoxesByFrame, dict[str, dict[str, list[Box]]]]:
-    """The radios' boxes, and the `unknown` ones."""
+    """Read the radios' boxes and the `unknown` ones, each by capture and camera. The file may be absent."""
     boxes: BoxesByFrame = {}
     unknown: dict[str, dict[str, list[Box]]] = {}
     for row in Table(path, BOX_COLUMNS) if path.exists() else ():
@@ -172,6 +202,9 @@ def read_boxes(
 
 
 def _checked(box: Box, row: Row) -> Box:
+    for column, corner in zip(CORNERS, box, strict=True):
+        if math.isnan(corner):
+            raise row.error(f"{column} has no value. For a hidden radio, leave device and all corners empty")
     x0, y0, x1, y1 = box
     if not (x0 < x1 and y0 < y1):
         found = f"({x0:g}, {y0:g}, {x1:g}, {y1:g}){thousands_hint(row)}"
@@ -184,11 +217,12 @@ def _checked(box: Box, row: Row) -> Box:
 
 
 def is_unknown(row: Row) -> bool:
-    """Of a row of `boxes.csv`."""
+    """Whether a row of `boxes.csv` holds a detector's box, which is not known to be a radio."""
     return row.text("device").lower() == UNKNOWN
 
 
 def _read_captures(folder: Path, names: Names) -> dict[str, tuple[str, float | None]]:
+    """Each capture's group and its time in seconds, by the capture's name."""
     moments: dict[str, tuple[str, float | None]] = {}
     groups = Names()
     for row in _rows(folder / "captures.csv"):

@@ -12,7 +12,10 @@ from beamvis.survey.table import Names
 
 
 def best_levels_db(survey: Survey, names: Sequence[str]) -> NDArray[np.float64]:
-    """(captures,): the best pair's level, on some fixed scale; NaN where it is not known."""
+    """The best pair's level in dB for each named capture, or NaN if it is not known. Shape (captures,).
+
+    It comes from the sweeps or, in a survey of winners, from the radios' signals. Only differences matter.
+    """
     sweeps = survey.sweeps
     if sweeps.has_snr and sweeps.values:
         best_db = {name: np.nanmax(values) for name, values in sweeps.values.items()}
@@ -25,7 +28,7 @@ def best_levels_db(survey: Survey, names: Sequence[str]) -> NDArray[np.float64]:
 
 
 def read_by_end(survey: Survey, columns: Mapping[End, str], names: Sequence[str]) -> NDArray[np.float64]:
-    """(captures, 2): the numbers in tx's and rx's columns of `captures.csv`, or NaN."""
+    """The numbers in tx's and rx's columns of `captures.csv`, or NaN where empty. Shape (captures, 2)."""
     path = survey.folder / "captures.csv"
     known = Names(capture.name for capture in survey.captures)
     numbers = {

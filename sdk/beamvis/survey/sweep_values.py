@@ -9,19 +9,19 @@ from numpy.typing import NDArray
 
 
 class Samples(NamedTuple):
-    """Each is (samples,). Captures and pairs are numbered as they were first met."""
+    """The columns of `sweeps.csv`, each of shape (rows,). Captures and pairs are numbered as first read."""
 
     captures: NDArray[np.uint32]
     pairs: NDArray[np.uint16]
     snrs_db: NDArray[np.float64] | None
-    """NaN where it was lost; `None` if the samples are winners."""
+    """Each sample's SNR, which is NaN if the sample was lost. A survey of winners has `None`."""
 
 
 class SweepValues(Mapping[str, NDArray[np.float64]]):
-    """`Sweeps.values`, which makes a capture's (pairs,) when they are asked for."""
+    """The mapping behind `Sweeps.values`. It builds a capture's array, of shape (pairs,), at each look-up."""
 
     def __init__(self, samples: Samples, names: Sequence[str], column_of: NDArray[np.intp]) -> None:
-        """`column_of` is each pair's place in the values. It takes the samples over, and changes them."""
+        """`column_of` has each pair's index in a capture's array. The samples are changed in place."""
         captures, self._pairs, self._snrs_db = samples
         self._column_of = column_of
         if (captures[1:] < captures[:-1]).any():

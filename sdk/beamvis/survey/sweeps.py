@@ -19,26 +19,31 @@ from beamvis.survey.sweep_values import Samples, SweepValues
 from beamvis.survey.table import Names, Table
 
 MAX_PAIRS = 16_384
-MAX_CELLS = within_memory(100_000_000, bytes_each=16)  # captures x pairs. `evaluate` keeps 4 bytes of each
-MAX_WINNERS = 4  # different pairs that radios at rest choose, in a typical capture
+# This limits the number of captures times the number of pairs. `evaluate` keeps 4 bytes for each.
+MAX_CELLS = within_memory(100_000_000, bytes_each=16)
+MAX_WINNERS = 4  # Radios at rest choose at most this many different pairs in a typical capture.
 
 
 @dataclass(frozen=True)
 class Sweeps:
-    """For each swept capture, one value for each of `pairs`; higher is better.
-
-    With `has_snr` it is the pair's quality: its mean SNR in dB, a lost sample counting as the survey's
-    lowest valid reading, and NaN if it was not measured. Without, it is how often the radios chose the pair.
-    """
+    """What the radios measured in each capture of a survey."""
 
     pairs: list[Pair]
+    """Every (tx, rx) beam pair in the table, sorted."""
     values: Mapping[str, NDArray[np.float64]]
+    """An array of shape (pairs,) for each swept capture, by name. A higher value is better.
+
+    With `has_snr`, a value is the pair's mean SNR in dB, or NaN if it was not measured. A lost sample counts
+    as the survey's lowest valid reading. Without `has_snr`, a value is how often the radios chose the pair.
+    """
     has_snr: bool
+    """Whether the table has SNRs. If not, it is a survey of winners: each row is a pair that was chosen."""
     lost: frozenset[str] = frozenset()
     """The captures in which every sample was lost. They have no `values`, since no pair was the best."""
 
 
 def read_sweeps(path: Path, codebooks: Mapping[End, Codebook], names: Names) -> Sweeps:
+    """Read `sweeps.csv`. An end that has one of the `codebooks` may use only that codebook's beams."""
     table = Table(path, REQUIRED_COLUMNS["sweeps.csv"])
     has_snr = "snr_db" in table.columns
     for column, pattern in MISNAMED.items():
@@ -61,11 +66,12 @@ def read_sweeps(path: Path, codebooks: Mapping[End, Codebook], names: Names) -> 
 
     capture_codes: dict[Hashable, int] = {}
     pair_codes: dict[Hashable, int] = {}
-    capture_of, pair_of, snrs_db = array("I"), array("H"), array("d")  # each has a value for every row
+    capture_of, pair_of, snrs_db = array("I"), array("H"), array("d")  # Each has a value for every row.
     for block in table.blocks():
-        beams = list(map("\n".join, zip(*map(block.cells, BEAM_COLUMNS), strict=True)))  # quicker than tuples
-        pair_of.fromlist(block.coded(beams, pair_codes, number_pair))
-        capture_of.fromlist(block.coded(block.cells("capture"), capture_codes, number_capture))
+        # A row's two beam cells are joined into one key, since a string is looked up faster than a tuple.
+        beams = list(map("\n".join, zip(*map(block.cells, BEAM_COLUMNS), strict=True)))
+        pair_of.fromlist(block.read_cached(beams, pair_codes, number_pair))
+        capture_of.fromlist(block.read_cached(block.cells("capture"), capture_codes, number_capture))
         if has_snr:
             snrs_db.frombytes(block.numbers("snr_db").tobytes())
     if not captures:
@@ -84,7 +90,7 @@ def read_sweeps(path: Path, codebooks: Mapping[End, Codebook], names: Names) -> 
 
 
 def read_pair(row: Row, codebooks: Mapping[End, Codebook], like: Pair | None) -> Pair:
-    """A row's beams, which must be of the same ends as `like`."""
+    """A row's beam pair. It must have a beam for the same ends as the pair `like`, if that is given."""
     tx, rx = (row.integer(f"{end}_beam") if row.optional(f"{end}_beam") else None for end in ENDS)
     if tx is None and rx is None:
         raise row.error("expected a tx_beam or an rx_beam, found neither")

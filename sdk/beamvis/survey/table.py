@@ -9,19 +9,25 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from beamvis.errors import SurveyError
 from beamvis.files import MAX_TEXT_BYTES, TextFile, replacing
 from beamvis.memory import within_memory
 from beamvis.survey.columns import DECIMAL_COLUMNS
 from beamvis.survey.journal import size_before_unfinished
-from beamvis.survey.row import FORMULA, Cells, Row, RowBlock
+from beamvis.survey.row import FORMULA, Cells, Layout, Row, RowBlock
 
-MAX_NAMES = within_memory(5_000_000, bytes_each=10_000)  # `evaluate` keeps about 5 KB of each capture
+if TYPE_CHECKING:
+    from _csv import Reader
+
+MAX_NAMES = within_memory(5_000_000, bytes_each=10_000)  # `evaluate` keeps about 5 KB for each capture.
 DELIMITERS = ",;\t|"
-MAX_TITLE_LINES, MAX_HEADER = 20, 100_000
-BLOCK_CHARACTERS = 16_000  # few enough for their cells to stay in the processor's cache
-SAMPLED_ROWS = 100  # enough to meet a number that is not whole
+MAX_TITLE_LINES = 20  # The header is looked for in so many lines.
+MAX_HEADER_CHARACTERS = 100_000  # This is below the `csv` module's limit for one cell.
+CHUNK_CHARACTERS = 16_000
+BLOCK_ROWS = 256  # The cells of so many rows stay in the processor's cache.
+SAMPLED_ROWS = 100  # So many rows are searched for a decimal comma.
 
 
 class Table:
@@ -44,13 +50,14 @@ class Table:
         self.columns = {name: at for at, name in enumerate(names) if name}
         if twice := next((name for name in self.columns if names.count(name) > 1), None):
             raise SurveyError(f"{path}, line {self._header_line}: two columns are named {twice}")
+        self._layout = Layout(path, self.delimiter, self.columns, len(names))
 
     def _find_header(self, lines: Iterable[str], required: Sequence[str]) -> tuple[list[str], str, list[str]]:
         """The lines above the header, its delimiter, and its cells."""
         top: list[str] = []
         for line in islice(lines, MAX_TITLE_LINES):
             for delimiter in DELIMITERS:
-                cells = next(csv.reader([line[:MAX_HEADER]], delimiter=delimiter, skipinitialspace=True))
+                cells = next(_csv_reader([line[:MAX_HEADER_CHARACTERS]], delimiter))
                 if set(required) <= set(map(_column_name, cells)):
                     return top, delimiter, cells
             top.append(line.rstrip("\n"))
@@ -62,66 +69,67 @@ class Table:
             yield from block
 
     def blocks(self) -> Iterator[RowBlock]:
-        """All its rows, some at a time. Blank ones and repeated headers are passed over."""
-        with self._file.open() as lines:
-            for _ in range(self._header_line):
-                lines.readline()
-            line = self._header_line + 1
-            while text := lines.read(BLOCK_CHARACTERS) + lines.readline():
-                block = self._split(text, line) or self._parse(text, lines, line)
-                line = block.next_line
-                yield block
+        """All the rows, in blocks. Blank rows and repeated headers are left out."""
+        with self._file.open() as text:
+            reader = _csv_reader(islice(_lines_of(text), self._header_line, None), self.delimiter)
+            while True:
+                first_line = self._header_line + reader.line_num + 1
+                records: list[list[str]] = []
+                try:
+                    records.extend(islice(reader, BLOCK_ROWS))
+                except csv.Error as failure:
+                    line = first_line + sum(map(_count_lines, records))
+                    raise Row(self._layout, line, []).error(f"{failure}; is a quote left open?") from None
+                if not records:
+                    return
+                next_line = self._header_line + reader.line_num + 1
+                block = RowBlock(self._layout, range(first_line, next_line), _flatten(records))
+                yield block if self._is_tidy(block, records) else self._tidy(records, first_line)
 
-    def _split(self, text: str, first_line: int) -> RowBlock | None:
-        """The quick way, for lines that have no quotes, a cell for each column, and no header among them."""
-        count, width = text.count("\n"), len(self._names)
-        cells = text.replace("\n", f"{self.delimiter}\n{self.delimiter}").split(self.delimiter)
-        if cells.pop() or text[-1] != "\n" or '"' in text or cells[width :: width + 1] != ["\n"] * count:
-            return None
-        columns = [cells[at :: width + 1] for at in range(width)]
-        if any(_column_name(cell) in ("", self._key) for cell in set(columns[self.columns[self._key]])):
-            return None
-        return RowBlock(self, range(first_line, first_line + count), columns, first_line + count)
+    def _is_tidy(self, block: RowBlock, records: Sequence[list[str]]) -> bool:
+        """Whether each record is one line with a cell for each column, and is neither blank nor a header."""
+        if len(block.lines) != len(records) or set(map(len, records)) != {self._layout.width}:
+            return False
+        return all(_column_name(cell) not in ("", self._key) for cell in set(block.cells(self._key)))
 
-    def _parse(self, text: str, more: Iterable[str], first_line: int) -> RowBlock:
-        """A quoted cell may run on from the `text` into `more` lines."""
-        own = io.StringIO(text).readlines()
-        reader = csv.reader(chain(own, more), delimiter=self.delimiter, skipinitialspace=True, strict=False)
-        width = len(self._names)
+    def _tidy(self, records: Sequence[list[str]], first_line: int) -> RowBlock:
+        """Pad short records, leave out blank ones and headers, and refuse those that are broken."""
+        width = self._layout.width
         lines, rows = [], []
-        while reader.line_num < len(own):
-            line = first_line + reader.line_num
-            try:
-                cells = next(reader)
-            except csv.Error as failure:
-                raise Row(self, line, []).error(f"{failure}; is a quote left open?") from None
-            spans_lines = first_line + reader.line_num > line + 1
-            if spans_lines and any(self._holds_a_row(cell) for cell in cells):
-                raise Row(self, line, cells).error(
-                    "a cell runs on into the rows below; is a quote left open?"
-                )
-            if len(cells) > width and "".join(cells[width:]).strip():
-                raise Row(self, line, cells).error(
-                    f"expected {width} values, found {len(cells)}; is a comma unquoted?"
-                )
+        line = first_line
+        for cells in records:
+            row = Row(self._layout, line, cells)
+            if any(map(self._holds_a_row, cells)):
+                raise row.error("a cell runs on into the rows below; is a quote left open?")
+            if "".join(cells[width:]).strip():
+                raise row.error(f"expected {width} values, found {len(cells)}; is a comma unquoted?")
             if "".join(cells).strip() and not self._repeats_header(cells):
                 lines.append(line)
-                rows.append(cells + [""] * (width - len(cells)))
-        columns = [[cells[at] for cells in rows] for at in range(width)]
-        return RowBlock(self, lines, columns, first_line + reader.line_num)
+                rows.append((cells + [""] * width)[:width])
+            line += _count_lines(cells)
+        return RowBlock(self._layout, lines, _flatten(rows))
 
     def _holds_a_row(self, cell: str) -> bool:
         _, _, later_lines = cell.partition("\n")
-        return later_lines.count(self.delimiter) >= len(self._names) - 1
+        return bool(later_lines) and later_lines.count(self.delimiter) >= len(self._names) - 1
 
     def _repeats_header(self, cells: Sequence[str]) -> bool:
-        """As where two tables were joined."""
+        """Whether a record is the header again, as happens when two tables are pasted together."""
         return all(_column_name(cell) == name for cell, name in zip(cells, self._names, strict=False))
 
     def new_row(self, values: Cells) -> Row:
-        return Row(self, 0, []).changed(values)
+        """A row for this table that has these values, and is empty in the other columns."""
+        return self.changed(Row(self._layout, 0, []), values)
 
-    def spell(self, value: object) -> str:
+    def changed(self, row: Row, values: Cells) -> Row:
+        """A copy of one of this table's rows, with new values in some columns."""
+        cells = row.cells + [""] * (len(self.header) - len(row.cells))
+        for column, value in values.items():
+            if column in self.columns:
+                cells[self.columns[column]] = self._spell(value)
+        return Row(self._layout, row.line, cells)
+
+    def _spell(self, value: object) -> str:
         """A value as this table writes it."""
         if isinstance(value, float) and self._has_decimal_commas:
             return str(value).replace(".", ",")
@@ -164,14 +172,36 @@ class Table:
             raise SurveyError(f"{self.path}: its encoding lacks {letters!r}; save it as UTF-8") from None
 
 
+def _csv_reader(lines: Iterable[str], delimiter: str) -> "Reader":
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _lines_of(text: io.TextIOWrapper) -> Iterator[str]:
+    """The lines of an open `TextFile`. Reading many at once is much faster than iterating over it."""
+    chunks = iter(lambda: text.read(CHUNK_CHARACTERS) + text.readline(), "")
+    return chain.from_iterable(map(io.StringIO, chunks))
+
+
+def _count_lines(cells: Sequence[str]) -> int:
+    """How many lines of the file a record takes. A quoted cell may hold line breaks."""
+    return 1 + "".join(cells).count("\n")
+
+
+def _flatten(records: Iterable[list[str]]) -> list[str]:
+    cells: list[str] = []
+    for record in records:
+        cells += record
+    return cells
+
+
 def name_key(name: str) -> str:
-    """The same for each way of writing a name: in any letter case, or as a spreadsheet's 7 for 007."""
+    """A key that is the same for a name in any letter case, and for 007 and the 7 that Excel makes of it."""
     key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
     return key.lstrip("0") if key.isdecimal() else key
 
 
 class Names(dict[str, str]):
-    """`names[text]` is the spelling in which that name was first met."""
+    """Gives each name one spelling: `names[text]` is the first text that had the same `name_key`."""
 
     def __init__(self, known: Iterable[str] = ()) -> None:
         self._by_key = {name_key(name): name for name in known}
@@ -195,11 +225,12 @@ def format_rows(
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write a new table as UTF-8 with commas. It replaces any earlier file, whole or not at all."""
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         file.writelines(format_rows(chain([columns], rows)))
 
 
-@lru_cache(maxsize=256)  # every row's first cell is held against the header
+@lru_cache(maxsize=256)  # Cells of the key column are compared with the header, and often repeat.
 def _column_name(cell: str) -> str:
-    """Makes "SNR (dB)" and "snr_db" the same."""
+    """A header cell as a column's name, so that "SNR (dB)" becomes "snr_db"."""
     return "_".join(re.findall(r"[^\W_]+", cell.lower()))

@@ -6,17 +6,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from statistics import median
 
-UNIX_S = 1e9, 1e11  # Unix times from 2001 to 5138. Above this range, the number counts milliseconds.
-PAUSE_S = 60.0  # This parts two passes by more than any tracker, fade or visit lasts.
-MIN_PASS = 10  # Names in no order give rising stretches of about two captures, and passes give many.
-MAX_TIED_SHARE = 0.1  # A fine clock seldom repeats, and one that is rounded repeats at most of its steps.
+UNIX_S = 1e9, 1e11  # These are the Unix times of 2001 and 5138. A larger number counts milliseconds.
+PAUSE_S = 60.0  # This gap is put between two passes. It is longer than a fade, or a tracker's memory.
+MIN_PASS = 10  # A pass has this many captures or more. In shuffled names, time rises for only about two.
+MAX_TIED_SHARE = 0.1  # If a larger share of the times repeat, the clock has probably been rounded.
 MIN_STEP_MS = 5  # Frames come at least this many milliseconds apart, and seldom this many seconds.
 MIN_FILMED = 60  # Two seconds of video have this many captures. A survey by hand has fewer, minutes apart.
 MIN_TIMED = 10  # Fewer times than this are used for nothing.
 
 
 def on_one_clock(times: Mapping[str, float], groups: Mapping[str, str]) -> dict[str, float]:
-    """By capture: its time in seconds. If the clock starts again in each pass, they are laid end to end."""
+    """Each capture's time in seconds. If the clock restarts in each pass, the passes are laid end to end."""
     times_s = {name: time / 1000 if time >= UNIX_S[1] else time for name, time in times.items()}
     passes = _find_passes(times_s, groups)
     if not _overlap(passes, times_s):
@@ -30,7 +30,11 @@ def on_one_clock(times: Mapping[str, float], groups: Mapping[str, str]) -> dict[
 
 
 def _find_passes(times_s: Mapping[str, float], groups: Mapping[str, str]) -> list[list[str]]:
-    """The stretches of captures, by name, in which time never falls. If names have no order, the groups."""
+    """The names of the captures in each pass.
+
+    A pass is a stretch of captures, sorted by name, in which time never falls. If such stretches are too
+    short, the names say nothing about the order of recording, and each group is taken as a pass.
+    """
     stretches: list[list[str]] = []
     by_group = defaultdict(list)
     for name in sorted(times_s, key=_natural_order):
@@ -44,12 +48,12 @@ def _find_passes(times_s: Mapping[str, float], groups: Mapping[str, str]) -> lis
 
 
 def _natural_order(name: str) -> str:
-    """Puts c9 before c10."""
+    """A sort key that puts c9 before c10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
 def _overlap(passes: Sequence[Sequence[str]], times_s: Mapping[str, float]) -> bool:
-    """Whether most steps of some pass have a capture of another within them, which one link cannot do."""
+    """Whether the passes' times interleave. One link records one pass at a time, so the clock restarted."""
     if len(passes) < 2:
         return False
     by_time = sorted((times_s[name], number) for number, names in enumerate(passes) for name in names)
@@ -60,7 +64,7 @@ def _overlap(passes: Sequence[Sequence[str]], times_s: Mapping[str, float]) -> b
 
 
 def doubt_about_times(times: Iterable[float | None]) -> str | None:
-    """Why these captures' times cannot be trusted, and the remedy."""
+    """A message that says why these times cannot be trusted and what to do, or `None` if they can."""
     times_s = sorted(time for time in times if time is not None)
     if len(times_s) < MIN_TIMED:
         return None

@@ -37,26 +37,26 @@ APPENDED = ("sweeps.csv", "captures.csv", "frames.csv")
 
 
 class SurveyWriter:
-    """Several may work on one folder, even from several processes: each change is made under a lock."""
+    """Changes the survey in one folder. Each change takes a lock, so several processes may write at once."""
 
     def __init__(self, folder: Path, max_mb: float = math.inf) -> None:
         """`add` refuses whatever would take the whole folder past `max_mb`."""
         self.folder = folder
         self._max_mb = max_mb
         self._bytes: int | None = None
-        self.lock = FileLock(folder / LOCK, mode=0o666)  # one user may record, and another label
-        """Hold it to read and then change the survey in one step."""
+        self.lock = FileLock(folder / LOCK, mode=0o666)  # One user may record, and another label.
+        """Hold this lock to read and then change the survey in one step."""
         self._tables: dict[tuple[str, ...], Table] = {}
-        """By file and columns. Only their dialect is used, so that a long table is not read for each row."""
+        """The open tables by file name and columns. They are kept so that an append need not read them."""
         self._versions: dict[str, Version | None] = {}
-        """By file: each table as this writer last knew it."""
+        """The version of each table that this writer last saw, by file name."""
         self._pairs: set[Pair] | None = None
         self._swept = 0
 
     @classmethod
     @contextmanager
     def creating(cls, folder: Path) -> Iterator["SurveyWriter"]:
-        """For a folder that appears whole, where there was none or an empty one."""
+        """A writer for a new survey, which appears in `folder` only if the block ends without an error."""
         if folder.exists() and (not folder.is_dir() or contents(folder)):
             raise SurveyError(f"{folder} exists; choose a new folder")
         with replacing(folder) as draft:
@@ -70,12 +70,12 @@ class SurveyWriter:
             undo_unfinished(self.folder)
 
     def count_on_from(self, sweeps: Sweeps) -> None:
-        """The survey's own, which spares reading them again to hold it to its limits."""
+        """Take the survey's size from its loaded sweeps, so that `add` need not read them to check limits."""
         self._pairs, self._swept = set(sweeps.pairs), len(sweeps.values) + len(sweeps.lost)
         self._versions["sweeps.csv"] = version_of(self.folder / "sweeps.csv")
 
     def add(self, captures: Sequence[NewCapture]) -> None:
-        """All of them, or none."""
+        """Append these captures and write their pictures. After a failure, the tables have none of them."""
         pictures = {picture.path: picture for capture in captures for picture in capture.pictures.values()}
         with self.lock:
             undo_unfinished(self.folder)
@@ -106,6 +106,7 @@ class SurveyWriter:
             table.rewrite(path, [row for row in table if frame_key(row) != frame or is_unknown(row)])
 
     def set_codebook(self, end: End, codebook: Codebook) -> None:
+        """Write one end's codebook, in place of any earlier one."""
         codebook.save(codebook_path(self.folder, end))
 
     def copy(self, survey: Survey, captures: Sequence[Capture]) -> None:
@@ -113,21 +114,22 @@ class SurveyWriter:
         by_key = {name_key(capture.name): capture for capture in captures}
         cameras = Names(survey.cameras)
 
-        def with_copied_picture(row: Row) -> Row:
+        def with_copied_picture(table: Table, row: Row) -> Row:
             image = by_key[name_key(row.text("capture"))].images[cameras[row.text("camera")]]
             picture = picture_from(image, survey.folder, row.line)
-            if not (self.folder / picture.path).exists():  # two captures may share one
+            if not (self.folder / picture.path).exists():  # Two captures may share a picture.
                 self._write_picture(picture)
-            return row.changed({"image": unicodedata.normalize("NFC", picture.path)})  # as a code page has it
+            # A code page can hold an accented letter only in its composed form.
+            return table.changed(row, {"image": unicodedata.normalize("NFC", picture.path)})
 
         self.folder.mkdir(exist_ok=True)
         for file in REQUIRED_COLUMNS:
             if (survey.folder / file).exists():
                 table = open_table(survey.folder / file)
                 rows = (row for row in table if name_key(row.text("capture")) in by_key)
-                table.rewrite(
-                    self.folder / file, map(with_copied_picture, rows) if file == "frames.csv" else rows
-                )
+                if file == "frames.csv":
+                    rows = (with_copied_picture(table, row) for row in rows)
+                table.rewrite(self.folder / file, rows)
         # The labelling page's notes tell a hidden radio from one that nobody has been asked about yet.
         for path in (*survey.folder.glob("?x_codebook.json"), *survey.folder.glob(".labelling.json")):
             shutil.copyfile(path, self.folder / path.name)
@@ -145,7 +147,7 @@ class SurveyWriter:
         return additions, (pairs, swept)
 
     def _forget_what_others_saved(self) -> None:
-        """A table that was saved, replaced or deleted may now have any other columns and dialect."""
+        """Drop what is cached of each table that another program has changed, since its format may differ."""
         versions = {file: version_of(self.folder / file) for file in APPENDED}
         changed = {file for file in APPENDED if versions[file] != self._versions.get(file)}
         self._versions = versions
@@ -170,7 +172,7 @@ class SurveyWriter:
         return pairs, self._swept + len(measurements)
 
     def _check_beams(self, new_pairs: Collection[Pair]) -> None:
-        """A beam that its codebook lacks would make the whole survey unreadable."""
+        """Refuse a beam that its codebook lacks, since that would make the whole survey unreadable."""
         for at, end in enumerate(ENDS):
             path = codebook_path(self.folder, end)
             beams = {beam for pair in new_pairs if (beam := pair[at]) is not None}
@@ -178,6 +180,7 @@ class SurveyWriter:
                 raise SurveyError(f"the radios measured {end} beam {min(unknown)}, which {path} lacks")
 
     def _take_room(self, additions: Sequence[bytes | Path]) -> None:
+        """Count these additions towards the folder's size, or refuse them if they would pass its limit."""
         if self._max_mb == math.inf:
             return
         if self._bytes is None:
@@ -204,7 +207,7 @@ class SurveyWriter:
         return table
 
     def _reopen(self, file: str) -> Table:
-        """A table that this writer has just written whole."""
+        """Open a table that this writer has just rewritten, and drop what was cached of it."""
         self._versions[file] = version_of(self.folder / file)
         self._tables = {key: table for key, table in self._tables.items() if key[0] != file}
         return open_table(self.folder / file)
@@ -218,19 +221,19 @@ class SurveyWriter:
         except FileExistsError:
             raise
         except OSError:
-            path.unlink(missing_ok=True)  # it is ours, and cut short
+            path.unlink(missing_ok=True)  # This call created the file, and could not finish it.
             raise
 
 
 def picture_from(image: Path, folder: Path, number: int) -> Picture:
-    """A copy that keeps its path within `folder`. One from elsewhere needs a `number` of its own."""
+    """A picture to copy, which keeps its path from `folder`. If it is outside, `number` makes it unique."""
     is_inside = image.is_relative_to(folder) and ".." not in image.relative_to(folder).parts
     path = image.relative_to(folder) if is_inside else Path("outside", f"{number}-{image.name}")
     return Picture(path.as_posix(), image)
 
 
 def _has_rows_like(sweeps: Table, columns: Sequence[str]) -> bool:
-    """False if it has no rows. It is an error if they steer other ends, or only one kind has SNR."""
+    """Whether the table has rows. It raises `SurveyError` if they use other columns than new rows would."""
     present = measured_columns(sweeps)
     if present and present != list(columns[1:]):
         raise SurveyError(

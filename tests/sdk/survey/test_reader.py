@@ -81,6 +81,7 @@ def test_paths_may_have_backslashes_and_accents_and_photographs_their_exif_rotat
             "tx box of capture a.* outside its 40 x 30",
         ),
         ({"boxes": BOXES + "a,side,tx,9,2,3,9"}, "line 2: expected x0 < x1"),
+        ({"boxes": BOXES + "a,side,tx,1,,3,9"}, "line 2: y0 has no value"),
         ({"boxes": BOXES + "a,side,tx,0.1,0.2,0.3,0.4"}, "line 2: expected a box in pixels"),
         ({"boxes": BOXES + "a,side,ap,1,2,8,9"}, "line 2: expected tx, rx or unknown"),
         ({"boxes": BOXES + "a,side,,1,2,8,9"}, "line 2: expected tx, rx or unknown"),
@@ -134,6 +135,8 @@ TABS = BOXES.replace(",", "\t")
     [
         ({"captures": "capture,Group ID\na,1\nb,2"}, "which column is the group. If it is 'Group ID'"),
         ({"captures": "capture,groups\na,1\nb,2"}, "If it is 'groups'"),
+        ({"frames": FRAMES, "boxes": BOXES + "a,side.,tx,1,2,8,9"}, "'side' and 'side.' differ only in"),
+        ({"frames": FRAMES + "b,si-de,a.png"}, "'si-de' and 'side' differ only in"),
         ({"captures": "capture,pass,group\na,1,\nb,,from-c00001"}, "If it is 'pass'"),
         ({"captures": "capture,Durchgang\na,x\nb,x\nc,y\nd,y"}, "If it is 'Durchgang'"),
         ({"captures": "capture,group\na.jpg,1\nb.jpg,1"}, "line 2: 2 names such as 'a.jpg' match no capture"),
@@ -170,6 +173,17 @@ def test_a_survey_that_may_be_misread_opens_and_is_doubted(tmp_path, files, mess
 )
 def test_other_columns_and_deleted_captures_raise_no_doubt(tmp_path, captures):
     assert not list(find_doubts(load(tmp_path, sweeps=FOUR, captures=captures)))
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"frames": "capture,camera,image\na,x+,a.png\na,x-,a.png\nb,x+,a.png"},
+        {"boxes": BOXES + "a,x+,tx,1,2,8,9\nb,x-,tx,1,2,8,9"},
+    ],
+)
+def test_two_cameras_whose_names_differ_by_a_sign_raise_no_doubt(tmp_path, files):
+    assert not list(find_doubts(load(tmp_path, sweeps=FOUR, **files)))
 
 
 def test_a_codebooks_other_keys_are_passed_over(tmp_path):

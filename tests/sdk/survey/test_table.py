@@ -54,6 +54,11 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
         ("capture,beam,snr_db\na,1,high\n", "line 2: expected a number for snr_db"),
         ("capture,beam,snr_db\na,1,inf\n", "line 2: expected a finite number"),
         ('capture,beam,note\na,1,"by the door\nb,2,\n', "line 2: .* is a quote left open"),
+        pytest.param(
+            'capture,beam,note\na,1,"two\nlines"\nb,2,"open\n' + "c,3,\n" * 30_000,
+            "line 4: .* is a quote left open",
+            id="a quote left open in a long table",
+        ),
         ("capture,beam\n,1\n", "line 2: capture is empty"),
     ],
 )
@@ -111,21 +116,21 @@ def test_any_bytes_give_rows_or_a_message(tmp_path_factory, junk):
 
 
 @given(st.lists(st.lists(st.sampled_from(["", " ", "a", "capture", "1.5", "x"]), max_size=4)), st.booleans())
-def test_lines_without_quotes_are_read_as_they_would_be_with_them(tmp_path_factory, rows, ends_open):
-    def outcome(quote):
-        lines = ["capture,x,y", *(",".join(quote + cell + quote for cell in row) for row in rows)]
-        (path := folder / "table.csv").write_text("\n".join(lines) + ("" if ends_open else "\n"))
+def test_an_untidy_row_does_not_change_how_the_others_are_read(tmp_path_factory, rows, ends_open):
+    def outcome(ending):
+        lines = ["capture,x,y", *(",".join(row) for row in rows)]
+        (path := folder / "table.csv").write_text("\n".join(lines) + ending)
         try:
             return [(row.line, *map(row.text, ["capture", "x", "y"])) for row in Table(path, ["capture"])]
         except BeamvisError as error:
             return str(error)
 
     folder = tmp_path_factory.mktemp("table")
-    assert outcome("") == outcome('"')
+    assert outcome("" if ends_open else "\n") == outcome("\n\n,\n")
 
 
 def test_lines_and_encodings_hold_across_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr("beamvis.survey.table.BLOCK_CHARACTERS", 5)
+    monkeypatch.setattr("beamvis.survey.table.BLOCK_ROWS", 2)
     (path := tmp_path / "table.csv").write_bytes(
         'capture,x,y\na,1,2\nb,"two\nlines",3\n\nü,4,5\n'.encode("cp1252")
     )
