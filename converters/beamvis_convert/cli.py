@@ -31,14 +31,23 @@ if TYPE_CHECKING:
     from beamvis_convert.training.run import Run
 
 cameras_option = click.option(
-    "--camera", "cameras", multiple=True, metavar="NAME", help="Repeat for several. [default: all]"
+    "--camera",
+    "cameras",
+    multiple=True,
+    metavar="NAME",
+    help="A camera to use. Repeat it for several.  [default: all]",
 )
 station_option = click.option(
     "--station",
     type=click.Choice(ENDS),
     help="The end that roams, to be found where nothing is boxed.  [default: rx; tx if only rx steers]",
 )
-seed_option = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Repeats a result.")
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    help="The random seed. The same one repeats a result.",
+)
 
 
 @click.group(cls=Commands, extra="convert")
@@ -107,7 +116,7 @@ def train(
 
 
 def _save_run(trained: "Run", output: Path) -> None:
-    """It also says what training found."""
+    """Save a run, and print what training found."""
     trained.save(output)
     if validation := trained.site.validation:
         click.echo(f"Validation, on groups held out of training\n{validation}")
@@ -147,17 +156,53 @@ def _save_bundle(bundle: Bundle, output: Path) -> None:
 @main.command()
 @click.argument("folder", metavar="[RUN]", type=PATH, required=False)
 @click.option("-o", "--output", required=True, type=PATH, metavar="BUNDLE", help="The file to write.")
-@click.option("--precision", type=click.Choice(get_args(Precision)), default="int8")
-@click.option("--survey", "survey_folder", type=PATH, help="For your own models, or if the run's has moved.")
+@click.option(
+    "--precision",
+    type=click.Choice(get_args(Precision)),
+    default="int8",
+    help="The number format of the bundle's networks.",
+)
+@click.option(
+    "--survey",
+    "survey_folder",
+    type=PATH,
+    help="The survey, if you bring your own models or the run's survey has moved.",
+)
 @click.option("--detector", type=PATH, help="Instead of RUN: your own crop classifier, .keras or .h5.")
-@click.option("--predictor", type=PATH, help="And your own bit-map classifier. The rest describe these two.")
-@click.option("--camera", "cameras", multiple=True, metavar="NAME", help="Repeat, in the channels' order.")
-@click.option("--frame-size", type=size, metavar="WxH", help="[default: 1000x750]")
-@click.option("--stride", type=click.IntRange(1), help="Between crops.  [default: 5]")
-@click.option("--kept", type=click.IntRange(1), help="The ones in a bit map.  [default: 60]")
-@click.option("--pixel-range", type=(float, float), metavar="BLACK WHITE", help="[default: 0 1]")
-@click.option("--color", type=click.Choice(["rgb", "bgr"]), help="[default: rgb]")
-@click.option("--antenna-class", type=click.IntRange(0, 1), help="[default: 1]")
+@click.option(
+    "--predictor", type=PATH, help="Your own bit-map classifier. The options below describe your two models."
+)
+@click.option(
+    "--camera",
+    "cameras",
+    multiple=True,
+    metavar="NAME",
+    help="A camera. Repeat it in the order of the bit map's channels.",
+)
+@click.option(
+    "--frame-size",
+    type=size,
+    metavar="WxH",
+    help="The size in pixels to which frames are scaled.  [default: 1000x750]",
+)
+@click.option("--stride", type=click.IntRange(1), help="The pixels from one crop to the next.  [default: 5]")
+@click.option(
+    "--kept", type=click.IntRange(1), help="How many of the best crops are set in a bit map.  [default: 60]"
+)
+@click.option(
+    "--pixel-range",
+    type=(float, float),
+    metavar="BLACK WHITE",
+    help="The detector's input for black and for white.  [default: 0 1]",
+)
+@click.option(
+    "--color", type=click.Choice(["rgb", "bgr"]), help="The order of the detector's channels.  [default: rgb]"
+)
+@click.option(
+    "--antenna-class",
+    type=click.IntRange(0, 1),
+    help="The detector's class for a crop with an antenna.  [default: 1]",
+)
 @click.option("--classes", type=PATH, help="A table of class, tx_beam, rx_beam.  [default: by tx, then rx]")
 def export(
     folder: Path | None,
@@ -211,8 +256,15 @@ def export(
 
 @main.command()
 @click.argument("folder", metavar="SURVEY", type=PATH)
-@click.option("-o", "--output", required=True, type=PATH, metavar="FOLDER", help="Gets train/ and test/.")
-@click.option("--test-share", type=click.FloatRange(0, 1, min_open=True, max_open=True), default=0.25)
+@click.option(
+    "-o", "--output", required=True, type=PATH, metavar="FOLDER", help="A new folder for train/ and test/."
+)
+@click.option(
+    "--test-share",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.25,
+    help="The share of the survey to hold out for testing.",
+)
 @seed_option
 def split(folder: Path, output: Path, test_share: float, seed: int) -> None:
     """Make a training and a test survey that share no group."""
@@ -232,34 +284,35 @@ def split(folder: Path, output: Path, test_share: float, seed: int) -> None:
 
 @main.command()
 @click.argument("folder", metavar="SURVEY", type=PATH)
-@click.option("--count", type=click.IntRange(1, 10_000), default=20, help="How many should have boxes.")
+@click.option("--count", type=click.IntRange(1, 10_000), default=20, help="Frames to box for each camera.")
 @click.option("--run", type=PATH, help="Start from the boxes that this run found, and what it left out.")
 @click.option(
     "--device",
     "devices",
     type=click.Choice(ENDS),
     multiple=True,
-    help="Those in view.  [default: the station that --run found, or else both]",
+    help="The radios in view.  [default: the station that --run found, or else both]",
 )
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="0 takes a free one.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="The page's port. 0 takes a free one.")
 @click.option("--browser/--no-browser", default=True, help="Open the page.")
 def label(
     folder: Path, count: int, run: Path | None, devices: tuple[End, ...], port: int, browser: bool
 ) -> None:
     """Box the radios in a few captures, on a local page. It saves as you go; Ctrl-C ends it."""
     from beamvis_convert.labelling.answers import radios_to_answer, read_answers
-    from beamvis_convert.labelling.server import serve_labelling
+    from beamvis_convert.labelling.server import LabellingServer
 
-    survey = Survey.load(folder)
     left_out = read_index(run).left_out if run else {}
     found = load_found(run) if run else {}
     devices = devices or ends_in(found) or ENDS
-    with suppress(KeyboardInterrupt), serve_labelling(survey, count, devices, left_out, found, port) as url:
+    server = LabellingServer(folder, count, devices, left_out, found)
+    with suppress(KeyboardInterrupt), server.serve(port) as url:
         click.echo(f"Box the radios at {url} and press Ctrl-C when you have finished.")
         if browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
         while True:
             time.sleep(60)
+    survey = server.current_survey()
     labelled = survey.saved_boxes()
     click.echo(f"{len(labelled)} of {len(survey.captures)} captures are labelled.")
     answers = read_answers(survey)

@@ -1,3 +1,4 @@
+import json
 import signal
 import sys
 from pathlib import Path
@@ -5,16 +6,17 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from beamvis.prediction import ENDS
 from beamvis.survey import Survey
 from beamvis.survey.new_rows import NewCapture, Picture
 from beamvis.survey.writer import SurveyWriter
-from beamvis_convert.labelling.answers import change_answers, read_answers
-from beamvis_convert.labelling.choice import new_captures, suggest
+from beamvis_convert.labelling.answers import UNANSWERED, change_answers, read_answers
+from beamvis_convert.labelling.choice import frames_to_list
 from beamvis_convert.training.found_boxes import TABLE, save_found
 from beamvis_convert.training.label_notes import Answers, half_done_frames, read_notes
-from beamvis_convert.training.run_index import Index
+from beamvis_convert.training.run_index import RADIO_NOT_FOUND, Index
 from drawn_site import write_survey
-from outside import assert_fits, chromium, until, url_of
+from outside import assert_fits, chromium, free_port, until, url_of
 from rig import strike
 
 NAME = "<img src=x>"
@@ -41,7 +43,7 @@ class Labelling:
         return self.process.output()
 
     def boxes(self):
-        """As whole pixels, by capture."""
+        """The stored boxes by capture, rounded to whole pixels."""
         return {
             capture: {end: tuple(map(round, box)) for end, box in cameras["front"].items()}
             for capture, cameras in Survey.load(self.folder).saved_boxes().items()
@@ -77,116 +79,167 @@ def nudged(box):
     return tuple(side + 12 for side in box)
 
 
-def test_a_box_goes_to_the_radio_that_was_meant_and_can_be_undone(job):
+def write_run(job, selector, found=None, **index):
+    run = job.folder.parent
+    (run / "run.json").write_text(
+        Index(survey="survey", networks=[], site=selector.site, **index).model_dump_json()
+    )
+    if found:
+        save_found(run / TABLE, found)
+    return run
+
+
+def says(page, text):
+    expect(page.locator("#prompt")).to_contain_text(text)
+
+
+def test_boxes_are_drawn_redrawn_and_undone_and_a_half_done_frame_comes_back(job):
     for table in job.folder.glob("*.csv"):
         table.write_text(table.read_text().replace("\nc000,", f"\n{NAME},"))
     job.start("--count", "2")
-    page = job.page
-    for box in (TX, nudged(TX), RX, nudged(RX)):
+    page, dialogs = job.page, []
+    page.on("dialog", lambda dialog: (dialogs.append(dialog.type), dialog.accept()))
+    shows(page, f"{NAME}, front (to do)")
+    for box in (TX, ELSEWHERE, RX):
         drag(page, box)
-    job.saves(first := {"c005": {"tx": nudged(TX), "rx": nudged(RX)}})
+    job.saves(first := {NAME: {"tx": TX, "rx": RX}})
+    page.get_by_text("Box tx").click()
+    drag(page, ELSEWHERE)
+    job.saves({NAME: {"tx": ELSEWHERE, "rx": RX}})
+    drag(page, nudged(TX))
+    job.saves({NAME: {"tx": nudged(TX), "rx": RX}})
+    page.keyboard.press("u")
+    page.keyboard.press("u")
+    job.saves(first)
     assert_fits(page)
 
     page.keyboard.press("n")
-    shows(page, f"{NAME}, front (to do)")
+    shows(page, "to do")
     page.get_by_text("tx is hidden").dblclick()
+    drag(page, RX)
+    expect(page.locator("#progress")).to_contain_text("All done")
+    page.keyboard.press("u")
     shows(page, "half done")
-    drag(page, ELSEWHERE)
-    drag(page, RX)
-    job.saves(first | {NAME: {"rx": RX}})
-    expect(page.locator("#progress")).to_contain_text("All saved")
-    page.keyboard.press("Control+z")
-    page.keyboard.press("Control+z")
-    job.saves(first)
-
-    page.click("#back")
-    shows(page, "c005")
-    drag(page, ELSEWHERE)
-    drag(page, RX)
-    job.saves({"c005": {"tx": ELSEWHERE, "rx": RX}})
-    page.click("#undo", click_count=2)
-    job.saves(first)
+    assert job.boxes() == first
+    page.reload()
+    assert not dialogs
     assert "1 of 6 captures are labelled" in (printed := job.stop()) and "offers again: 1" in printed
 
     job.start("--count", "1")
-    shows(page, f"{NAME}, front (half done)")
+    shows(page, "half done")
     expect(page.locator(".tx .hide")).to_have_attribute("aria-pressed", "true")
 
 
-@pytest.mark.slow
-def test_new_boxed_left_out_and_named_captures_can_be_reached(job, selector):
-    write_survey(job.folder, count=300, cameras=["front"], boxed=300)
-    picture = (job.folder / "front-c000.jpg").read_bytes()
-    SurveyWriter(job.folder).add(
-        [
-            NewCapture(f"a{n:02d}", pictures={"front": Picture(f"a{n}.jpg", picture * (n != 1))})
-            for n in range(20)
-        ]
-    )
-    SurveyWriter(job.folder).unlabel("c007", "front")
-    index = Index(
-        survey="survey", networks=[], site=selector.site, left_out={"c007": "a radio was not found"}
-    )
-    (job.folder.parent / "run.json").write_text(index.model_dump_json())
-    job.start("--count", "10000", "--run", job.folder.parent)
+def test_a_runs_boxes_are_clipped_and_kept_or_corrected(job, selector):
+    found = {"c001": {"front": {"rx": (-30, 50, 30, 90)}}, "c003": {"front": {"rx": RX}}}
+    job.start("--run", write_run(job, selector, found))
     page = job.page
-    shows(page, "c007, front (to do; left out: a radio was not found)")
-    lists = ["Suggested (21)", "New (20)", "Left out by train (1)", "Boxed (299)", "All (320)"]
-    expect(page.locator("#lists option")).to_have_text(lists)
-
-    page.select_option("#lists", "New")
-    shows(page, "a00, front (to do; new)")
-    page.click("#next")
-    shows(page, "a02, front")
-    expect(page.locator("#notice")).to_contain_text("a1.jpg: expected a JPEG")
-    page.fill("#find", " C123")
-    page.keyboard.press("Enter")
-    shows(page, "c123, front (done)")
-    assert page.locator("svg").bounding_box()["height"] > 600
-    assert_fits(page)
-
-
-def test_a_runs_boxes_are_kept_or_corrected(job, selector):
-    run = job.folder.parent
-    (run / "run.json").write_text(Index(survey="survey", networks=[], site=selector.site).model_dump_json())
-    save_found(run / TABLE, {name: {"front": {"rx": RX}} for name in ("c001", "c003")})
-    job.start("--run", run)
-    shows(job.page, "c003")
-    expect(job.page.locator("#prompt")).to_contain_text("Keep this box")
+    shows(page, "c001")
+    says(page, "Keep or redraw")
     assert job.boxes() == {}
-    job.page.keyboard.press("n")
-    shows(job.page, "c001")
-    drag(job.page, nudged(RX))
-    job.saves({"c003": {"rx": RX}, "c001": {"rx": nudged(RX)}})
+    page.focus("#frames")  # The keys work wherever the focus is.
+    page.keyboard.press("n")
+    shows(page, "c003")
+    drag(page, nudged(RX))
+    job.saves({"c001": {"rx": (0, 50, 30, 90)}, "c003": {"rx": nudged(RX)}})
 
 
-@pytest.mark.slow
-def test_two_tabs_and_a_failed_save_lose_nothing_in_silence(job):
+def test_a_tab_follows_another_and_never_overwrites_its_boxes_unseen(job):
     job.start("--count", "1")
     page, other = job.page, job.page.context.new_page()
     job.open(other)
     for tab in (page, other):
-        tab.evaluate("onfocus = null")  # as in two windows side by side
-    drag(page, TX)
-    until(lambda: (job.folder / ".labelling.json").exists())
-    other.click(".rx .choose")
+        # The test decides when a tab regains the focus.
+        tab.evaluate("void ([regainFocus, onfocus] = [onfocus, null])")
+    drag(other, TX)
+    says(other, "round the receiver")
+    page.evaluate("regainFocus()")
+    says(page, "round the receiver")
+
     drag(other, RX)
-    job.saves({"c005": {"tx": TX, "rx": RX}})
-
+    job.saves(theirs := {"c000": {"tx": TX, "rx": RX}})
     drag(page, ELSEWHERE)
-    expect(page.locator("#problems")).to_contain_text("rx was changed in another tab")
-    page.keyboard.press("u")
-    expect(page.locator("#problems")).to_contain_text("another tab")
-    drag(page, ELSEWHERE)
-    assert job.boxes() == {"c005": {"tx": TX, "rx": RX}}
-    assert_fits(page)
-    page.get_by_text("Save mine").click()
-    job.saves({"c005": {"tx": TX, "rx": ELSEWHERE}})
+    expect(page.locator("#notice")).to_contain_text("changed in another tab")
+    assert job.boxes() == theirs
+    shows(page, "not saved")
+    page.keyboard.press("n")
+    job.saves(mine := {"c000": {"tx": TX, "rx": ELSEWHERE}})
+    other.keyboard.press("u")
+    expect(other.locator("#notice")).to_contain_text("changed in another tab")
+    assert job.boxes() == mine
 
+
+def test_a_tab_that_outlives_its_command_neither_shows_nor_changes_the_next_survey(job):
+    port = str(free_port())
+    job.start("--port", port)
+    page = job.page
     job.stop()
-    drag(page, nudged(TX))
-    expect(page.locator("#problems")).to_contain_text("the command does not answer")
-    expect(page.locator("#progress")).to_have_text("1 not saved")
+
+    job.folder = write_survey(job.folder.with_name("other"), count=6, seed=1, cameras=["front"], boxed=0)
+    job.page = page.context.new_page()
+    job.start("--port", port, "--device", "tx")
+    drag(page, TX)
+    expect(page.locator("#notice")).to_contain_text("Not saved: c000, front: this page is for another")
+    page.click("#next")
+    expect(page.locator("#notice")).to_contain_text("Cannot show")
+    expect(page.locator("svg image")).to_be_hidden()
+    assert job.boxes() == {}
+
+
+def test_boxes_that_were_drawn_while_the_command_was_down_are_kept_until_it_is_back(job):
+    port = str(free_port())
+    job.start("--port", port)
+    page, dialogs = job.page, []
+    page.on("dialog", lambda dialog: (dialogs.append(dialog.type), dialog.dismiss()))
+    job.stop()
+    drag(page, TX)
+    drag(page, ELSEWHERE)
+    expect(page.locator(".is-proposed")).to_have_count(2)
+    expect(page.locator("#notice")).to_contain_text(f"Start it again with --port {port}")
+    page.keyboard.press("u")
+    expect(page.locator(".is-proposed")).to_have_count(1)
+    drag(page, RX)
+    expect(page.locator(".is-proposed")).to_have_count(2)
+    page.evaluate("location.reload()")
+    assert dialogs == ["beforeunload"]
+
+    job.page = page.context.new_page()
+    job.start("--port", port)
+    page.keyboard.press("n")
+    job.saves({"c000": {"tx": TX, "rx": RX}})
+    shows(page, "c005")
+
+
+def test_going_on_before_a_refusal_arrives_overwrites_nothing_and_keeps_the_box(job):
+    job.start("--device", "tx")
+    page, held = job.page, []
+    page.route("**/answers?*", lambda route: held.append(route), times=1)
+    SurveyWriter(job.folder).set_boxes({("c000", "front"): {"tx": TX}})
+    with page.expect_request("**/answers?*"):
+        drag(page, ELSEWHERE)
+    page.keyboard.press("n")
+    held[0].continue_()
+    page.click("#next")  # Actions run in order, so the next frame opens only after N has had its turn.
+    shows(page, "c005")
+    assert job.boxes() == {"c000": {"tx": TX}}
+    expect(page.locator("#frames option").first).to_contain_text("c000, front (not saved)")
+
+
+def test_captures_that_are_added_meanwhile_can_be_boxed_and_a_damaged_one_is_named(job):
+    job.start("--device", "tx")
+    page, picture = job.page, (job.folder / "front-c000.jpg").read_bytes()
+    contents = {"added": picture, "damaged": b""}
+    SurveyWriter(job.folder).add(
+        [NewCapture(name, pictures={"front": Picture(f"{name}.jpg", one)}) for name, one in contents.items()]
+    )
+    page.reload()
+    page.select_option("#frames", label="damaged, front (to do)")
+    expect(page.locator("#notice")).to_contain_text("damaged.jpg: expected a JPEG")
+    page.select_option("#frames", label="added, front (to do)")
+    says(page, "Drag a tight box")
+    drag(page, TX)
+    job.saves({"added": {"tx": TX}})
+    assert "1 of 8 captures are labelled" in job.stop()
 
 
 @pytest.mark.parametrize("has_notes", [True, False])
@@ -196,12 +249,11 @@ def test_one_radio_can_be_boxed_after_the_other(job, has_notes):
     job.start("--count", "2", "--device", "tx")
     drag(page, TX)
     page.keyboard.press("n")
-    shows(page, "c000")
-    page.keyboard.press("h")
-    job.saves({"c005": {"tx": TX}, "c000": {}})
-    expect(page.locator("#progress")).to_contain_text("All saved")
+    shows(page, "c005")
+    page.get_by_text("tx is hidden").click()
+    job.saves({"c000": {"tx": TX}, "c005": {}})
     job.stop()
-    if not has_notes:  # as the first release left it
+    if not has_notes:
         (job.folder / ".labelling.json").unlink()
 
     for left, capture in ((2, "c000"), (1, "c005")):
@@ -211,33 +263,7 @@ def test_one_radio_can_be_boxed_after_the_other(job, has_notes):
         drag(page, RX)
         until(lambda name=capture: "rx" in job.boxes()[name])
         job.stop()
-    assert job.boxes() == {"c005": {"tx": TX, "rx": RX}, "c000": {"rx": RX}}
-
-
-@pytest.mark.parametrize("has_seen_it", [True, False])
-@pytest.mark.parametrize(
-    "theirs", [{"tx": nudged(TX), "rx": RX}, {"tx": TX, "rx": RX}], ids=["same", "other"]
-)
-@pytest.mark.slow
-def test_undo_asks_before_it_touches_a_frame_that_another_tab_has_saved(job, theirs, has_seen_it):
-    job.start("--count", "1")
-    page, other = job.page, job.page.context.new_page()
-    page.evaluate("takeUp = onfocus; onfocus = null")
-    drag(page, TX)
-    until(lambda: (job.folder / ".labelling.json").exists())
-    job.open(other)
-    for box in theirs.values():
-        drag(other, box)
-    job.saves({"c005": theirs})
-    if has_seen_it:
-        page.evaluate("takeUp()")
-
-    page.keyboard.press("u")
-    expect(page.locator("#problems")).to_contain_text("changed in another tab")
-    assert job.boxes() == {"c005": theirs}
-    page.get_by_text("Drop mine").click()
-    expect(page.locator("#progress")).to_contain_text("All saved")
-    assert job.boxes() == {"c005": theirs}
+    assert job.boxes() == {"c000": {"tx": TX, "rx": RX}, "c005": {"rx": RX}}
 
 
 @pytest.mark.parametrize("is_rx_in_view", [True, False])
@@ -249,19 +275,19 @@ def test_a_frame_that_reads_done_under_one_device_is_in_the_table(job, is_rx_in_
     if is_rx_in_view:
         drag(page, RX)
     page.keyboard.press("n")
-    shows(page, "c000")
+    shows(page, "c005")
     drag(page, TX)
-    until(lambda: "c000" in read_notes(Survey.load(job.folder)).frames)
+    until(lambda: "c005" in read_notes(Survey.load(job.folder)).frames)
     job.stop()
 
     job.start("--count", "2", "--device", "tx")
     if is_rx_in_view:
-        shows(page, "c000, front (half done)")
+        shows(page, "c005, front (half done)")
         drag(page, RX)
-    expect(page.locator("#progress")).to_contain_text("All saved")
-    expect(page.locator(".device.rx")).to_be_visible(visible=is_rx_in_view)
+    expect(page.locator("#progress")).to_contain_text("All done")
+    expect(page.locator(".radio.rx")).to_be_visible(visible=is_rx_in_view)
     boxes = {"tx": TX, "rx": RX} if is_rx_in_view else {"tx": TX}
-    assert job.boxes() == {"c000": boxes, "c005": boxes}
+    assert job.boxes() == {"c005": boxes, "c000": boxes}
 
 
 @pytest.mark.slow
@@ -269,39 +295,28 @@ def test_a_second_pass_asks_for_the_radio_that_the_first_did_not_reach(job):
     page = job.page
     job.start("--count", "2", "--device", "tx")
     drag(page, TX)
-    job.saves(first := {"c005": {"tx": TX}})
+    job.saves(first := {"c000": {"tx": TX}})
     job.stop()
 
     job.start("--count", "2", "--device", "rx")
-    shows(page, "c000")
+    shows(page, "c005")
     drag(page, RX)
     expect(page.locator("#prompt")).to_have_text("Drag a tight box round the transmitter")
-    until(lambda: "c000" in read_notes(Survey.load(job.folder)).frames)
+    until(lambda: "c005" in read_notes(Survey.load(job.folder)).frames)
     assert job.boxes() == first
     drag(page, TX)
-    job.saves(first | {"c000": {"tx": TX, "rx": RX}})
-    assert half_done_frames(Survey.load(job.folder)) == [("c005", "front")]
+    job.saves(first | {"c005": {"tx": TX, "rx": RX}})
+    assert half_done_frames(Survey.load(job.folder)) == [("c000", "front")]
 
     page.keyboard.press("n")
-    shows(page, "c005")
-    drag(page, nudged(TX))  # the receiver stands in front of the transmitter
-    job.saves({"c000": {"tx": TX, "rx": RX}, "c005": {"tx": TX, "rx": nudged(TX)}})
+    shows(page, "c000")
+    drag(page, nudged(TX))  # The receiver stands in front of the transmitter.
+    job.saves({"c005": {"tx": TX, "rx": RX}, "c000": {"tx": TX, "rx": nudged(TX)}})
     assert half_done_frames(Survey.load(job.folder)) == []
 
 
-@pytest.mark.parametrize("loose", [(260, 40, 360, 140), (90, 40, 360, 180)], ids=["apart", "round both"])
 @pytest.mark.slow
-def test_a_tight_box_inside_a_loose_one_redraws_that_one(job, loose):
-    job.start("--count", "1")
-    for box in (TX, loose):
-        drag(job.page, box)
-    job.saves({"c005": {"tx": TX, "rx": loose}})
-    drag(job.page, RX)
-    job.saves({"c005": {"tx": TX, "rx": RX}})
-
-
-@pytest.mark.slow
-def test_hiding_radios_and_undoing_that_keeps_their_notes(job):
+def test_hiding_a_radio_and_undoing_that_keeps_its_note(job):
     table = (
         "capture,camera,device,x0,y0,x1,y1,note\n"
         "c005,front,tx,100.0,150.0,120.0,170.0,on the desk\n"
@@ -309,13 +324,10 @@ def test_hiding_radios_and_undoing_that_keeps_their_notes(job):
     )
     (path := job.folder / "boxes.csv").write_text(table)
     job.start("--count", "1")
-    job.page.get_by_text("rx is hidden").click()
+    job.page.get_by_text("rx is hidden").dblclick()
     job.saves({"c005": {"tx": TX}})
-    job.page.get_by_text("tx is hidden").click()
-    job.saves({"c005": {}})
-    for boxes in ({"tx": TX}, {"tx": TX, "rx": RX}):
-        job.page.keyboard.press("u")
-        job.saves({"c005": boxes})
+    job.page.click("#undo")
+    job.saves({"c005": {"tx": TX, "rx": RX}})
     assert path.read_text() == table
 
 
@@ -349,32 +361,39 @@ def test_zoom_keeps_the_point_under_the_pointer(job):
     page = job.page
     pointer, beside = on_screen(page, 110, 160), on_screen(page, 120, 160)
     page.mouse.move(*pointer)
-    page.keyboard.press("z")
-    assert on_screen(page, 120, 160)[0] - pointer[0] == pytest.approx(4 * (beside[0] - pointer[0]), abs=1)
-    page.mouse.wheel(0, -300)
-    until(lambda: on_screen(page, 120, 160)[0] - pointer[0] > 7 * (beside[0] - pointer[0]))
+    page.mouse.wheel(0, -600)
+    until(lambda: on_screen(page, 120, 160)[0] - pointer[0] > 3.5 * (beside[0] - pointer[0]))
     assert on_screen(page, 110, 160) == pytest.approx(pointer, abs=4)
 
 
-def test_after_a_break_the_same_number_is_left_and_none_of_them_is_new(room):
-    def suggested(boxed):
-        return [capture.name for capture in suggest(room, [room.captures], 20, set(boxed))]
+def test_stored_notes_open_and_are_kept_whole(tmp_path):
+    survey = Survey.load(write_survey(tmp_path, count=3, cameras=["front"], boxed=0))
+    half_done = {"front": {"boxes": {"tx": None}, "is_labelled": False}}
+    (tmp_path / ".labelling.json").write_text(json.dumps({"frames": {"c001": half_done}, "new": ["c002"]}))
+    change_answers(survey, ("c000", "front"), UNANSWERED, Answers(boxes={"tx": TX}, is_labelled=False), ENDS)
+    stored = json.loads((tmp_path / ".labelling.json").read_text())
+    assert stored["frames"]["c001"] == half_done and stored["new"] == ["c002"]
+
+
+def test_after_a_break_the_same_frames_are_left_for_each_camera(tmp_path):
+    survey = Survey.load(write_survey(tmp_path, count=12, boxed=0))
+
+    def suggested(labelled):
+        answers = dict.fromkeys(labelled, Answers(boxes={}, is_labelled=True))
+        return [
+            frame
+            for frame, is_suggested in frames_to_list(survey, answers, 5, {}, {}).items()
+            if is_suggested
+        ]
 
     first = suggested([])
-    assert len(set(first)) == 20 and new_captures(room, first[:1], []) == []
-    assert suggested(first[:7]) == first[7:]
+    assert [camera for _, camera in first] == 5 * ["back"] + 5 * ["front"]
+    assert suggested(first[:3]) == first[3:]
 
 
-def test_new_captures_stay_new_when_the_last_of_them_is_boxed(room):
-    names = [capture.name for capture in room.captures]
-    assert new_captures(room, names[:130], []) == room.captures[130:]
-    assert new_captures(room, [*names[:130], names[-1]], names[130:]) == room.captures[130:]
-
-
-@pytest.mark.slow
-def test_after_a_break_the_second_camera_is_still_to_do(job):
-    survey = Survey.load(write_survey(job.folder, count=6, boxed=2))
-    for capture in ("c000", "c001"):
-        SurveyWriter(survey.folder).unlabel(capture, "front")
-    job.start("--count", "2")
-    expect(job.page.locator("#frames option", has_text="front (to do")).to_have_count(2)
+def test_the_list_has_what_training_left_out_and_every_boxed_frame(tmp_path):
+    survey = Survey.load(write_survey(tmp_path, count=6, cameras=["front"], boxed=3))
+    left_out = {"c001": "its box is wrong", "c003": "it cannot be aligned", "c004": RADIO_NOT_FOUND}
+    listed = frames_to_list(survey, read_answers(survey), 2, left_out, {})
+    assert [name for name, _ in listed] == ["c004", "c001", "c000", "c002", "c003"]
+    assert list(listed.values()) == [True, False, False, False, False]

@@ -1,4 +1,5 @@
 import http.client
+import json
 import sys
 from pathlib import Path
 
@@ -23,10 +24,15 @@ def live(rig):
 
 
 @pytest.mark.parametrize(
-    ("server", "picture"), [("live", "/picture?source=lab/side"), ("labelling", "/frames/0")]
+    ("server", "picture"),
+    [("live", "/picture?source=lab/side"), ("labelling", "/picture?capture=c000&camera=front")],
 )
 def test_another_site_can_neither_read_nor_write(request, server, picture):
     url = url_of(request.getfixturevalue(server))
+    if server == "labelling":
+        listing = http.client.HTTPConnection(url.split("/")[2])
+        listing.request("GET", "/frames")
+        picture += f"&token={json.load(listing.getresponse())['token']}"
 
     def status(method="GET", **headers):
         connection = http.client.HTTPConnection(url.split("/")[2])

@@ -1,6 +1,6 @@
-"""Reading and changing what has been answered for each frame, in `boxes.csv` and in the notes beside it.
+"""Reading and changing each frame's answers, which are kept in `boxes.csv` and in the notes beside it.
 
-In the table, a frame with any row counts as fully labelled. So a half-done frame waits in the notes.
+Any row in `boxes.csv` marks its frame as fully labelled, so a half-done frame is kept in the notes alone.
 """
 
 from collections import defaultdict
@@ -12,7 +12,7 @@ from beamvis.files import replacing
 from beamvis.prediction import ENDS, Box, End
 from beamvis.survey import Survey
 from beamvis.survey.writer import SurveyWriter
-from beamvis_convert.training.label_notes import NOTES, Answers, FrameName, Notes, read_notes
+from beamvis_convert.training.label_notes import NOTES, Answers, FrameName, read_notes
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ class ChangedElsewhereError(BeamvisError):
 
 
 def read_answers(survey: Survey) -> dict[FrameName, Answers]:
-    """Of every frame that has any."""
+    """The stored answers of every frame that has any, from the table and the notes together."""
     noted, labels = _by_frame(read_notes(survey).frames), _by_frame(survey.saved_boxes())
     asked = {frame: set(note.boxes) for frame, note in noted.items() if note.is_labelled}
     asked_before = _ever_boxed({frame: boxes for frame, boxes in labels.items() if frame not in asked})
@@ -38,7 +38,10 @@ def read_answers(survey: Survey) -> dict[FrameName, Answers]:
 
 
 def _ever_boxed(labels: Mapping[FrameName, Iterable[End]]) -> dict[str, set[End]]:
-    """By camera. Whoever labelled frames without leaving notes was asked about these radios, and no other."""
+    """The radios that are boxed in any of these frames, by camera.
+
+    Frames that were labelled without notes are taken to have an answer for these radios, and for no other.
+    """
     devices: dict[str, set[End]] = defaultdict(set)
     for (_, camera), boxed in labels.items():
         devices[camera].update(boxed)
@@ -52,9 +55,9 @@ def _by_frame(nested: Mapping[str, Mapping[str, T]]) -> dict[FrameName, T]:
 
 
 def radios_to_answer(answers: Mapping[FrameName, Answers], camera: str, devices: Sequence[End]) -> list[End]:
-    """The `devices` that the user named, and then any other that is boxed in some frame of this camera.
+    """The radios that need an answer in a camera's frames: `devices`, and any other that is boxed in one.
 
-    The camera can see that one, so a frame that joined the table without it would wrongly call it hidden.
+    The camera can see such a radio, so a frame that joined the table without it would wrongly call it hidden.
     """
     own = [one for (_, its_camera), one in answers.items() if its_camera == camera]
     boxed = [end for end in ENDS if any(one.boxes.get(end) for one in own)]
@@ -64,9 +67,10 @@ def radios_to_answer(answers: Mapping[FrameName, Answers], camera: str, devices:
 def change_answers(
     survey: Survey, frame: FrameName, was: Answers, now: Answers, devices: Sequence[End]
 ) -> None:
-    """Raises `ChangedElsewhereError` unless they are still as they `was`.
+    """Replace a frame's answers `was` with `now`, or raise `ChangedElsewhereError` if others are stored.
 
-    `now.is_labelled` can keep a frame in the table. Only `label_complete_frames` puts one there.
+    A frame that is in `boxes.csv` stays there if `now.is_labelled`. Any frame joins the table once each of
+    its `radios_to_answer` has an answer.
     """
     writer = SurveyWriter(survey.folder)
     with writer.lock:
@@ -79,13 +83,14 @@ def change_answers(
             writer.set_boxes({frame: _visible(now)}, changed)
         elif was.is_labelled:
             writer.unlabel(*frame)
-        # The other frames are noted too, or what they are taken to hide would depend on this one's boxes.
+        # Every frame gets a note. Without one, which radios count as hidden in a frame is inferred from the
+        # other frames' boxes, and would change with this frame's.
         _note(survey, answers | {frame: Answers(boxes=now.boxes, is_labelled=stays)})
         label_complete_frames(survey, writer, devices)
 
 
 def label_complete_frames(survey: Survey, writer: SurveyWriter, devices: Sequence[End]) -> None:
-    """Put in the table each frame that has all of its `radios_to_answer`. Hold the writer's lock for this."""
+    """Put in `boxes.csv` each frame whose radios all have answers. The caller must hold `writer.lock`."""
     answers = read_answers(survey)
     needed = {camera: set(radios_to_answer(answers, camera, devices)) for camera in survey.cameras}
     complete = {
@@ -106,15 +111,5 @@ def _note(survey: Survey, answers: Mapping[FrameName, Answers]) -> None:
     notes = read_notes(survey)
     for (capture, camera), one in answers.items():
         notes.frames.setdefault(capture, {})[camera] = one
-    _write_notes(survey, notes)
-
-
-def note_new(survey: Survey, captures: list[str]) -> None:
-    with SurveyWriter(survey.folder).lock:
-        if (notes := read_notes(survey)).new != captures:
-            _write_notes(survey, Notes(frames=notes.frames, new=captures))
-
-
-def _write_notes(survey: Survey, notes: Notes) -> None:
     with replacing(survey.folder / NOTES) as draft:
         draft.write_bytes(notes.model_dump_json().encode())

@@ -1,53 +1,83 @@
-"""Which captures are most worth boxing."""
+"""Choosing the frames that the labelling page lists, and those that it asks the user to box."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from beamvis.survey import Capture, Survey
-from beamvis.survey.reader import open_table
-from beamvis.survey.table import name_key
+from beamvis.survey.reader import BoxesByFrame
+from beamvis_convert.training.label_notes import Answers, FrameName
+from beamvis_convert.training.run_index import RADIO_NOT_FOUND
 
-SWEEP_BINS = 64  # neighbouring pairs are added up into so many, which still tell the radios' places apart
+SWEEP_BINS = 64  # Neighbouring beam pairs are summed into about so many bins, which still tell places apart.
 
 
-def new_captures(survey: Survey, boxed: Collection[str], new_before: Collection[str]) -> list[Capture]:
-    """The last that were added to a labelled survey. Recording and importing add to the end of `frames.csv`.
+def frames_to_list(
+    survey: Survey,
+    answers: Mapping[FrameName, Answers],
+    count: int,
+    left_out: Mapping[str, str],
+    found: BoxesByFrame,
+) -> dict[FrameName, bool]:
+    """The page's frames in order, each with whether it is suggested.
 
-    They are those after the last boxed one. Since boxing them would end that, they stay new until more come.
+    The suggested ones come first. Then come the frames that have answers, led by those that training left
+    out, whose boxes may be wrong. The other frames that training left out come last.
     """
-    by_key = {name_key(capture.name): capture for capture in survey.captures}
-    keys = dict.fromkeys(name_key(row.text("capture")) for row in open_table(survey.folder / "frames.csv"))
-    listed = [by_key[key] for key in keys if key in by_key]
-    known = [at for at, capture in enumerate(listed) if capture.name in boxed or capture.name in new_before]
-    added = listed[known[-1] + 1 :] if known else []
-    return added or [capture for capture in listed if capture.name in new_before]
+    suggested = []
+    for camera in survey.cameras:
+        labelled = {
+            name for (name, its_camera), one in answers.items() if its_camera == camera and one.is_labelled
+        }
+        suggested += [(name, camera) for name in _suggest(survey, camera, labelled, count, left_out, found)]
+    frames = [
+        (one.name, camera) for camera in survey.cameras for one in survey.captures if camera in one.images
+    ]
+    others = [frame for frame in frames if frame in answers or frame[0] in left_out]
+    others.sort(key=lambda frame: (frame not in answers, frame[0] not in left_out))
+    listed = dict.fromkeys(suggested, True)
+    for frame in others:
+        listed.setdefault(frame, False)
+    return listed
 
 
-def suggest(
-    survey: Survey, lots: Iterable[Sequence[Capture]], count: int, boxed: Collection[str]
-) -> list[Capture]:
-    """From each lot, enough to make `count` of it boxed."""
-    chosen: dict[str, Capture] = {}
-    for lot in lots:
-        taken = {capture.name for capture in lot if capture.name in boxed or capture.name in chosen}
-        chosen |= {capture.name: capture for capture in well_spread(survey, lot, count - len(taken), taken)}
-    return list(chosen.values())
+def _suggest(
+    survey: Survey,
+    camera: str,
+    labelled: Collection[str],
+    count: int,
+    left_out: Mapping[str, str],
+    found: BoxesByFrame,
+) -> list[str]:
+    """The names of the captures to box for one camera, so that each pool of captures has `count` labelled.
+
+    If training found boxes, the one pool is the captures that have them. Otherwise the captures in which it
+    missed a radio are a first pool, and all the captures are a second.
+    """
+    captures = [capture for capture in survey.captures if camera in capture.images]
+    proposed = [capture for capture in captures if camera in found.get(capture.name, {})]
+    missed = [capture for capture in captures if left_out.get(capture.name) == RADIO_NOT_FOUND]
+    suggested: list[str] = []
+    for pool in [proposed] if proposed else [missed, captures]:
+        taken = {capture.name for capture in pool} & {*labelled, *suggested}
+        suggested += [capture.name for capture in well_spread(survey, pool, count - len(taken), taken)]
+    return suggested
 
 
 def well_spread(
     survey: Survey, captures: Sequence[Capture], count: int, taken: Collection[str] = ()
 ) -> list[Capture]:
-    """Farthest-point sampling over the sweeps, which follow the radios, and over time.
+    """Choose `count` captures by farthest-point sampling over their sweeps and their order.
 
-    So however early one stops, those so far are well spread. They also keep away from those `taken` already.
+    Sweeps change with the radios' positions, so the chosen captures cover the site however early the user
+    stops. They also keep away from the captures that are named in `taken`.
     """
     if not captures or count < 1:
         return []
     points = _points(survey, captures)
     squares = (points**2).sum(axis=1)
-    gaps = np.full(len(captures), np.inf)  # squared, from each to the nearest that is taken
+    gaps = np.full(len(captures), np.inf)  # Each capture's squared distance to the nearest taken one.
 
     def take(at: int) -> None:
         np.minimum(gaps, squares + squares[at] - 2 * points @ points[at], out=gaps)
@@ -58,15 +88,17 @@ def well_spread(
             take(at)
     chosen: list[Capture] = []
     while len(chosen) < count and gaps.max() > -np.inf:
-        # The last comes first, so that the others are not mistaken for new ones after a break.
-        at = len(captures) - 1 if gaps[-1] == np.inf else int(gaps.argmax())
+        at = int(gaps.argmax())
         take(at)
         chosen.append(captures[at])
     return chosen
 
 
 def _points(survey: Survey, captures: Sequence[Capture]) -> NDArray[np.float64]:
-    """(captures, bins + 1): each one's sweep, scaled so that they all spread by 1, and its place in time."""
+    """Each capture's binned sweep, scaled to a total variance of 1, and its place in the list from 0 to 1.
+
+    Shape (captures, bins + 1).
+    """
     pairs = len(survey.sweeps.pairs)
     starts = np.arange(0, pairs, max(pairs // SWEEP_BINS, 1))
     sweeps = np.zeros((len(captures), len(starts)))

@@ -1,7 +1,7 @@
-"""The notes that the labelling page keeps beside `boxes.csv`, on what that table cannot say.
+"""The notes that the labelling page keeps beside `boxes.csv`, for what that table cannot say.
 
-In the table, a radio that a frame lacks is hidden. The notes tell that from a radio that nobody was asked
-about, and hold the frames that are not yet complete enough for the table.
+In the table, a radio without a row in a labelled frame counts as hidden. The notes distinguish a hidden radio
+from one that nobody was asked about. They also hold the frames that are too incomplete for the table.
 """
 
 from beamvis.errors import SurveyError
@@ -13,26 +13,29 @@ from beamvis.survey import Survey
 NOTES = ".labelling.json"
 
 FrameName = tuple[str, str]
-"""A capture and a camera."""
+"""The names of a frame's capture and camera."""
 
 
 class Answers(Schema):
-    """For one frame."""
+    """What the user has said about the radios in one frame."""
 
     boxes: dict[End, Box | None]
-    """`None` for a radio that is hidden. One that is missing has no answer yet."""
+    """Each radio's box in pixels, or `None` if it is hidden. A radio without an entry has no answer yet."""
     is_labelled: bool
-    """Whether `boxes.csv` has them."""
+    """Whether the frame is in `boxes.csv`."""
 
 
 class Notes(Schema):
+    """The contents of the notes file."""
+
     frames: dict[str, dict[str, Answers]]
-    """By capture and camera: what the page last saved. Where the table has other boxes, those count."""
+    """What the page last saved, by capture and camera. Where `boxes.csv` has other boxes, those count."""
     new: list[str]
-    """The captures that were last found to have been added."""
+    """Names of captures that a stored file may list. They are kept, and have no effect."""
 
 
 def read_notes(survey: Survey) -> Notes:
+    """The survey's notes, which are empty if it has no such file."""
     if not (path := survey.folder / NOTES).exists():
         return Notes(frames={}, new=[])
     return validate(Notes, read_json(read_text(path, SurveyError), path, SurveyError), path, SurveyError)

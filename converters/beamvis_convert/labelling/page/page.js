@@ -1,223 +1,246 @@
-// Which frame is open, which radio a box is for, and the controls.
+// The labelling page. Each answer goes to the command at once. A box that the command did not store stays on the
+// picture, dashed, until the user saves or discards it.
+//
+// A frame's answers are { boxes, is_labelled }. In `boxes`, a radio has its box, or null if it is hidden, or no entry
+// if it has no answer yet. server.py describes the routes.
 
-import { describeFrame, describeProgress, makeLists, needsWork } from "./lists.js";
 import { Picture } from "./picture.js";
-import { answersOf, ask, ENDS, SilenceError, Store } from "./store.js";
 
 const NAMES = { tx: "transmitter", rx: "receiver" };
-const LIKE_AREA = 6; // times. Of two boxes that overlap, one so much smaller is the other radio, further off
-const KEYS = { z: "#zoom", u: "#undo", n: "#onward", arrowleft: "#back", arrowright: "#next" };
+const KEYS = { u: "#undo", n: "#onward", arrowleft: "#back", arrowright: "#next" };
+const UNANSWERED = { boxes: {}, is_labelled: false };
+const CONFLICT = 409;
+const TIMEOUT_MS = 60_000; // The first request may have to wait while a large survey is read again.
 
 const $ = (selector) => document.querySelector(selector);
-const fromTemplate = (id) => $(id).content.firstElementChild.cloneNode(true);
 const tell = (text) => ($("#notice").textContent = text);
 
-const store = await Store.load().catch((error) => Promise.reject(tell(error.message)));
-const picture = new Picture($("svg"));
-let list = [];
-let frame = null; // the one in the picture
-let opening = null; // the one that was last asked for
-let device = null;
-let isChosen = false; // whether the user chose that radio, which then overrules any overlap
+let token = ""; // It names the survey, since a later command may serve another one on the same port.
+let frames = [];
+let answers = new Map(); // The stored answers, by `keyOf` their frame.
+let radios = {}; // The radios that need an answer, by camera.
+let shown = null; // The frame that is open.
+let chosenRadio = null; // The radio whose button the user pressed for the next box.
+const changes = []; // What Undo can take back, oldest first. Each is { frame, device, before, after }.
+let pendingAnswers = 0; // This counts the user's answers that are waiting for their turn, or for the command's reply.
+let failedSaves = 0; // This counts the changes that the command did not store.
+let queue = Promise.resolve();
 
-// Choosing frames
+// Talking to the command
 
-function showList(name) {
-  list = makeLists(store)[name];
-  $("#lists").value = name;
-  $("#frames").replaceChildren(...list.map((one) => new Option(describeFrame(store, one))));
+async function request(path, frame, options = {}) {
+  const query = new URLSearchParams({ token, ...(frame && { capture: frame.capture, camera: frame.camera }) });
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const response = await fetch(`${path}?${query}`, { ...options, signal }).catch(() => null);
+  if (!response) throw new Error(`the command does not answer. Start it again with --port ${location.port}`);
+  if (!response.ok && response.status !== CONFLICT) throw new Error(await response.text());
+  return response;
 }
 
-// An unreadable frame is named, and `step` leads on from it.
-async function open(wanted, step = 1, notice = "") {
-  if (!wanted) return;
-  opening = wanted;
-  const image = new Image();
+async function takeAnswers(response) {
+  const stored = await response.json();
+  answers = new Map(stored.frames.map((frame) => [keyOf(frame), frame.answers]));
+  radios = stored.radios;
+}
+
+// The command refuses the change unless the frame's stored answers still equal `was`.
+async function save(frame, was, now) {
   try {
-    image.src = URL.createObjectURL(await (await ask(`frames/${wanted.number}`)).blob());
+    const response = await request("answers", frame, { method: "PUT", body: JSON.stringify({ was, now }) });
+    await takeAnswers(response);
+    if (!response.ok) throw new Error("it was changed in another tab, whose boxes are now shown");
+  } catch (error) {
+    failedSaves += 1;
+    throw new Error(`Not saved: ${frame.capture}, ${frame.camera}: ${error.message}.`);
+  }
+}
+
+// Actions run one after another, so that each starts from what the one before it stored.
+function enqueue(action) {
+  queue = queue.then(action).catch((error) => tell(error.message)).then(render);
+}
+
+// A user's action applies to the frame that was on the screen, even if another opens before its turn comes.
+function act(action) {
+  const frame = shown;
+  if (!frame) return;
+  tell("");
+  enqueue(() => action(frame));
+}
+
+// Until the answer has had its turn, the browser warns against leaving the page.
+function actOnAnswer(action) {
+  pendingAnswers += 1;
+  act(action);
+  queue = queue.finally(() => (pendingAnswers -= 1));
+}
+
+// A frame's state
+
+const keyOf = (frame) => JSON.stringify([frame.capture, frame.camera]);
+const answersOf = (frame) => answers.get(keyOf(frame)) ?? UNANSWERED;
+const unanswered = (frame) => radios[frame.camera].filter((device) => !(device in answersOf(frame).boxes));
+const needsWork = (frame) => !["done", "optional"].includes(stateOf(frame));
+const hasUnsaved = (frame) => Object.keys(frame.unsaved).length > 0;
+
+function stateOf(frame) {
+  const { boxes, is_labelled } = answersOf(frame);
+  if (hasUnsaved(frame)) return "not saved";
+  if (!unanswered(frame).length) return "done";
+  if (Object.keys(boxes).length) return "half done";
+  return frame.is_suggested || is_labelled ? "to do" : "optional";
+}
+
+// The radio that the next box is for.
+function activeRadio(frame) {
+  const undrawn = unanswered(frame).find((device) => !frame.unsaved[device]);
+  const lastUnsaved = Object.keys(frame.unsaved).at(-1);
+  const lastSaved = changes.findLast((change) => change.frame === frame)?.device;
+  return chosenRadio ?? undrawn ?? lastUnsaved ?? lastSaved ?? radios[frame.camera][0];
+}
+
+// The dashed boxes, as [device, box]. They are the user's unsaved ones, and those that training found for the other
+// radios without an answer, clipped to the picture.
+function proposals(frame) {
+  const devices = unanswered(frame).filter((device) => frame.found[device] && !frame.unsaved[device]);
+  const found = devices.map((device) => [device, picture.clip(frame.found[device])]).filter(([, box]) => box);
+  return [...Object.entries(frame.unsaved), ...found];
+}
+
+// The frames after this one, going on from the end of the list to its start.
+function following(frame) {
+  const at = frames.indexOf(frame);
+  return [...frames.slice(at + 1), ...frames.slice(0, at)];
+}
+
+// Actions
+
+async function load() {
+  ({ token, frames } = await (await request("frames")).json());
+  for (const frame of frames) frame.unsaved = {}; // The drawn boxes that are not stored yet, by radio.
+  await takeAnswers(await request("answers"));
+  $("#frames").replaceChildren(...frames.map(() => new Option()));
+  await open(frames.find(needsWork) ?? frames[0]);
+}
+
+async function open(frame) {
+  if (!frame) return;
+  let image = new Image();
+  try {
+    image.src = URL.createObjectURL(await (await request("picture", frame)).blob());
     await image.decode();
   } catch (error) {
-    if (error instanceof SilenceError) return tell(`Cannot open ${wanted.capture}: ${error.message}.`);
-    wanted.isUnreadable = true;
-    if (opening !== wanted) return;
-    tell(`Passed over ${wanted.capture}, ${wanted.camera}: ${error.message}`);
-    render();
-    const next = around(wanted, step).find((one) => !one.isUnreadable);
-    return open(next, step, $("#notice").textContent);
+    image = null;
+    tell(`Cannot show ${frame.capture}, ${frame.camera}: ${error.message}.`);
   }
-  wanted.isUnreadable = false;
-  if (opening !== wanted) return;
-  if (!list.includes(wanted)) showList("All");
-  frame = wanted;
+  shown = frame;
+  chosenRadio = null;
   picture.show(image);
-  tell(notice);
-  choose(store.unanswered(frame)[0] ?? store.devices[0], false);
 }
 
-// The list's other frames, going round from this one.
-function around(from, step) {
-  const at = list.indexOf(from);
-  const others = [...list.slice(at + 1), ...list.slice(0, Math.max(at, 0))];
-  return step > 0 ? others : others.reverse();
+// `box` is null for a radio that is hidden.
+async function answer(frame, device, box) {
+  const before = answersOf(frame);
+  chosenRadio = null;
+  if (box) frame.unsaved[device] = box;
+  const isHiddenAlready = box === null && before.boxes[device] === null; // A double click counts as one change.
+  if (!isHiddenAlready) {
+    await save(frame, before, { ...before, boxes: { ...before.boxes, [device]: box } });
+    changes.push({ frame, device, before, after: answersOf(frame) });
+  }
+  delete frame.unsaved[device];
 }
 
-function nextToDo() {
-  const others = [...around(frame, 1), ...makeLists(store).Suggested];
-  return others.find((one) => one !== frame && needsWork(store, one));
+async function keepAndGoOn(frame, failuresSeen) {
+  if (frame !== shown) return; // N was pressed again before the next picture came.
+  if (failedSaves > failuresSeen) return; // A save failed after N was pressed, and the user has yet to see that.
+  for (const [device, box] of proposals(frame)) await answer(frame, device, box);
+  await open(following(frame).find(needsWork));
 }
 
-function find(text) {
-  const name = text.trim().toLowerCase();
-  const like = store.frames.filter((one) => one.capture.toLowerCase().includes(name));
-  const exact = like.filter((one) => one.capture.toLowerCase() === name);
-  const matches = exact.length ? exact : like;
-  const found = matches[matches.indexOf(frame) + 1] ?? matches[0]; // asking again leads on, as to another camera
-  if (found) open(found);
-  else tell(`No capture with a frame is named “${text}”.`);
-}
-
-// Answering
-
-function choose(name, byUser) {
-  device = name;
-  isChosen = byUser;
-  render();
-}
-
-// A box redraws the one that it overlaps most. While the present radio still lacks an answer, it may be that radio in
-// front of the other, so it then redraws only a box of like size, of a radio that the command was asked for.
-function deviceFor(box) {
-  if (isChosen) return device;
-  const { boxes } = answersOf(frame);
-  const overlapped = store.radios[frame.camera].filter((name) => boxes[name] && overlap(box, boxes[name]) > 0);
-  overlapped.sort((a, b) => overlap(box, boxes[b]) - overlap(box, boxes[a]));
-  if (boxes[device] !== undefined) return overlapped[0] ?? device;
-  return overlapped.find((name) => store.devices.includes(name) && areAlikeInSize(box, boxes[name])) ?? device;
-}
-
-const area = ([x0, y0, x1, y1]) => Math.max(x1 - x0, 0) * Math.max(y1 - y0, 0);
-const areAlikeInSize = (a, b) => Math.max(area(a), area(b)) < LIKE_AREA * Math.min(area(a), area(b));
-
-// Intersection over union.
-function overlap(a, b) {
-  const shared = area([Math.max(a[0], b[0]), Math.max(a[1], b[1]), Math.min(a[2], b[2]), Math.min(a[3], b[3])]);
-  return shared / (area(a) + area(b) - shared);
-}
-
-// The page stays on the frame, so that a box can be drawn again at once. A hidden radio takes no further turn.
-function answer(name, box) {
-  store.answer(frame, name, box);
-  const { boxes } = answersOf(frame);
-  const other = store.devices.find((one) => one !== name && boxes[one] !== null);
-  choose(store.unanswered(frame)[0] ?? other ?? name, false);
-}
-
-// The boxes that training found in the open frame, for the radios that have no answer yet.
-function proposals() {
-  return Object.fromEntries(Object.entries(frame.found).filter(([name]) => store.unanswered(frame).includes(name)));
-}
-
-function goOn() {
-  if (frame) Object.entries(proposals()).forEach(([name, box]) => answer(name, box));
-  open(nextToDo());
-}
-
-// A key pressed once too often must not wipe out the other radio's box.
-function hideChosen() {
-  if (isChosen || !answersOf(frame).boxes[device]) answer(device, null);
-}
-
+// Undo discards the open frame's last unsaved box if it has one, and otherwise takes back the last saved change.
 async function undo() {
-  const undone = store.undo();
-  if (undone.frame !== frame) await open(undone.frame);
-  choose(undone.device, false);
+  if (hasUnsaved(shown)) {
+    delete shown.unsaved[Object.keys(shown.unsaved).at(-1)];
+    return;
+  }
+  if (!changes.length) return;
+  const { frame, device, before, after } = changes.at(-1);
+  if (frame !== shown) await open(frame);
+  await save(frame, after, before);
+  changes.pop();
+  chosenRadio = device;
 }
 
 // Showing
 
 function render() {
-  const lists = makeLists(store);
-  $("#progress").textContent = describeProgress(store, list, lists.Suggested);
-  $("#problems").replaceChildren(...store.unsaved.filter((one) => one.problem).map(problemRow));
-  [...$("#frames").options].forEach((option, at) => {
-    const text = describeFrame(store, list[at]);
+  if (!shown) return;
+  frames.forEach((frame, at) => {
+    const option = $("#frames").options[at];
+    const leftOut = frame.left_out ? `; left out of training: ${frame.left_out}` : "";
+    const text = `${frame.capture}, ${frame.camera} (${stateOf(frame)}${leftOut})`;
     if (option.textContent !== text) option.textContent = text;
   });
-  $("#frames").selectedIndex = list.indexOf(frame);
-  Object.values(lists).forEach((frames, at) => {
-    const option = $("#lists").options[at];
-    option.textContent = `${option.value} (${frames.length})`;
-    option.disabled = !frames.length;
-  });
-  if (frame) renderFrame();
-}
+  $("#frames").selectedIndex = frames.indexOf(shown);
+  const remaining = frames.filter(needsWork).length;
+  $("#progress").textContent = remaining ? `${remaining} to do` : "All done. Ctrl-C ends the command.";
 
-function renderFrame() {
-  const { boxes } = answersOf(frame);
-  const isDone = !store.unanswered(frame).length;
-  const proposed = proposals();
-  const task = isDone ? "Done. Go on, or redraw" : proposed[device] ? "Keep this box, or redraw" : "Drag a tight box round";
-  $("#prompt").textContent = `${task} the ${NAMES[device]}`;
-  $("#undo").disabled = !store.canUndo;
-  $("#onward").textContent = Object.keys(proposed).length ? "Keep, and go on (N)" : "Next to do (N)";
-  $("#onward").disabled = !nextToDo() && !Object.keys(proposed).length;
-  $("#onward").classList.toggle("is-due", isDone);
-  for (const name of ENDS) {
-    $(`.device.${name}`).hidden = !store.radios[frame.camera].includes(name);
-    Object.assign($(`.${name} > .choose`), { textContent: name + (boxes[name] ? " ✓" : ""), ariaPressed: name === device });
-    $(`.${name} > .hide`).ariaPressed = boxes[name] === null;
+  const { boxes } = answersOf(shown);
+  const active = activeRadio(shown);
+  const proposed = proposals(shown);
+  $("#prompt").textContent = describeTask(active, boxes, proposed);
+  $("#undo").disabled = !changes.length && !hasUnsaved(shown);
+  $("#onward").textContent = proposed.length ? "Keep, and go on (N)" : "Next to do (N)";
+  $("#onward").disabled = !proposed.length && !following(shown).some(needsWork);
+  for (const device of Object.keys(NAMES)) {
+    $(`.radio.${device}`).hidden = !radios[shown.camera].includes(device);
+    $(`.${device} > .choose`).ariaPressed = device === active;
+    $(`.${device} > .hide`).ariaPressed = boxes[device] === null;
+    $(`.${device} > .hide`).disabled = picture.isBlank;
   }
-  const marks = (from, kind) => Object.entries(from).flatMap(([device, box]) => (box ? [{ device, box, kind }] : []));
-  const disputed = frame.problem ? frame.stored.boxes : {};
-  picture.mark([...marks(proposed, "is-stored"), ...marks(disputed, "is-stored"), ...marks(boxes, "")]);
+  const storedMarks = Object.entries(boxes).filter(([, box]) => box).map(([device, box]) => ({ device, box }));
+  const proposedMarks = proposed.map(([device, box]) => ({ device, box, isProposed: true }));
+  picture.mark([...proposedMarks, ...storedMarks], active);
 }
 
-function problemRow(troubled) {
-  const row = fromTemplate("#problem");
-  const [text, retry, drop] = row.children;
-  text.textContent = `Not saved: ${troubled.capture}, ${troubled.camera}, since ${troubled.problem}.`;
-  retry.onclick = () => store.retry(troubled);
-  drop.onclick = () => store.drop(troubled);
-  return row;
+function describeTask(active, boxes, proposed) {
+  if (picture.isBlank) return "This frame cannot be boxed";
+  if (hasUnsaved(shown)) return "Keep a dashed box, or Undo it";
+  if (active in boxes) return `Saved. Drag to redraw the ${NAMES[active]}`;
+  if (proposed.some(([device]) => device === active)) return `Keep or redraw the ${NAMES[active]}'s box`;
+  return `Drag a tight box round the ${NAMES[active]}`;
 }
 
 // Controls
 
-for (const name of ENDS) {
-  const buttons = $("#devices").appendChild(fromTemplate("#device"));
-  buttons.classList.add(name);
-  buttons.children[0].onclick = () => choose(name, true);
-  Object.assign(buttons.children[1], { textContent: `${name} is hidden`, onclick: () => frame && answer(name, null) });
+const picture = new Picture($("svg"), (box) => actOnAnswer((frame) => answer(frame, activeRadio(frame), box)));
+for (const device of Object.keys(NAMES)) {
+  $(`.${device} > .choose`).onclick = () => act(() => (chosenRadio = device));
+  $(`.${device} > .hide`).onclick = () => actOnAnswer((frame) => answer(frame, device, null));
 }
-picture.deviceFor = (box) => frame && deviceFor(box);
-picture.onbox = (box) => frame && answer(deviceFor(box), box);
-store.onchange = render;
-$("#undo").onclick = undo;
-$("#zoom").onclick = () => picture.toggleZoom();
-$("#onward").onclick = goOn;
-$("#back").onclick = () => open(around(frame, -1)[0], -1);
-$("#next").onclick = () => open(around(frame, 1)[0]);
-$("#frames").onchange = ({ target }) => open(list[target.selectedIndex]);
-$("#lists").onchange = ({ target }) => begin(target.value);
-$("#find").onkeydown = ({ key, target }) => void (key === "Enter" && find(target.value));
-$("svg").addEventListener("pointerdown", () => document.activeElement.blur()); // so that the keys are ours
-onfocus = () => store.refresh().catch(console.warn);
-onbeforeunload = (event) => store.unsaved.length && event.preventDefault();
+$("#undo").onclick = () => act(undo);
+$("#onward").onclick = () => {
+  const failuresSeen = failedSaves;
+  act((frame) => keepAndGoOn(frame, failuresSeen));
+};
+$("#back").onclick = () => act(() => open(following(shown).at(-1)));
+$("#next").onclick = () => act(() => open(following(shown)[0]));
+$("#frames").onchange = ({ target }) => {
+  const picked = frames[target.selectedIndex];
+  act(() => open(picked));
+};
+onfocus = () => enqueue(async () => shown && takeAnswers(await request("answers"))); // Another tab may have saved.
+onbeforeunload = (event) => {
+  if (pendingAnswers || frames.some(hasUnsaved)) event.preventDefault();
+};
 onkeydown = (event) => {
   const key = event.key.toLowerCase();
-  const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
-  if (event.repeat || event.target.matches("input, select")) return;
-  if (hasModifier) return key === "z" && !event.shiftKey && $("#undo").click();
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (key === "escape") picture.cancelDrag();
-  if (key === "h" && frame) hideChosen();
-  if (key in KEYS) $(KEYS[key]).click();
+  if (!(key in KEYS)) return;
+  event.preventDefault(); // The list of frames may have the focus, and would act on the key too.
+  if (!event.repeat) $(KEYS[key]).click();
 };
 
-function begin(name) {
-  showList(name);
-  return open(list.find((one) => needsWork(store, one)) ?? list[0]);
-}
-
-const lists = makeLists(store);
-$("#lists").append(...Object.keys(lists).map((name) => new Option(name, name)));
-begin(["Suggested", "Boxed", "All"].find((name) => lists[name].length));
+enqueue(load);

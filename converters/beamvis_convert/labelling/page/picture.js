@@ -1,55 +1,65 @@
-// The picture: zooming, panning, dragging a box, and showing boxes. Boxes are [x0, y0, x1, y1] in its pixels.
+// Shows a frame and its boxes, zooms, and lets the user drag a box. Boxes are [x0, y0, x1, y1] in the frame's pixels.
 
-const MIN_SIDE_PX = 2.5; // less is a click
+const MIN_SIDE_PX = 2.5; // A smaller drag is taken for a click.
 const MAX_ZOOM = 16;
-const CLOSE_ZOOM = 4;
-const WHEEL_PER_DOUBLING = 300;
+const WHEEL_PER_DOUBLING = 300; // This is about three notches of a mouse wheel.
 const LABEL_PX = 14;
 
 export class Picture {
   #svg;
-  #size = [1, 1];
-  #corner = [0, 0];
+  #size = null; // The frame's width and height, or null while no frame is shown.
+  #corner = [0, 0]; // The top left corner of the part that is in view.
   #zoom = 1;
-  #pointer = null; // where it last was, in the picture
   #drag = null;
   #marks = [];
-  onbox = () => {};
-  deviceFor = () => ""; // which radio a box that is being dragged would be
+  #device = "";
 
-  constructor(svg) {
+  // `onbox` is called with each box that the user has finished dragging.
+  constructor(svg, onbox) {
     this.#svg = svg;
-    svg.onpointerdown = (event) => this.#press(event);
-    svg.onpointermove = (event) => this.#move(event);
-    svg.onpointerup = () => this.#release();
+    svg.onpointerdown = (event) => {
+      if (!this.#size || event.button !== 0) return;
+      this.#drag = { from: this.#pointAt(event), to: this.#pointAt(event) };
+      svg.setPointerCapture(event.pointerId);
+    };
+    svg.onpointermove = (event) => {
+      if (!this.#drag) return;
+      this.#drag.to = this.#pointAt(event);
+      this.#draw();
+    };
+    svg.onpointerup = () => {
+      const box = this.#draggedBox();
+      this.cancelDrag();
+      if (box) onbox(box);
+    };
     svg.onpointercancel = () => this.cancelDrag();
-    svg.oncontextmenu = (event) => event.preventDefault();
     svg.onwheel = (event) => {
       event.preventDefault();
-      this.#zoomTo(this.#zoom * 2 ** (-event.deltaY / WHEEL_PER_DOUBLING), this.#pointAt(event));
+      if (this.#size) this.#zoomTo(this.#zoom * 2 ** (-event.deltaY / WHEEL_PER_DOUBLING), this.#pointAt(event));
     };
     new ResizeObserver(() => this.#draw()).observe(svg);
   }
 
-  // The zoom stays from one frame to the next, since the radios are often near to where they were.
+  get isBlank() {
+    return !this.#size;
+  }
+
+  // Shows the whole of a decoded image, or nothing if it is null.
   show(image) {
     const element = this.#svg.querySelector("image");
     URL.revokeObjectURL(element.getAttribute("href"));
-    element.setAttribute("href", image.src);
-    const zoom = image.width === this.#size[0] && image.height === this.#size[1] ? this.#zoom : 1;
-    this.#size = [image.width, image.height];
+    element.setAttribute("href", image?.src ?? "");
+    element.setAttribute("visibility", image ? "visible" : "hidden");
+    this.#size = image && [image.width, image.height];
     this.#drag = null;
-    this.#zoomTo(zoom, this.#corner);
+    if (image) this.#zoomTo(1, [0, 0]);
   }
 
-  // Each is { device, box, kind }.
-  mark(marks) {
+  // Each mark is { device, box, isProposed }. A box that is being dragged is shown as that of `device`.
+  mark(marks, device) {
     this.#marks = marks;
+    this.#device = device;
     this.#draw();
-  }
-
-  toggleZoom() {
-    this.#zoomTo(this.#zoom > 1 ? 1 : CLOSE_ZOOM, this.#pointer ?? this.#size.map((side) => side / 2));
   }
 
   cancelDrag() {
@@ -57,17 +67,22 @@ export class Picture {
     this.#draw();
   }
 
-  // `point` stays where it is on the screen.
-  #zoomTo(wanted, point) {
-    const zoom = clamp(wanted, 1, MAX_ZOOM);
-    const corner = this.#corner.map((side, axis) => point[axis] - ((point[axis] - side) * this.#zoom) / zoom);
-    this.#zoom = zoom;
-    this.#panTo(corner);
+  // The part of a box that lies inside the frame, to a tenth of a pixel, or null if too little of it does.
+  clip(box) {
+    if (!this.#size) return null;
+    const [x0, y0, x1, y1] = box.map((side, at) => Math.round(10 * clamp(side, 0, this.#size[at % 2])) / 10);
+    return Math.min(x1 - x0, y1 - y0) >= MIN_SIDE_PX ? [x0, y0, x1, y1] : null;
   }
 
-  #panTo(corner) {
-    const span = this.#size.map((side) => side / this.#zoom);
-    this.#corner = corner.map((side, axis) => clamp(side, 0, this.#size[axis] - span[axis]));
+  // The frame's `point` stays where it is on the screen.
+  #zoomTo(wanted, point) {
+    const zoom = clamp(wanted, 1, MAX_ZOOM);
+    const span = this.#size.map((side) => side / zoom);
+    this.#corner = this.#corner.map((side, axis) => {
+      const moved = point[axis] - ((point[axis] - side) * this.#zoom) / zoom;
+      return clamp(moved, 0, this.#size[axis] - span[axis]);
+    });
+    this.#zoom = zoom;
     this.#svg.setAttribute("viewBox", [...this.#corner, ...span].join(" "));
     this.#draw();
   }
@@ -77,42 +92,23 @@ export class Picture {
     return [x, y];
   }
 
-  #press(event) {
-    this.#pointer = this.#pointAt(event);
-    this.#drag = { from: this.#pointer, isPan: event.shiftKey || event.button > 0 };
-    this.#svg.setPointerCapture(event.pointerId);
-  }
-
-  #move(event) {
-    this.#pointer = this.#pointAt(event);
-    if (!this.#drag?.isPan) return this.#draw();
-    this.#panTo(this.#corner.map((side, axis) => side + this.#drag.from[axis] - this.#pointer[axis]));
-  }
-
-  #release() {
-    const box = this.#dragged();
-    this.cancelDrag();
-    if (box) this.onbox(box);
-  }
-
-  #dragged() {
-    if (!this.#drag || this.#drag.isPan) return null;
-    const side = (pick, axis) => clamp(pick(this.#drag.from[axis], this.#pointer[axis]), 0, this.#size[axis]);
-    const box = [Math.min, Math.max].flatMap((pick) => [0, 1].map((axis) => Math.round(10 * side(pick, axis)) / 10));
-    return Math.min(box[2] - box[0], box[3] - box[1]) >= MIN_SIDE_PX ? box : null;
+  #draggedBox() {
+    if (!this.#drag) return null;
+    const [[xa, ya], [xb, yb]] = [this.#drag.from, this.#drag.to];
+    return this.clip([Math.min(xa, xb), Math.min(ya, yb), Math.max(xa, xb), Math.max(ya, yb)]);
   }
 
   #draw() {
-    const box = this.#dragged();
-    const dragged = box && { device: this.deviceFor(box), box, kind: "" };
-    const marks = box ? [...this.#marks.filter((mark) => mark.device !== dragged.device), dragged] : this.#marks;
+    let marks = this.#size ? this.#marks : [];
+    const box = this.#draggedBox();
+    if (box) marks = [...marks.filter((mark) => mark.device !== this.#device), { device: this.#device, box }];
     const labelSize = LABEL_PX / this.#svg.getScreenCTM().a;
     this.#svg.querySelector("g").replaceChildren(...marks.map((mark) => outline(mark, labelSize)));
   }
 }
 
-function outline({ device, kind, box: [x0, y0, x1, y1] }, labelSize) {
-  const group = element("g", { class: `${device} ${kind}` });
+function outline({ device, isProposed, box: [x0, y0, x1, y1] }, labelSize) {
+  const group = element("g", { class: isProposed ? `${device} is-proposed` : device });
   const label = element("text", { x: x0, y: y0 - labelSize / 3, "font-size": labelSize });
   label.textContent = device;
   group.append(element("rect", { x: x0, y: y0, width: x1 - x0, height: y1 - y0 }), label);
