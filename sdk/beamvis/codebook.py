@@ -22,15 +22,28 @@ MAX_BEAM_NUMBER = 2**31 - 1
 
 
 class Beam(Schema):
+    """One beam of a codebook. Only its number is required."""
+
     index: int = Field(ge=0, le=MAX_BEAM_NUMBER)
+    """The radio's own number for the beam, such as a sector ID. The numbers need not be consecutive."""
     azimuth_deg: float | None = None
+    """The beam's horizontal angle from the array's boresight in degrees, or `None` if it is not known."""
     elevation_deg: float | None = None
+    """The beam's vertical angle from the array's boresight in degrees, or `None` if it is not known."""
     weights: list[tuple[float, float]] | None = None
-    """Real and imaginary part for each antenna element."""
+    """The real and the imaginary part of each antenna element's weight, or `None` if they are not known."""
 
 
 class Codebook(Schema):
+    """The beams that one radio can use.
+
+    Raises:
+        pydantic.ValidationError: There is no beam, two have the same number, or two have weights for
+            different numbers of elements.
+    """
+
     beams: list[Beam] = Field(min_length=1)
+    """The beams, in any order."""
 
     @model_validator(mode="after")
     def _check(self) -> "Codebook":
@@ -42,26 +55,34 @@ class Codebook(Schema):
         return self
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Codebook) and self.beams == other.beams  # the cached arrays do not compare
+        # Pydantic's own comparison would include the cached arrays, whose `==` gives no single truth value.
+        return isinstance(other, Codebook) and self.beams == other.beams
 
     @classmethod
     def load(cls, path: Path) -> "Codebook":
-        """From a user's file, which may have other keys too."""
+        """Read a codebook's JSON file. Keys that `Beam` does not have are ignored.
+
+        Raises:
+            BeamvisError: The file is not a valid codebook.
+        """
         beams = [_known_keys(entry) for entry in beam_entries(path)]
         return validate(cls, {"beams": beams}, path, SurveyError)
 
     def save(self, path: Path) -> None:
+        """Write the codebook as JSON. It replaces any earlier file, whole or not at all."""
         lines = ",\n".join(beam.model_dump_json(exclude_none=True) for beam in self.beams)
         with replacing(path) as draft:
             draft.write_text(f'{{"beams": [\n{lines}\n]}}\n', encoding="utf-8")
 
     @classmethod
     def of_numbers(cls, numbers: Iterable[int]) -> "Codebook":
+        """A codebook of these beam numbers in rising order, without directions or weights."""
         return cls(beams=[Beam(index=number) for number in sorted(set(numbers))])
 
     @cached_property
     def weights(self) -> dict[int, Weights | None]:
-        """Each beam's weights by its number. They lie over `bytes`, so nobody can make them writable."""
+        """Each beam's weights by its number: read-only complex64 of shape (elements,), or `None`."""
+        # An array that is backed by `bytes` cannot be made writable again, so callers can share it safely.
         return {
             beam.index: np.frombuffer(np.array(beam.weights, np.float32).tobytes(), np.complex64)
             if beam.weights
@@ -126,5 +147,5 @@ def steering_weights(
 
 
 def sweep_cost(codebooks: Mapping[Any, Codebook]) -> int:
-    """The measurements in a sweep. As in 802.11ad, each end tries its beams in turn."""
+    """The number of measurements in a sweep. As in 802.11ad, each end tries its beams in turn."""
     return sum(len(codebook.beams) for codebook in codebooks.values())

@@ -1,4 +1,4 @@
-"""What the selector and the tracker answer."""
+"""The results that `BeamSelector` and `BeamTracker` return."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from beamvis.codebook import Weights
 
 End = Literal["tx", "rx"]
+"""One end of a link: the transmitter or the receiver."""
 ENDS: tuple[End, End] = ("tx", "rx")
 PEER: dict[End, End] = {"tx": "rx", "rx": "tx"}
 
@@ -36,7 +37,7 @@ class Reason(str, Enum):
     VIEW_CHANGED = "VIEW_CHANGED"
     """The camera's frame cannot be aligned with the surveyed view."""
     UNCERTAIN = "UNCERTAIN"
-    """Round this position, the survey shows that the best guess may be far wrong."""
+    """The survey shows that the best guess may be far wrong near this position."""
 
     def __str__(self) -> str:
         return self.name
@@ -44,34 +45,43 @@ class Reason(str, Enum):
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
-    """A beam pair, in the radios' own beam numbers, and how likely it is to be the best.
-
-    Weights are read-only complex64, one per antenna element, exactly as in the codebook.
-    `snr_db` is what to expect with nobody in the way, on the survey's scale, if the bundle learned that.
-    """
+    """A beam pair, in the radios' own beam numbers, and how likely it is to be the best."""
 
     tx_beam: int | None
+    """The transmitter's beam number, or `None` if that end does not steer."""
     rx_beam: int | None
+    """The receiver's beam number, or `None` if that end does not steer."""
     probability: float
+    """The probability that this pair is the best, from 0 to 1."""
     tx_weights: Weights | None = field(default=None, repr=False, compare=False)
+    """The codebook's weights for `tx_beam`, as read-only complex64 of shape (elements,), if it has any."""
     rx_weights: Weights | None = field(default=None, repr=False, compare=False)
+    """The codebook's weights for `rx_beam`, as read-only complex64 of shape (elements,), if it has any."""
     snr_db: float | None = None
+    """The SNR in dB to expect with nobody in the way, on the survey's scale, if the bundle learned that."""
 
     @property
     def pair(self) -> Pair:
+        """The tuple (`tx_beam`, `rx_beam`)."""
         return self.tx_beam, self.rx_beam
 
 
 @dataclass(frozen=True, slots=True)
 class Detection:
-    """A radio in one camera's frame: its centre and box in the caller's pixels, and a score from 0 to 1."""
+    """A radio that was found in one camera's frame. Pixels are those of the frame that the caller gave."""
 
     camera: str
+    """The camera's name."""
     device: End | None
+    """Which radio it is, "tx" or "rx", or `None` if the detector does not tell them apart."""
     score: float
+    """The detector's confidence, from 0 to 1."""
     x: float
+    """The radio's centre, in pixels from the frame's left edge."""
     y: float
+    """The radio's centre, in pixels from the frame's top edge."""
     box: Box
+    """The radio's box as (x0, y0, x1, y1), in pixels from the frame's top left corner."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,20 +89,23 @@ class Offset:
     """How the middle of a camera's picture has moved since the survey, in the caller's pixels."""
 
     right_px: float
+    """The shift to the right in pixels. A shift to the left is negative."""
     down_px: float
+    """The shift downwards in pixels. A shift upwards is negative."""
     roll_deg: float
-    """Clockwise."""
+    """The picture's clockwise rotation in degrees."""
     zoom: float
+    """The size of things in the picture, over their size in the survey. It is 1 if nothing has changed."""
     is_aligned: bool
     """Whether the frame could be used. If not, the camera was probably carried, and these are rough."""
 
     @property
     def is_in_place(self) -> bool:
-        """Whether it is too small to put into words."""
+        """Whether the frame is aligned, and is off by less than half a pixel, 0.05 degrees and 0.5%."""
         return self.is_aligned and not self._words()
 
     def scaled(self, across: float, down: float) -> Offset:
-        """The same for a frame that has so many times the pixels across and down."""
+        """This offset in a frame that is `across` times as wide and `down` times as high."""
         return Offset(self.right_px * across, self.down_px * down, self.roll_deg, self.zoom, self.is_aligned)
 
     def __str__(self) -> str:
@@ -114,23 +127,28 @@ class Offset:
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
-    """Beam pairs, best first; or none, and the reason."""
+    """The beam pairs that were chosen for one moment, or the reason why none was."""
 
     candidates: tuple[Candidate, ...]
+    """The beam pairs, best first. If there are none, let the radio sweep."""
     reason: Reason | None
+    """Why there are no candidates, or `None` if there are some."""
     detections: tuple[Detection, ...]
+    """The radios that were found in the frames."""
     timing_ms: Mapping[str, float] = field(compare=False)
+    """The time that each stage of `BeamSelector` took, in milliseconds, by the stage's name."""
     unseen: tuple[End, ...] = ()
     """The radios that no camera saw, unless the view has changed. There may be a beam if they are fixed."""
     offsets: Mapping[str, Offset | None] = field(default_factory=dict, hash=False)
-    """For each camera that gave a frame; `None` if it shows too little that the survey did."""
+    """How far each camera that gave a frame has moved, or `None` if too little of its view is recognised."""
 
     @property
     def best(self) -> Candidate | None:
+        """The first of the candidates, or `None` if there are none."""
         return self.candidates[0] if self.candidates else None
 
     def remarks(self) -> list[str]:
-        """In words: the radios that are not in sight, and the cameras that are not in place."""
+        """A phrase for each radio that is not in sight, and for each camera that is not in place."""
         remarks = [f"{end} is not in sight" for end in self.unseen]
         for camera, offset in self.offsets.items():
             if not offset:
@@ -164,8 +182,9 @@ class Blockage:
     """A warning that somebody is about to be in the link's direct path, or is in it."""
 
     in_s: float
-    """From now; 0 while it lasts."""
+    """The seconds until the path is blocked. It is 0 while the blockage lasts."""
     probability: float
+    """The probability of the blockage, from 0 to 1."""
     detour: Candidate | None
     """The best pair on another path, if the bundle knows of one."""
 
@@ -175,11 +194,11 @@ class Condition:
     """How fit a link is to carry traffic."""
 
     is_faded: bool = False
-    """Whether its readings have fallen by 3 dB, or have stopped."""
+    """Whether the link's readings have fallen by 3 dB, or have stopped."""
     chance: float = 0.0
-    """That somebody will be in its direct path round the time asked about; 0 if no camera can tell."""
+    """The probability of somebody in the direct path near the time asked about; 0 if no camera can tell."""
     snr_db: float | None = None
-    """What its map expects of the best pair with nobody in the way, if it knows."""
+    """The SNR in dB that the bundle expects of the best pair with nobody in the way, or `None` if unknown."""
 
 
 def describe(pair: Pair) -> str:

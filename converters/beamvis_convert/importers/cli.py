@@ -1,4 +1,4 @@
-"""`beamvis-convert import`."""
+"""The `beamvis-convert import` commands."""
 
 from collections import Counter
 from pathlib import Path
@@ -19,7 +19,9 @@ from beamvis_convert.options import beam_numbers, series, size
 if TYPE_CHECKING:
     from beamvis_convert.importers.codebook import Axis
 
-into_survey = click.option("-o", "--output", required=True, type=PATH, metavar="SURVEY", help="Its folder.")
+into_survey = click.option(
+    "-o", "--output", required=True, type=PATH, metavar="SURVEY", help="The survey's folder."
+)
 
 
 @click.group("import")
@@ -34,7 +36,13 @@ def _print(counts: Counter[str]) -> None:
 @commands.command()
 @click.argument("source", type=PATH)
 @into_survey
-@click.option("--frame-size", type=size, default="960x540", metavar="WxH", help="For boxes without an image.")
+@click.option(
+    "--frame-size",
+    type=size,
+    default="960x540",
+    metavar="WxH",
+    help="The frame's size in pixels, for boxes whose image is absent.",
+)
 def deepsense(source: Path, output: Path, frame_size: Size) -> None:
     """Make a survey from a DeepSense 6G scenario's folder."""
     from beamvis_convert.importers.deepsense import find_index, import_deepsense
@@ -56,7 +64,7 @@ def deepsense(source: Path, output: Path, frame_size: Size) -> None:
 @into_survey
 @click.option("--camera", metavar="NAME", help="Whose frames these are, if cameras share file names.")
 @click.option("--tx", metavar="CLASS", help="The transmitter's class name or number.  [default: tx]")
-@click.option("--rx", metavar="CLASS", help="The receiver's.  [default: rx]")
+@click.option("--rx", metavar="CLASS", help="The receiver's class name or number.  [default: rx]")
 @click.option("--replace", is_flag=True, help="Also change frames that have boxes.")
 def yolo(
     source: Path, output: Path, camera: str | None, tx: str | None, rx: str | None, replace: bool
@@ -77,12 +85,27 @@ def yolo(
     "--beams-in", type=click.Choice(["rows", "columns"]), help="The axis of SOURCE that is the beams."
 )
 @click.option(
-    "--numbers", type=beam_numbers, metavar="LIST", help="Such as 0:30,59:63.  [default: those swept]"
+    "--numbers",
+    type=beam_numbers,
+    metavar="LIST",
+    help="The beams' numbers, such as 0:30,59:63.  [default: those swept]",
 )
-@click.option("--variable", metavar="NAME", help="Which array of a .mat file.")
-@click.option("--azimuths", type=series, metavar="LIST", help="In degrees, such as -60:60:10.")
-@click.option("--array", type=size, metavar="COLUMNSxROWS", help="Instead of SOURCE: steer to --azimuths.")
-@click.option("--spacing", type=click.FloatRange(0.01, 100), default=0.5, help="Of --array, in wavelengths.")
+@click.option("--variable", metavar="NAME", help="The array to read from a .mat file.")
+@click.option(
+    "--azimuths", type=series, metavar="LIST", help="The beams' azimuths in degrees, such as -60:60:10."
+)
+@click.option(
+    "--array",
+    type=size,
+    metavar="COLUMNSxROWS",
+    help="Compute weights that steer an array of this size to --azimuths, instead of reading SOURCE.",
+)
+@click.option(
+    "--spacing",
+    type=click.FloatRange(0.01, 100),
+    default=0.5,
+    help="The distance between the columns of --array, in wavelengths.",
+)
 @click.option("--replace", is_flag=True, help="Overwrite the survey's codebook.")
 def codebook(
     source: Path | None,

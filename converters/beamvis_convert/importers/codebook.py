@@ -21,9 +21,10 @@ from beamvis.survey.table import Names
 Matrix = NDArray[np.complex128]
 Axis = Literal["rows", "columns"]
 MAX_WEIGHTS = 2**20
-MAT_HEADER_BYTES = 128  # Every MATLAB file has a zero byte among these, which text has not.
-OTHER_MAT_FORMATS = (b"#", b"Octave-1-", b"\x1f\x8b", b"\x89HDF")  # Octave's -text, -binary, -zip and -hdf5
-MAX_TAPER = 4  # no element at an array's edge has this many times the amplitude of all the others
+MAT_HEADER_BYTES = 128  # A MATLAB file has a zero among its first so many bytes, and a text file has none.
+# These are the first bytes of the files that Octave saves with -text, -binary, -zip and -hdf5.
+OTHER_MAT_FORMATS = (b"#", b"Octave-1-", b"\x1f\x8b", b"\x89HDF")
+MAX_TAPER = 4  # No element at an array's edge has this many times the amplitude of all the others.
 
 
 def read_weights(path: Path, variable: str | None = None) -> Matrix:
@@ -112,6 +113,7 @@ def _read_csv(path: Path) -> NDArray[Any]:
 
 
 def swept_beams(folder: Path, end: End) -> list[int]:
+    """The sorted numbers of one end's beams in a survey's `sweeps.csv`, or none if it has no such file."""
     pairs = read_sweeps(path, {}, Names()).pairs if (path := folder / "sweeps.csv").exists() else []
     beams = sorted({beam for pair in pairs if (beam := pair[ENDS.index(end)]) is not None})
     if pairs and not beams:
@@ -126,8 +128,11 @@ def make_codebook(
     swept: Sequence[int],
     azimuths_deg: Sequence[float] = (),
 ) -> Codebook:
-    """`numbers` are the beams' own; without them, those that the survey has `swept`."""
-    if not beams_in:  # a sweep may cover only some beams, so their count says nothing about the axes
+    """A codebook from weights of shape (beams, elements), or (elements, beams) if `beams_in` is "columns".
+
+    The beams get `numbers` or, if there are none, the numbers that the survey has `swept`.
+    """
+    if not beams_in:  # Only `numbers` can show which axis is the beams, since a sweep may cover just some.
         if weights.shape.count(len(numbers)) != 1:
             raise SurveyError(
                 f"the weights are of shape {weights.shape}, and either axis could be the beams; "

@@ -1,4 +1,4 @@
-"""A DeepSense 6G scenario, as downloaded: a receiver with a camera, and a vehicle that transmits."""
+"""Importing a DeepSense 6G scenario, which has a receiver with a camera and a vehicle that transmits."""
 
 import math
 import re
@@ -19,11 +19,11 @@ from beamvis_convert.importers.yolo_labels import read_labels
 from beamvis_convert.progress import progress
 
 CAMERA = "street"
-TRANSMITTER = 0  # the other classes are other vehicles
+TRANSMITTER = 0  # This is the transmitter's class in the box files. Other classes are other vehicles.
 BEAM = ("unit1_beam_index", "beam_index_1", "unit1_beam")
 TIME = ("time_stamp_utc", "time_stamp")
 STAMP = re.compile(r"(\d\d?)([-:])(\d\d?)\2(\d\d?)-(\d{1,6})")
-"""As 03-20-31-142, which ends in a count of milliseconds, or 03:20:31-142000, in one of microseconds."""
+"""A time stamp is like 03-20-31-142, which ends in milliseconds, or 03:20:31-142000, in microseconds."""
 DAY_S = 86_400
 
 
@@ -46,7 +46,8 @@ def import_deepsense(index: Path, folder: Path, frame_size: Size) -> Counter[str
         }
         in_db = _are_in_db(powers.values())
         sweeps = {name: sweep for name, own in powers.items() if (sweep := _sweep(own, in_db))}
-        # The labels are used only without powers: beside a `nan`, they name its place and not the best beam.
+        # The beam labels are used only if there are no powers. Where a power is `nan`, the label names that
+        # beam instead of the best one.
         winners = {} if sweeps else {name: pair for name, row in rows.items() if (pair := _winner(row))}
         captures = []
         labels: dict[tuple[str, str], dict[End, Box]] = {}
@@ -83,6 +84,7 @@ def import_deepsense(index: Path, folder: Path, frame_size: Size) -> Counter[str
 
 
 def find_index(source: Path) -> Path:
+    """The scenario's index table: `source` itself, or the only CSV file in that folder."""
     found = sorted(source.glob("*.csv")) if source.is_dir() else [source]
     if len(found) != 1:
         raise SurveyError(
@@ -92,7 +94,7 @@ def find_index(source: Path) -> Path:
 
 
 def _latest(table: Table, stem: str) -> str:
-    """The last of a row's series, such as unit1_rgb_1 to unit1_rgb_5. The powers belong to the last frame."""
+    """The last column of a series such as unit1_rgb_1 to unit1_rgb_5. The powers belong to that frame."""
     numbers = [int(match[1]) for column in table.columns if (match := re.fullmatch(rf"{stem}_(\d+)", column))]
     return f"{stem}_{max(numbers, default=1)}"
 
@@ -115,7 +117,7 @@ def _by_capture_name(table: Table) -> dict[str, Row]:
 
 
 def _read_times(rows: Mapping[str, Row]) -> dict[str, float]:
-    """By capture: seconds since the first midnight. Empty if the stamps are too coarse to be of use."""
+    """Each capture's seconds since the first day's midnight, or nothing if the stamps are too coarse."""
     times_s = {}
     previous_s = 0.0
     for name, row in rows.items():
@@ -133,7 +135,7 @@ def _read_times(rows: Mapping[str, Row]) -> dict[str, float]:
 def _transmitter_boxes(
     path: Path | None, root: Path, image: Path | None, frame_size: Size
 ) -> list[Box] | None:
-    """`None` if the row has no file of boxes."""
+    """A row's boxes of the transmitter's class, in pixels, or `None` if the row has no file of boxes."""
     if image and not path:
         path = root / f"resources/annotations/bbox/{image.stem}.txt"
     if not (path and path.is_file()):
@@ -156,12 +158,15 @@ def _read_powers(path: Path) -> list[float]:
 
 
 def _are_in_db(files: Iterable[Sequence[float]]) -> bool:
-    """Linear power is not negative, apart from noise near zero, or one value that marks a lost sample."""
+    """Whether the powers are in dB, which shows in several different values below -1.
+
+    Linear power is not negative, apart from noise near zero, or one value that marks a lost sample.
+    """
     return len({power for powers in files for power in powers if -math.inf < power < -1}) > 1
 
 
 def _sweep(powers: Sequence[float], in_db: bool) -> dict[Pair, float | None]:
-    """Each beam's power in dB, of which only differences mean anything. Empty if there is none."""
+    """Each beam's power in dB from an arbitrary reference, or nothing if no beam has a reading."""
     levels_db = powers if in_db else [10 * math.log10(power) if power > 0 else math.nan for power in powers]
     if not any(map(math.isfinite, levels_db)):
         return {}

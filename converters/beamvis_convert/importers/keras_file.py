@@ -1,7 +1,7 @@
 """Reading a Keras model that was saved elsewhere, without running anything from it.
 
 Keras's own loader builds whatever a file names. Here the file only gives numbers for a fixed list of layers.
-That also passes over the settings of Keras 2 that Keras 3 refuses.
+It thereby also ignores the settings of Keras 2 that Keras 3 refuses.
 """
 
 import json
@@ -17,6 +17,7 @@ import keras
 from beamvis.bundle.archive import MAX_BYTES
 from beamvis_convert.training.paper.convolutional import ModelError
 
+# These are the layers that may be built, each with the names of the settings that are read for it.
 LAYERS = {
     "Activation": "activation",
     "AveragePooling2D": "pool_size strides padding",
@@ -37,14 +38,15 @@ LAYERS = {
 }
 ACTIVATIONS = ("elu", "leaky_relu", "linear", "relu", "relu6", "sigmoid", "silu", "softmax", "swish", "tanh")
 ZIP_SIGNATURE = b"PK\x03\x04"
-MAX_FILE_BYTES = 4 * MAX_BYTES  # a file may hold its optimiser's state too
+MAX_FILE_BYTES = 4 * MAX_BYTES  # A file may hold the optimiser's state as well as the weights.
 
 
 def load_foreign(path: Path) -> keras.Model:
-    """A `.keras` or `.h5` model whose layers form one chain."""
+    """Load an image classifier from a `.keras` or `.h5` file. Its layers must form one chain."""
     try:
         config = _read_config(path)["config"]
-        entries = config if isinstance(config, list) else config["layers"]  # a bare list before Keras 2.2
+        # Before Keras 2.2, the configuration was the list of layers itself.
+        entries = config if isinstance(config, list) else config["layers"]
         first = entries[0]["config"]
         shape = first.get("batch_shape") or first.get("batch_input_shape") or config["build_input_shape"]
         names = [entry["config"]["name"] for entry in entries]
@@ -69,13 +71,13 @@ def load_foreign(path: Path) -> keras.Model:
 
 
 def _is_hdf5(path: Path) -> bool:
-    """By its content, since Keras 2 wrote HDF5 under any name."""
+    """Whether the file is HDF5. Its content decides, since Keras 2 wrote HDF5 under any name."""
     with path.open("rb") as file:
         return file.read(len(ZIP_SIGNATURE)) != ZIP_SIGNATURE
 
 
 def _load_weights(model: keras.Model, path: Path) -> None:
-    """Keras takes the format from the name, so it gets the file under the right one."""
+    """Load the weights from a copy of the file with the right suffix, by which Keras tells the format."""
     with tempfile.TemporaryDirectory() as folder:
         alias = Path(folder, "model.h5" if _is_hdf5(path) else "model.keras")
         shutil.copyfile(path, alias)

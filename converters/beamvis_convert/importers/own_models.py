@@ -31,12 +31,15 @@ from beamvis_convert.training.paper.thresholds import plan_layout
 from beamvis_convert.training.run import Run
 from beamvis_convert.training.view import align_survey
 
-FLOOR_CAPTURES = 20  # on whose bit maps the predictor's range of logits is measured
+FLOOR_CAPTURES = 20  # The predictor's range of logits is measured on the bit maps of so many captures.
 
 
 @dataclass(frozen=True)
 class Conventions:
-    """What the models' files do not say. The defaults are the paper's."""
+    """How the user's models expect their input, which their files do not say. The defaults are the paper's.
+
+    Each field is the option of `beamvis-convert export` that has the same name.
+    """
 
     cameras: Sequence[str] = ()
     frame_size: Size = (1000, 750)
@@ -51,7 +54,7 @@ class Conventions:
 def adopt(
     detector_file: Path, predictor_file: Path, survey: Survey, given: Conventions
 ) -> tuple[Run, dict[str, Network]]:
-    """The run, and the user's own crop-by-crop pipeline for its export to be held to."""
+    """A run made of the user's models, and those models as the parity check's reference, by network name."""
     detector, predictor = load_foreign(detector_file), load_foreign(predictor_file)
     names = list(given.cameras) or survey.cameras
     height, width, channels = detector.input_shape[1:]

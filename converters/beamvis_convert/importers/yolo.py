@@ -57,7 +57,7 @@ def import_yolo(
         ]
         if len(boxes := dict(found)) < len(found):
             raise SurveyError(f"{path}: expected at most one box for each radio, found {len(found)} boxes")
-        if not boxes:  # the tools also write an empty file for a frame that nobody has looked at
+        if not boxes:  # The tools also write an empty file for a frame that nobody has looked at.
             counts["frames without a box, left as they were"] += 1
         elif name in capture.boxes and not replace:
             counts["frames that keep their boxes; --replace changes them"] += 1
@@ -86,11 +86,12 @@ def _original_stems(path: Path) -> Iterator[str]:
 
 
 def _plain(stem: str) -> str:
-    """The tools replace spaces and dots in names."""
+    """A file's stem with all punctuation made alike, since the tools replace spaces and dots in names."""
     return re.sub(r"[\W_]+", "-", stem)
 
 
 def _devices(source: Path, names: Mapping[int, str], classes: Mapping[End, str]) -> dict[int, End]:
+    """The radio that each class number stands for."""
     devices: dict[int, End] = {}
     for end in ENDS:
         wanted = classes.get(end, end).lower()
@@ -111,7 +112,7 @@ def _devices(source: Path, names: Mapping[int, str], classes: Mapping[End, str])
 
 
 def _describe_export(source: Path) -> tuple[dict[int, str], bool]:
-    """Its classes' names by their numbers, and whether it says that its labels have keypoints."""
+    """An export's class names by number, and whether it says that its labels have keypoints."""
     if not (path := next((path for name in NAME_FILES for path in sorted(source.rglob(name))), None)):
         return {}, False
     text = read_text(path, SurveyError)

@@ -9,14 +9,14 @@ from beamvis.images import Size
 from beamvis.prediction import Box
 from beamvis.survey.reader import BOX_OVERHANG
 
-BOX_VALUES = 4  # its centre's x and y, its width and its height
-VISIBILITIES = {0, 1, 2}  # a keypoint's third value: not labelled, hidden, or visible
-KEYPOINT_MARGIN = 1.5  # times its box, since a keypoint may lie a little outside
+BOX_VALUES = 4  # A box is its centre's x and y, its width and its height.
+VISIBILITIES = {0, 1, 2}  # A keypoint's third value says that it is not labelled, hidden or visible.
+KEYPOINT_MARGIN = 1.5  # A pose's box is enlarged so many times, since a keypoint may lie a little outside it.
 MALFORMED = "expected a class, then x, y, width and height from 0 to 1"
 
 
 class LineError(ValueError):
-    """Says what was expected of a line."""
+    """A line is malformed. The message says what was expected of it."""
 
 
 def read_labels(path: Path, size: Size, is_pose: bool = False) -> list[tuple[int, Box]]:
@@ -39,7 +39,7 @@ def read_labels(path: Path, size: Size, is_pose: bool = False) -> list[tuple[int
 
 
 def refuse_undeclared_poses(paths: Iterable[Path]) -> None:
-    """A pose can pass for a polygon, and one line cannot tell. So an export's files are judged together."""
+    """Refuse an export whose polygons mostly look like poses. One line alone cannot tell the two apart."""
     polygons = []
     for path in paths:
         lines = [list(map(float, line.split()))[1:] for line in read_text(path, SurveyError).splitlines()]
@@ -53,7 +53,10 @@ def refuse_undeclared_poses(paths: Iterable[Path]) -> None:
 
 
 def _box(values: Sequence[float], is_pose: bool) -> Box:
-    """A pose is a box followed by keypoints. A box alone may be followed by a detector's confidence."""
+    """The box of one line's values, in fractions of the frame.
+
+    A pose is a box followed by keypoints. A box alone may be followed by a detector's confidence.
+    """
     if not is_pose and _could_be_a_polygon(values):
         xs, ys = values[::2], values[1::2]
         return min(xs), min(ys), max(xs), max(ys)
@@ -69,12 +72,15 @@ def _could_be_a_polygon(values: Sequence[float]) -> bool:
 
 
 def _is_like_a_pose(values: Sequence[float]) -> bool:
-    """Its keypoints lie about its box. As a polygon, it has a corner at (width, height), far from them."""
+    """Whether the values read as a box with keypoints near it.
+
+    Read as a polygon, a pose would have its second corner at (width, height), far from the other corners.
+    """
     rest = values[BOX_VALUES:]
     surroundings = _leading_box(values, KEYPOINT_MARGIN)
     if not _is_in_the_frame(_leading_box(values)) or _holds(surroundings, values[2], values[3]):
         return False
-    for step in (2, 3):  # x and y, with or without a third value
+    for step in (2, 3):  # A keypoint is x and y, with or without a third value.
         keypoints = [point for point in zip(rest[::step], rest[1::step], strict=False) if point != (0, 0)]
         if len(rest) % step == 0 and all(_holds(surroundings, x, y) for x, y in keypoints):
             return True
