@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PIP = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo setup test test-slow lint proto sample clip rehearsal
+.PHONY: demo setup test test-slow lint docs proto sample clip rehearsal
 
 # The demo has an environment of its own, to spare it TensorFlow's download.
 demo: .venv-demo/ready
@@ -10,7 +10,7 @@ demo: .venv-demo/ready
 setup: .venv/ready
 
 # The tests' matrices are small, so further threads of NumPy's would only spin.
-test: lint
+test: lint docs
 	OPENBLAS_NUM_THREADS=1 .venv/bin/pytest --numprocesses 4 --dist loadgroup -m "not slow"
 
 test-slow: .venv/ready
@@ -26,6 +26,10 @@ lint: .venv/ready .venv-proto/ready
 	.venv-proto/bin/buf breaking proto --against tests/released/0.2.0/proto
 	rm -rf build/proto && $(MAKE) --no-print-directory proto GENERATED=build/proto
 	diff -r -x __init__.py -x __pycache__ build/proto/beamvis_edge/v1 edge/beamvis_edge/v1
+
+# Builds the manual and its reference into build/manual, and checks every link.
+docs: .venv/ready
+	.venv/bin/mkdocs build
 
 GENERATED = edge
 proto: .venv-proto/ready

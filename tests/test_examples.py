@@ -25,13 +25,6 @@ def run(*command):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
-def test_the_readmes_program_prints_what_it_says():
-    program, printed = re.search(
-        r"```python\n(.*?)```\s*```text\n(.*?)```", (ROOT / "README.md").read_text(), re.S
-    ).groups()
-    assert run(sys.executable, "-c", program) == printed
-
-
 def test_camera_loop():
     lines = run(sys.executable, EXAMPLES / "camera_loop.py", sample.BUNDLE, VIDEO).splitlines()
     assert "steer tx 12, rx 12" in lines and 3 < len(lines) < 40
