@@ -32,6 +32,8 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def delegate_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add `--delegate` and `--delegate-option` to a command."""
+
     def parse(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str]:
         if not all("=" in pair for pair in pairs):
             raise click.BadParameter("expected KEY=VALUE")
@@ -44,7 +46,7 @@ def delegate_options(command: Callable[..., None]) -> Callable[..., None]:
         multiple=True,
         callback=parse,
         metavar="KEY=VALUE",
-        help="Repeat for several.",
+        help="A setting of the delegate. Repeat for several.",
     )
     return library(setting(command))
 
@@ -90,10 +92,11 @@ def predict(
         if as_json:
             click.echo(json.dumps({"images": moment, **prediction.as_dict()}))
         else:
-            click.echo(f"{title}: {_verdict(prediction)}")
+            click.echo(f"{title}: {_describe_prediction(prediction)}")
 
 
 def _moments(images: Sequence[str], cameras: Sequence[str]) -> list[dict[str, str]]:
+    """Group the images into moments, each by camera. A camera that comes again starts a new moment."""
     moments: list[dict[str, str]] = [{}]
     for image in images:
         camera, named, path = image.partition("=")
@@ -109,7 +112,7 @@ def _moments(images: Sequence[str], cameras: Sequence[str]) -> list[dict[str, st
     return moments
 
 
-def _verdict(prediction: Prediction) -> str:
+def _describe_prediction(prediction: Prediction) -> str:
     ranked = " | ".join(f"{describe(c.pair)} ({c.probability:.0%})" for c in prediction.candidates)
     return "; ".join([ranked or f"no beam, sweep instead ({prediction.reason})", *prediction.remarks()])
 
@@ -131,7 +134,9 @@ def _verdict(prediction: Prediction) -> str:
     metavar="BUNDLE SURVEY",
     help="Another link of the station's, from the same walk, for hand-over. Repeat for several.",
 )
-@click.option("--switch-ms", type=click.FloatRange(0, 5000), default=SWITCH_S * 1000, help="Of a hand-over.")
+@click.option(
+    "--switch-ms", type=click.FloatRange(0, 5000), default=SWITCH_S * 1000, help="How long a hand-over takes."
+)
 @delegate_options
 @as_json
 def evaluate(
@@ -170,7 +175,7 @@ def evaluate(
     elif other_links:
         raise SurveyError(f"{folder}: for --also, expected a bundle that warns, and a survey with {NEEDED}")
     if report:
-        from beamvis.evaluation.report import render  # the template engine is slow to import
+        from beamvis.evaluation.report import render  # The template engine is slow to import.
 
         with replacing(report) as draft:
             page = render(
@@ -217,6 +222,7 @@ def evaluate(
 def _other_link(
     bundle: Path, folder: Path, first: Fades, delegate: str | None, options: dict[str, str]
 ) -> SurveyedLink:
+    """Load a link for `--also`. Its survey must overlap in time with the `first` link's fades."""
     selector, survey = BeamSelector(bundle, delegate=delegate, delegate_options=options), Survey.load(folder)
     outcomes = list(predict_captures(selector, survey, without_doubtful_times(survey.captures)))
     times_s = [outcome.capture.time_s or 0 for outcome in timed_frames(outcomes)]
@@ -276,7 +282,7 @@ def check(path: Path, delegate: str | None, options: dict[str, str]) -> None:
 @main.command()
 @click.argument("path", metavar="BUNDLE", type=PATH)
 @click.option("--seconds", type=click.FloatRange(0, 600), default=2.0, help="How long to run it.")
-@click.option("--threads", type=click.IntRange(1), default=1)
+@click.option("--threads", type=click.IntRange(1), default=1, help="How many threads each network uses.")
 @delegate_options
 @as_json
 def bench(

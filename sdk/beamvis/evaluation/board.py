@@ -25,13 +25,14 @@ from beamvis.prediction import NEAR_TIE, Prediction, describe
 from beamvis.selector import BeamSelector
 from beamvis.tracker import BeamTracker
 
-MIN_CALLS = 20
+MIN_CALLS = 20  # Even a slow board makes this many calls, so that their percentiles mean something.
 FRAMES_PER_S = 30
 
 T = TypeVar("T")
 
 
 def describe_machine() -> dict[str, str]:
+    """Name this machine's TFLite runtime and its processor."""
     package = import_module(load_runtime().__name__.partition(".")[0])
     listing = path.read_text() if (path := Path("/proc/cpuinfo")).exists() else ""
     names = re.findall(r"^(?:model name|Hardware|Model)\s*: (.+)", listing, re.MULTILINE)
@@ -42,19 +43,24 @@ def describe_machine() -> dict[str, str]:
 
 
 def example_frames(selector: BeamSelector) -> dict[str, Frame]:
+    """The BGR frames of the bundle's own example, by camera. A bundle for boxes alone has none."""
     cameras = selector.bundle.manifest.example.cameras
     return dict(zip(cameras, map(decode_image, selector.bundle.pictures), strict=True))
 
 
 def example_call(selector: BeamSelector) -> Callable[[], Prediction]:
-    """A call that puts the bundle's own example to the selector."""
+    """Make a function that predicts the bundle's own example."""
     if frames := example_frames(selector):
         return partial(selector.predict, frames)
     return partial(selector.predict_from_boxes, selector.bundle.manifest.example.boxes)
 
 
 def tracked_steps_ms(selector: BeamSelector) -> Iterator[float]:
-    """The example as a still video, with a radio that reads what is expected. So nothing ever goes wrong."""
+    """Time a tracker's steps without end, in milliseconds.
+
+    The bundle's example is played as a still video, and every probe reads as expected. So these are the steps
+    of a link on which nothing goes wrong.
+    """
     tracker, frames = BeamTracker(selector), example_frames(selector)
     for now_s in count(step=1 / FRAMES_PER_S):
         started_s = perf_counter()
@@ -67,6 +73,7 @@ def tracked_steps_ms(selector: BeamSelector) -> Iterator[float]:
 
 
 def repeat_for(seconds: float, call: Callable[[], T]) -> list[T]:
+    """Call a function for that many seconds, and at least `MIN_CALLS` times, and collect its results."""
     results: list[T] = []
     end_s = perf_counter() + seconds
     while len(results) < MIN_CALLS or perf_counter() < end_s:
@@ -75,7 +82,7 @@ def repeat_for(seconds: float, call: Callable[[], T]) -> list[T]:
 
 
 def check_apart(path: Path, delegate: str | None, options: dict[str, str]) -> list[tuple[str, str]]:
-    """What was checked and how it went. It runs in another process, since a delegate may crash that."""
+    """Run `check` in another process, since a faulty delegate may crash the one that loads it."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         try:
             return process.submit(check, path, delegate, options).result()
@@ -87,6 +94,10 @@ def check_apart(path: Path, delegate: str | None, options: dict[str, str]) -> li
 def check(
     path: Path, delegate: str | None = None, options: dict[str, str] | None = None
 ) -> list[tuple[str, str]]:
+    """Replay a bundle's known answers and its example, and give the name and result of each check.
+
+    It raises `BundleError` if this machine gets any of them wrong.
+    """
     bundle = Bundle.load(path).facing_ahead()
     selector = BeamSelector(bundle, top_k=100, delegate=delegate, delegate_options=options)
     rows = []
@@ -112,7 +123,8 @@ def check(
 def bench(
     path: Path, seconds: float, threads: int, delegate: str | None, options: dict[str, str]
 ) -> dict[str, Any]:
-    import resource  # which Windows lacks
+    """Time a bundle's loading, predictions and tracked steps, and read the process's peak memory."""
+    import resource  # Windows lacks this module, and the other commands must work there.
 
     cv2.setNumThreads(threads)
     started = perf_counter()

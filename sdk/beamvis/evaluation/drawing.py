@@ -1,4 +1,4 @@
-"""A prediction, drawn on its frames."""
+"""Drawing a prediction on its frames."""
 
 from collections.abc import Mapping
 
@@ -14,7 +14,7 @@ LINE_PX = 24
 
 
 def draw(frames: Mapping[str, Frame], prediction: Prediction, width: int = 1000) -> Frame:
-    """The BGR frames above one another with their detections, and the ranked beams at the top."""
+    """Stack the BGR frames, each `width` pixels wide, and draw the detections and ranked beams on them."""
     views = []
     for camera, frame in frames.items():
         zoom = width / frame.shape[1]
@@ -34,6 +34,7 @@ def draw(frames: Mapping[str, Frame], prediction: Prediction, width: int = 1000)
 
 
 def write_text(picture: Frame, text: str, x: int, y: int, colour: tuple[int, int, int]) -> None:
+    """Write on a black patch in a BGR picture. The text's baseline starts at the pixel (x, y)."""
     (width, height), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.55, 1)
     cv2.rectangle(picture, (x - 3, y - height - 3), (x + width + 3, y + below), BLACK, -1)
     cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.55, colour, 1, cv2.LINE_AA)

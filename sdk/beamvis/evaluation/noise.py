@@ -12,19 +12,22 @@ from beamvis.pair_grid import Levels
 from beamvis.paths import NEPERS_PER_DB
 from beamvis.schema import Schema
 
-BLOCK = 3000  # Sweeps are compared within blocks of so many, so that time grows no faster than their number.
-NEIGHBOURS = 16  # The mean of so many has a quarter of the noise.
+BLOCK = 3000  # Sweeps are compared in blocks of this many, so that the time grows only with their number.
+NEIGHBOURS = 16  # The mean of this many sweeps has a quarter of the noise.
 DEPTH_DB = 12.0  # Pairs that are further below the best say little of where the radios are.
-NEAR_BEST_DB = 6.0  # The noise is measured on pairs, and sweeps, that are this near to the best and usual.
+# Noise is measured on pairs within this of their sweep's best, in sweeps within this of the usual best.
+NEAR_BEST_DB = 6.0
 WITHIN_ONE_DEVIATION = 0.683  # This share of normal errors are within one standard deviation.
 LEAST_NOISE_DB = 0.3  # Less noise hardly ever moves a loss across 1 dB, so such sweeps are left as they are.
 
 
 class Noise(Schema):
+    """The noise of a survey's sweeps, and the limit that it sets on any score of single frames."""
+
     noise_db: float
     """The standard deviation of one reading."""
     second_sweep_within_1db: float
-    """What a full sweep by the same radios would score against the survey's own."""
+    """The share of captures in which a second full sweep's winner would be within 1 dB by the first."""
 
     def __str__(self) -> str:
         return (
@@ -34,10 +37,11 @@ class Noise(Schema):
 
 
 def measure_noise_db(sweeps_db: Levels) -> float:
-    """From (captures, pairs), in the order of time. Both ways of measuring it can only err upward.
+    """Estimate a reading's standard deviation from sweeps, (captures, pairs), in the order of time.
 
-    One compares each sweep with the mean of those before and after it. The other compares it with its
-    nearest, which is found by every other pair and compared on the rest, or it would share the noise.
+    There are two estimates. Both can only be too high, so the lower is taken. One compares each sweep with
+    the mean of those before and after it. The other compares it with the most similar sweep. That is chosen
+    on the even pairs and compared on the odd ones, since the choice favours similar noise.
     """
     best_db = sweeps_db.max(axis=1)
     clear_db = sweeps_db[best_db >= np.median(best_db) - NEAR_BEST_DB][:BLOCK]
@@ -51,17 +55,17 @@ def measure_noise_db(sweeps_db: Levels) -> float:
 
 
 def _is_near_best(sums_db: Levels, count: int) -> NDArray[np.bool_]:
-    """From the sums of so many sweeps, (captures, pairs)."""
+    """Which pairs are within `NEAR_BEST_DB` of the best, given sums of `count` sweeps, (captures, pairs)."""
     return np.asarray(sums_db > sums_db.max(axis=1, keepdims=True) - count * NEAR_BEST_DB)
 
 
 def _deviation(differences_db: NDArray[np.floating]) -> float:
-    """It passes over the outliers that fades make, and is infinite without differences."""
+    """A robust standard deviation, which ignores the outliers that fades make. It is infinite for no data."""
     return float(np.quantile(np.abs(differences_db), WITHIN_ONE_DEVIATION)) if differences_db.size else np.inf
 
 
 def denoise(sweeps_db: Levels, noise_db: float) -> Levels:
-    """(captures, pairs), with each sweep's own level."""
+    """Average each of the sweeps, (captures, pairs), with those most like it. Each keeps its own level."""
     if noise_db < LEAST_NOISE_DB:
         return sweeps_db
     blocks = np.array_split(sweeps_db, -(-len(sweeps_db) // BLOCK))
@@ -69,6 +73,7 @@ def denoise(sweeps_db: Levels, noise_db: float) -> Levels:
 
 
 def describe_noise(sweeps_db: Levels, clean_db: Levels, noise_db: float) -> Noise:
+    """Simulate a second sweep from the denoised ones, and score it. Both arrays are (captures, pairs)."""
     second_db = clean_db + noise_db * np.random.default_rng(0).standard_normal(clean_db.shape, np.float32)
     losses_db = sweeps_db.max(axis=1) - sweeps_db[np.arange(len(sweeps_db)), second_db.argmax(axis=1)]
     return Noise(noise_db=noise_db, second_sweep_within_1db=float(np.mean(losses_db <= MARGIN_DB)))
@@ -77,9 +82,9 @@ def describe_noise(sweeps_db: Levels, clean_db: Levels, noise_db: float) -> Nois
 def _denoise_block(sweeps_db: Levels, noise_db: float) -> Levels:
     shapes_db = _shapes_db(sweeps_db)
     distances = _distances(shapes_db)
-    nearest = distances.argsort(axis=1)[:, :NEIGHBOURS]  # (captures, neighbours), as are the weights
+    nearest = distances.argsort(axis=1)[:, :NEIGHBOURS]  # (captures, neighbours)
     counts = (shapes_db > -DEPTH_DB).sum(axis=1, keepdims=True) + 1
-    by_noise = 2 * noise_db**2 * counts  # Noise alone parts two sweeps by about this.
+    by_noise = 2 * noise_db**2 * counts  # Noise alone puts about this distance between two sweeps.
     excess = np.maximum(np.take_along_axis(distances, nearest, axis=1) - by_noise, 0)
     weights = np.exp(-excess / by_noise).astype(np.float32)
     sums_db = shapes_db.copy()
@@ -89,13 +94,13 @@ def _denoise_block(sweeps_db: Levels, noise_db: float) -> Levels:
 
 
 def _shapes_db(sweeps_db: Levels) -> Levels:
-    """Each sweep against its level, which is a mean of its best pairs so that their noise counts for less."""
+    """Each sweep less its level. The level is a weighted mean of the best pairs, which has little noise."""
     weights = np.exp(NEPERS_PER_DB * (sweeps_db - sweeps_db.max(axis=1, keepdims=True))) ** 2
     return np.asarray(sweeps_db - np.average(sweeps_db, axis=1, weights=weights, keepdims=True))
 
 
 def _distances(shapes_db: Levels) -> Levels:
-    """(captures, captures): the squared differences of their strong pairs, or infinity for itself."""
+    """The squared distances between sweeps' strong pairs, (captures, captures). The diagonal is infinite."""
     strong_db = np.maximum(shapes_db + np.float32(DEPTH_DB), 0)
     squares = (strong_db * strong_db).sum(axis=1)
     distances = squares[:, None] + squares - 2 * strong_db @ strong_db.T

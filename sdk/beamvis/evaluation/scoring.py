@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from beamvis.survey.sweeps import Sweeps
 from beamvis.vision.observer import GivenBoxes, Observation
 from beamvis.vision.people.people_observer import PeopleObserver
 
-MARGIN_DB = 1.0
+MARGIN_DB = 1.0  # A pair within this of the best is a hit, since neighbouring beams are often a near tie.
 STAGE_1_UNTESTED = (
     "The radios' positions came from boxes, so stage 1, which finds them in frames, is untested."
 )
@@ -24,16 +25,22 @@ STAGE_1_UNTESTED = (
 
 @dataclass(frozen=True)
 class Outcome:
+    """The prediction for one capture."""
+
     capture: Capture
     prediction: Prediction
     from_frames: bool
+    """Whether stage 1 found the radios. If not, the survey's boxes gave their places."""
     observation: Observation | None = None
+    brightness: float | None = None
+    """The mean level of the capture's frames, from 0 to 255, if it has any."""
 
 
 def predict_captures(selector: Selector, survey: Survey, captures: Iterable[Capture]) -> Iterator[Outcome]:
     """Predict each capture from its frames, or else from its boxes. One with neither is passed over.
 
-    If the bundle watches people they come in the order of their times, with walkers and no thumbnails.
+    If the bundle warns of blockages, the outcomes come in the order of time, and their observations include
+    the people who were found.
     """
     warnings = selector.site.warnings
     people_observer = warnings and PeopleObserver(warnings.view)
@@ -47,11 +54,12 @@ def predict_captures(selector: Selector, survey: Survey, captures: Iterable[Capt
         if people_observer and capture.time_s is not None:
             observation = people_observer.see(observation, capture.time_s - selector.site.delay_s)
         observation = replace(observation, thumbnail=None)
-        yield Outcome(capture, selector.choose(observation), bool(frames), observation)
+        brightness = fmean(frame[::8, ::8].mean() for frame in frames.values()) if frames else None
+        yield Outcome(capture, selector.choose(observation), bool(frames), observation, brightness)
 
 
 def _given_boxes(selector: Selector, capture: Capture) -> GivenBoxes:
-    """A radio that moves, and has no box of its own, may be any of the `unknown` ones."""
+    """A capture's boxes. A radio that moves, and has no box of its own, is given all the `unknown` ones."""
     given: dict[str, dict[End, Box | list[Box]]] = {
         camera: dict(capture.boxes[camera]) for camera in selector.cameras if camera in capture.boxes
     }
@@ -62,17 +70,20 @@ def _given_boxes(selector: Selector, capture: Capture) -> GivenBoxes:
 
 
 def in_time_order(captures: Iterable[Capture]) -> list[Capture]:
-    """Those without a time come last."""
+    """Sort captures by time. Those without a time come last, in the order given."""
     return sorted(captures, key=lambda capture: math.inf if capture.time_s is None else capture.time_s)
 
 
 def fates(outcomes: Iterable[Outcome]) -> Counter[str]:
-    """How many were answered, and how many were declined for each reason."""
+    """Count the outcomes that were answered, and those that were declined for each reason."""
     return Counter(str(outcome.prediction.reason or "answered") for outcome in outcomes)
 
 
 def losses(outcomes: Iterable[Outcome], sweeps: Sweeps) -> list[list[float]]:
-    """How far each candidate of each outcome is below the best pair; NaN if it was not measured."""
+    """For each outcome, how many dB each candidate is below the best pair; NaN if it was not measured.
+
+    In a survey of winners, the loss is 0 for the winner and more for any other pair.
+    """
     columns = {pair: column for column, pair in enumerate(sweeps.pairs)}
     absent = math.nan if sweeps.has_snr else 0.0
     rows = []
@@ -86,12 +97,12 @@ def losses(outcomes: Iterable[Outcome], sweeps: Sweeps) -> list[list[float]]:
 
 
 def score(outcomes: Sequence[Outcome], sweeps: Sweeps) -> Score | None:
-    """Figures for the outcomes that have a sweep, if any has."""
+    """Score the outcomes that have a sweep, beside the best fixed beam. It is `None` if none has a sweep."""
     if not (outcomes := [outcome for outcome in outcomes if outcome.capture.name in sweeps.values]):
         return None
 
     def shortfalls() -> Iterator[NDArray[np.float64]]:
-        """(pairs,) for each outcome. All of them at once may not fit in a board's memory."""
+        """Each outcome's losses, (pairs,), one at a time, since all may not fit in a board's memory."""
         for outcome in outcomes:
             values = sweeps.values[outcome.capture.name]
             yield np.nanmax(values) - values
@@ -120,7 +131,10 @@ def score(outcomes: Sequence[Outcome], sweeps: Sweeps) -> Score | None:
 
 
 def _commonest_winners(winners: Sequence[NDArray[np.intp]], count: int) -> list[int]:
-    """By greedy cover: each wins the most captures that are left. In a tie a capture has several."""
+    """Choose `count` pairs by greedy set cover: each wins the most captures that the earlier ones do not.
+
+    `winners` has the indices of each capture's best pairs, of which a tie gives several.
+    """
     chosen: list[int] = []
     while winners and len(chosen) < count:
         chosen.append(int(np.bincount(np.concatenate(winners)).argmax()))
@@ -129,6 +143,8 @@ def _commonest_winners(winners: Sequence[NDArray[np.intp]], count: int) -> list[
 
 
 def _figures(ranked: list[list[float]], has_snr: bool) -> Figures:
+    """Sum up the losses of each capture's candidates, best first. A declined capture has none."""
+
     def share(top: int, margin: float) -> float:
         return sum(any(loss <= margin for loss in row[:top]) for row in ranked) / len(ranked)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from beamvis import sample
+from beamvis import BeamTracker, sample
 from beamvis.cli import main
 from beamvis.evaluation.noise import denoise, measure_noise_db
 from beamvis.evaluation.over_time.alone import SweepPolicy, left_alone
@@ -12,13 +12,14 @@ from beamvis.evaluation.over_time.judge import LinkScorer
 from beamvis.evaluation.over_time.meter import Meter
 from beamvis.evaluation.over_time.neighbours import Neighbours, Rivals
 from beamvis.evaluation.over_time.timeline import Step, Tick, make_runs
+from beamvis.evaluation.over_time.tracked import side_by_side, with_probes, with_signal
 from beamvis.evaluation.over_time.traffic import Spending, Timing, carry, rates_mbps
 from beamvis.evaluation.scoring import Outcome
 from beamvis.pair_grid import PairGrid
 from beamvis.survey import Capture
 from beamvis.survey.sweeps import Sweeps
 from drawn_site import write_table
-from true_map import PAIRS, route, snrs_db
+from true_map import PAIRS, make_run, make_selector, route, snrs_db
 
 GRID = Neighbours(PairGrid([(n, None) for n in range(30)]), [-np.abs(np.arange(30.0) - n) for n in range(30)])
 METER = Meter(PairGrid([(n, None) for n in range(30)]))
@@ -26,17 +27,17 @@ DRIFTING = [Tick(n / 10, np.float32(20 - 2 * (np.arange(30) - n // 2) ** 2), [])
 
 
 @pytest.mark.parametrize(
-    ("habit", "within_1db", "measurements"),
+    ("policy", "within_1db", "measurements"),
     [(SweepPolicy(0), 1, 28.5), (SweepPolicy(0.4), 0.5, 6), (SweepPolicy(9, fall_db=3, look_db=1), 1, 0.9)],
 )
-def test_a_radio_alone_gets_what_its_habit_pays_for(habit, within_1db, measurements):
-    ride = LinkScorer([DRIFTING], sectors=30).ride(lambda run: left_alone(habit, run, GRID, METER))
+def test_a_radio_alone_gets_what_its_policy_pays_for(policy, within_1db, measurements):
+    ride = LinkScorer([DRIFTING], sectors=30).ride(lambda run: left_alone(policy, run, GRID, METER))
     assert (ride.within_1db, ride.measurements) == pytest.approx((within_1db, measurements))
 
 
 def test_a_radio_alone_strides_through_a_dense_codebook_and_remembers_a_path():
-    def cost_and_quality(habit, run):
-        ride = LinkScorer([run], sectors=30).ride(lambda run: left_alone(habit, run, GRID, METER))
+    def cost_and_quality(policy, run):
+        ride = LinkScorer([run], sectors=30).ride(lambda run: left_alone(policy, run, GRID, METER))
         return ride.measurements, ride.within_1db
 
     fast = [Tick(n / 10, np.float32(-0.5 * (np.arange(30) - 2 * n) ** 2), []) for n in range(14)]
@@ -115,6 +116,18 @@ def test_frames_arrive_late_and_a_gap_starts_a_new_run(delay_s, lags_s):
     assert {
         round(tick.time_s - taken_s, 3) for run in runs for tick in run for _, taken_s in tick.arrivals
     } == lags_s
+
+
+def test_trackers_that_share_a_scene_do_as_they_would_apart():
+    selector = make_selector()
+    run, prices_db = make_run(selector, route(3, seed=1)), (0.3, 0.005)
+    apart = [
+        with_signal(BeamTracker(selector), run, PAIRS, 0.5),
+        *(with_probes(BeamTracker(selector, price_db=price_db), run, PAIRS, 0.5) for price_db in prices_db),
+    ]
+    together = list(side_by_side(selector, run, PAIRS, 0.5, {}, prices_db))
+    assert together == list(map(list, zip(*apart, strict=True)))
+    assert any(dear != cheap for _, dear, cheap in together)
 
 
 def test_evaluate_sets_the_tracker_beside_the_radio_alone(tmp_path, selector, room):

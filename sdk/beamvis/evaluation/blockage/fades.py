@@ -1,4 +1,4 @@
-"""How much people took from a link at each moment of a survey. Nobody labels that: the radios measured it."""
+"""How deeply a link had faded at each moment of a survey, from the radios' own measurements."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -14,31 +14,35 @@ from beamvis.survey import Survey
 from beamvis.survey.signals import best_levels_db
 from beamvis.vision.people.viewpoint import Array
 
-MAX_INTERVAL_S = 0.22  # 5 frames a second, with some jitter. Between slower ones a person moves out of reach
-LONGEST_FADE_S = 6.0  # a longer dip is taken for the radios' own movement
-SAME_PATH_DB = 3.0  # the pairs that are expected within this of the best are on its path
-TOUCHED_DB = 3.0  # half the power. Less is within a stock radio's noise
-BLOCKED_DB = 10.0
+# This allows 5 frames a second, with some jitter. Between slower frames, a person moves too far to follow.
+MAX_INTERVAL_S = 0.22
+LONGEST_FADE_S = 6.0  # A longer dip is put down to the radios' own movement.
+SAME_PATH_DB = 3.0  # Pairs whose expected level is within this of the best are taken to be on its path.
+TOUCHED_DB = 3.0  # A link is clear until it has lost half its power. Less is within a stock radio's noise.
+# A link is blocked once it has lost `BLOCKED_DB`. A radio that turns to a reflection may never lose so much,
+# so the threshold falls to a share of the survey's usual fade, which is a quantile of its fades' depths.
+BLOCKED_DB, LEAST_BLOCKED_DB = 10.0, 4.0
 USUAL_QUANTILE, USUAL_SHARE = 0.75, 0.7
-"""A radio that turns to a reflection may never lose `BLOCKED_DB`. Then most of its usual fade counts."""
-LEAST_BLOCKED_DB = 4.0
-APART_S = 1.0  # fades that are nearer than this are one blockage
+APART_S = 1.0  # Fades that are closer together than this count as one blockage.
 
 
 class Fades(NamedTuple):
+    """A link's fades over a survey."""
+
     times_s: Array
-    """(moments,), rising, as is the next."""
+    """The time of each moment, (moments,), in rising order."""
     depths_db: Array
-    """NaN where nothing was measured."""
+    """How far the link was below its clear level, (moments,). It is NaN where nothing was measured."""
 
     @property
     def is_blocked(self) -> NDArray[np.bool_]:
+        """Whether the fade is deep enough to count as a blockage, (moments,)."""
         touched_db = self.depths_db[self.depths_db > LEAST_BLOCKED_DB]
         usual_db = np.quantile(touched_db, USUAL_QUANTILE) if len(touched_db) else BLOCKED_DB
         return np.asarray(self.depths_db >= np.clip(USUAL_SHARE * usual_db, LEAST_BLOCKED_DB, BLOCKED_DB))
 
     def onsets(self) -> NDArray[np.intp]:
-        """The moments at which a blockage starts, after `APART_S` of unbroken recording without one."""
+        """The indices of the moments at which a blockage starts, after `APART_S` of clear recording."""
         is_after_gap = np.diff(self.times_s, prepend=-np.inf) > MAX_GAP_S
         is_blocked = self.is_blocked
         breaks = np.flatnonzero(is_blocked | is_after_gap)
@@ -47,7 +51,11 @@ class Fades(NamedTuple):
 
 
 def measure_fades(selector: Selector, survey: Survey, timed: Sequence[Outcome]) -> Fades:
-    """`timed` are in order. With SNR, it is the strongest path's fade, whatever another path gave then."""
+    """Measure the fade at each of the `timed` outcomes, which are in the order of time.
+
+    With SNR, this is the fade of the path that is usually strongest, even if another was stronger then.
+    Otherwise it is the fade of the radios' best level.
+    """
     times_s = np.array([outcome.capture.time_s for outcome in timed], float)
     best_db = dips_db(times_s, best_levels_db(survey, [outcome.capture.name for outcome in timed]))
     if not (survey.sweeps.has_snr and selector.site.has_snr) or selector.site.turning:
@@ -57,7 +65,7 @@ def measure_fades(selector: Selector, survey: Survey, timed: Sequence[Outcome]) 
 
 
 def usual_interval_s(times_s: Array) -> float:
-    """Between one time and the next other one."""
+    """The median interval between distinct times. It is infinite if there are fewer than two."""
     intervals_s = np.diff(np.unique(times_s))
     return float(np.median(intervals_s)) if len(intervals_s) else np.inf
 
@@ -65,14 +73,14 @@ def usual_interval_s(times_s: Array) -> float:
 def sliding(
     reduce: Callable[[Array], float], times_s: Array, values: Array, before_s: float, after_s: float
 ) -> Array:
-    """Each moment's `reduce` of the values from `before_s` earlier to `after_s` later."""
+    """Apply `reduce` to the values, (moments,), from `before_s` before each time to `after_s` after."""
     starts = np.searchsorted(times_s, times_s - before_s)
     ends = np.searchsorted(times_s, times_s + after_s, side="right")
     return np.array([reduce(values[start:end]) for start, end in zip(starts, ends, strict=True)])
 
 
 def _path_gains_db(selector: Selector, survey: Survey, timed: Sequence[Outcome]) -> Array:
-    """How far the strongest path was above stage 2's map; NaN where the cameras cannot tell."""
+    """How far the strongest path was above stage 2's level, (moments,); NaN where the cameras cannot tell."""
     columns = {pair: column for column, pair in enumerate(survey.sweeps.pairs)}
     column_of = np.array([columns.get(pair, -1) for pair in selector.site.pairs])
     placer = make_placer(selector)
@@ -91,12 +99,15 @@ def _path_gains_db(selector: Selector, survey: Survey, timed: Sequence[Outcome])
 
 
 def dips_db(times_s: Array, levels_db: Array) -> Array:
-    """Below the levels' morphological closing, which follows any slope and bridges the short dips."""
+    """How far each level, (moments,), is below the clear level. It is NaN where the level is NaN.
+
+    The clear level is the levels' morphological closing, which follows any slope and bridges short dips.
+    """
     depths_db = np.full(len(times_s), np.nan)
     if (known := ~np.isnan(levels_db)).any():
         half_s = LONGEST_FADE_S / 2
         highest_db = sliding(np.max, times_s[known], levels_db[known], half_s, half_s)
         below_db = sliding(np.min, times_s[known], highest_db, half_s, half_s) - levels_db[known]
-        noise_db = np.quantile(below_db, 0.25)  # the closing rides on the noise's peaks
+        noise_db = np.quantile(below_db, 0.25)  # The closing follows the noise's peaks, which adds this much.
         depths_db[known] = below_db - noise_db
     return depths_db

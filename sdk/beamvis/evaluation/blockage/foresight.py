@@ -1,4 +1,4 @@
-"""The figures for warnings. See docs/blockage.md for their meaning."""
+"""Scoring blockage warnings against a survey's fades. docs/blockage.md explains the figures."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -22,18 +22,19 @@ from beamvis.tracker import BeamTracker
 from beamvis.vision.people.viewpoint import Array
 
 NEEDED = "5 timed frames a second or more, and blockages that its SNR or signal shows"
-LEAD_S, LONG_LEAD_S = 0.25, 0.5
-NEAR_BEFORE_S, NEAR_AFTER_S = 0.5, 1.5  # a warning is not false if the link is touched this near to it
+LEAD_S, LONG_LEAD_S = 0.25, 0.5  # Warnings are scored at these times before a blockage starts.
+# A warning is not false if the link fades between this long before it and this long after it.
+NEAR_BEFORE_S, NEAR_AFTER_S = 0.5, 1.5
 
 
 def timed_frames(outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """Those of `predict_captures`'s outcomes that have a frame and a time, in order."""
+    """The outcomes that have a frame and a time, in the order of time."""
     timed = [outcome for outcome in outcomes if outcome.capture.time_s is not None and outcome.from_frames]
     return sorted(timed, key=lambda outcome: outcome.capture.time_s or 0)
 
 
 def fades_to_foresee(selector: Selector, survey: Survey, outcomes: Sequence[Outcome]) -> Fades | None:
-    """At the `timed_frames`. It needs a bundle that warns, and a survey as `NEEDED`."""
+    """The fades at the `timed_frames`, if the bundle warns and the survey has what is `NEEDED`."""
     timed = timed_frames(outcomes)
     times_s = np.array([outcome.capture.time_s for outcome in timed], float)
     if not selector.site.warnings or usual_interval_s(times_s) > MAX_INTERVAL_S:
@@ -43,7 +44,10 @@ def fades_to_foresee(selector: Selector, survey: Survey, outcomes: Sequence[Outc
 
 
 def late_tracker(selector: Selector, timed: Sequence[Outcome]) -> Callable[[float], BeamTracker]:
-    """For times that rise: a tracker with no readings, which has seen all that its late camera has sent."""
+    """Make a function that gives a tracker for a time, which must rise from one call to the next.
+
+    The tracker has no readings. It has seen the frames that a live camera would have delivered by then.
+    """
     tracker, delay_s = BeamTracker(selector), selector.site.delay_s
     on_the_way = deque(((one.capture.time_s or 0) - delay_s, one.observation) for one in timed)
 
@@ -58,19 +62,20 @@ def late_tracker(selector: Selector, timed: Sequence[Outcome]) -> Callable[[floa
 
 
 def warnings_over(selector: Selector, timed: Sequence[Outcome]) -> Array:
-    """At each moment, `in_s` or NaN."""
+    """The seconds until a blockage that the tracker warns of at each moment, (moments,); or NaN for none."""
     tracker_at, times_s = late_tracker(selector, timed), [outcome.capture.time_s or 0 for outcome in timed]
     warnings = (tracker_at(now_s).blockage(now_s) for now_s in times_s)
     return np.array([coming.in_s if coming else np.nan for coming in warnings])
 
 
 def judge(fades: Fades, in_s: Array) -> WarningScore | None:
+    """Score warnings, as `warnings_over` gives them, against the fades. It is `None` with no blockages."""
     times_s, onsets, is_warned = fades.times_s, fades.onsets(), ~np.isnan(in_s)
     if not len(onsets):
         return None
 
     def foreseen(lead_s: float) -> list[tuple[int, int]]:
-        """Each such blockage's moment of `lead_s` before, and its onset."""
+        """For each blockage with a warning from `lead_s` before: the indices of that moment and its onset."""
         befores = np.searchsorted(times_s, times_s[onsets] - lead_s + ROUNDING_S, side="right") - 1
         spans = zip(befores.tolist(), onsets.tolist(), strict=True)
         return [(before, onset) for before, onset in spans if is_warned[before:onset].all()]

@@ -1,7 +1,7 @@
 """The traffic that a survey's blockages would lose, with hand-over and without. docs/handover.md has more."""
 
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,36 +20,42 @@ from beamvis.survey.signals import best_levels_db
 from beamvis.vision.people.viewpoint import Array
 
 BACKUP = "backup"
-SWITCH_S = 0.1
+SWITCH_S = 0.1  # This is how long a switch takes by default, as in `Handover`.
 
 
 class SurveyedLink(NamedTuple):
-    """One of a station's, with its own survey of the same walk."""
+    """One of a station's links, with its own bundle and its own survey of the same walk."""
 
     selector: Selector
     survey: Survey
     outcomes: Sequence[Outcome]
     fades: Fades
-    """At the times of its `timed_frames`."""
+    """The link's fades, at the times of its `timed_frames`."""
 
 
 class Outage(Schema):
+    """What one way of choosing routes loses and costs."""
+
     lost_s_a_minute: float
     on_backup: float
-    """The share of the time."""
+    """The share of the time for which the backup carried the traffic."""
     switches_a_minute: float
 
 
 class Outages(Schema):
+    """The outage with each way of choosing among the links and a backup. A switch takes `switch_s`."""
+
     switch_s: float
     links: int
     alone: Outage
-    """Of the first link, with no other way."""
+    """The outage of the first link, with no other route."""
     reacting: Outage
-    """With a failover that leaves a link once its level has fallen by 3 dB."""
+    """The outage with a failover that leaves a link once its level has fallen by 3 dB."""
     foreseeing: Outage
+    """The outage with hand-over, which also leaves a link when the camera foresees a blockage."""
 
     def rows(self) -> dict[str, Outage]:
+        """The outages, by their names in a table."""
         return {
             "the link alone": self.alone,
             "a failover that reacts": self.reacting,
@@ -66,30 +72,36 @@ class Outages(Schema):
         return "\n".join(lines)
 
 
-class Played:
-    """A link of stock radios. Its readings and, if it has a camera, its frames come as time goes on."""
+class PlayedLink:
+    """A surveyed link as `Handover` would see it on stock radios. It must be asked at rising times.
+
+    Its fades come from the survey's levels alone. Only a link with a camera can foresee a blockage.
+    """
 
     def __init__(self, link: SurveyedLink, has_camera: bool) -> None:
         timed = timed_frames(link.outcomes)
         levels_db = best_levels_db(link.survey, [outcome.capture.name for outcome in timed])
         levels_db[[outcome.capture.name in link.survey.sweeps.lost for outcome in timed]] = -np.inf
         readings = np.column_stack([link.fades.times_s, levels_db])[~np.isnan(levels_db)]
-        self._readings: list[list[float]] = readings[::-1].tolist()
-        self._tracker_at = late_tracker(link.selector, timed if has_camera else [])
+        self._readings = deque(readings.tolist())
+        """The time and level of each reading that is still to come."""
+        self._tracker_at = late_tracker(link.selector, timed) if has_camera else None
         self._dips = Dips()
 
     def condition(self, now_s: float, ahead_s: float) -> Condition:
-        while self._readings and self._readings[-1][0] <= now_s + ROUNDING_S:
-            time_s, level_db = self._readings.pop()
+        """Take in all that has arrived by `now_s`, and answer as `BeamTracker.condition` does."""
+        while self._readings and self._readings[0][0] <= now_s + ROUNDING_S:
+            time_s, level_db = self._readings.popleft()
             self._dips.hear(level_db, time_s)
-        return replace(self._tracker_at(now_s).condition(now_s, ahead_s), is_faded=self._dips.is_faded(now_s))
+        foreseen = self._tracker_at(now_s).condition(now_s, ahead_s) if self._tracker_at else Condition()
+        return Condition(self._dips.is_faded(now_s), foreseen.chance, foreseen.snr_db)
 
 
 def compare_outages(links: Sequence[SurveyedLink], switch_s: float = SWITCH_S) -> Outages:
-    """The first link is the preferred one, and its moments are the ones that are played."""
+    """Play the links with hand-over and without. The first is preferred, and its survey sets the moments."""
 
     def outage(has_camera: bool) -> Outage:
-        played: dict[str, Watched] = {str(n): Played(link, has_camera) for n, link in enumerate(links)}
+        played: dict[str, Watched] = {str(n): PlayedLink(link, has_camera) for n, link in enumerate(links)}
         handover = Handover(played, BACKUP, switch_s)
         names = [*played, BACKUP]
         return _judge(links, [names.index(handover.choose(now_s)) for now_s in times_s.tolist()], switch_s)
@@ -105,7 +117,7 @@ def compare_outages(links: Sequence[SurveyedLink], switch_s: float = SWITCH_S) -
 
 
 def _judge(links: Sequence[SurveyedLink], chosen: Sequence[int], switch_s: float) -> Outage:
-    """`chosen` has the number of a link, or one more for the backup, at each moment of the first link's.
+    """Score a series of routes. `chosen` has a link's index for each moment, or `len(links)` for the backup.
 
     A choice takes effect at the first moment after its switch has ended.
     """
@@ -121,6 +133,6 @@ def _judge(links: Sequence[SurveyedLink], chosen: Sequence[int], switch_s: float
 
 
 def _is_down(fades: Fades, times_s: Array) -> Array:
-    """By its nearest capture. A link with none near that time carries nothing."""
+    """Whether a link is blocked at each time, by its nearest capture. With none near, it is blocked."""
     nearest = np.rint(np.interp(times_s, fades.times_s, np.arange(len(fades.times_s)))).astype(int)
     return np.asarray(fades.is_blocked[nearest] | (np.abs(fades.times_s[nearest] - times_s) > MAX_GAP_S))

@@ -1,1 +1,1 @@
-"""A timed survey played as a live link: the tracker, beside the same radios with no camera."""
+"""Playing a timed survey as a live link, with the tracker and with the same radios but no camera."""

@@ -16,17 +16,23 @@ from beamvis.schema import Schema
 
 
 class LinkScore(Schema):
+    """How well one way of choosing beams did over a survey, and what it cost."""
+
     within_1db: float
+    """The share of the moments at which the pair in use was within 1 dB of the best."""
     over_6db: float
+    """The share at which it was over 6 dB below the best."""
     measurements: float
-    """For each moment. A sweep counts the beams of both ends."""
+    """The mean number for each moment. A sweep counts the beams of both ends."""
     airtime: float
-    """This and the throughput are under the first of the timings."""
+    """The share of the time spent measuring. This and the throughput are for the first of the timings."""
     throughput_mbps: float
     by_timing: dict[str, Traffic]
 
 
 class LinkScorer:
+    """Scores ways of choosing beams on the same runs. `sectors` is the number of measurements in a sweep."""
+
     def __init__(
         self, runs: Sequence[Sequence[Tick]], sectors: int, timings: Mapping[str, Timing] = TIMINGS
     ) -> None:
@@ -35,23 +41,27 @@ class LinkScorer:
         self._best_db = np.array([tick.snrs_db.max() for tick in self._ticks])
         self._period_s = sum(run[-1].time_s - run[0].time_s for run in runs) / (len(self._ticks) - len(runs))
 
-    def alone(self, habits: Iterable[SweepPolicy], meter: Meter) -> list[LinkScore]:
-        """The radios' rides that are better than all their cheaper ones."""
+    def alone(self, policies: Iterable[SweepPolicy], meter: Meter) -> list[LinkScore]:
+        """Score radios alone under each policy, and give the Pareto front, cheapest first."""
         neighbours = Neighbours(meter.grid, (tick.snrs_db for tick in self._ticks))
-        rides = [
-            self.ride(partial(left_alone, habit, neighbours=neighbours, meter=meter)) for habit in habits
-        ]
+        scores = [self.ride(partial(left_alone, one, neighbours=neighbours, meter=meter)) for one in policies]
         front: list[LinkScore] = []
-        for ride in sorted(rides, key=lambda ride: (ride.measurements, -ride.within_1db)):
-            if not front or ride.within_1db > front[-1].within_1db:
-                front.append(ride)
+        for score in sorted(scores, key=lambda score: (score.measurements, -score.within_1db)):
+            if not front or score.within_1db > front[-1].within_1db:
+                front.append(score)
         return front
 
     def ride(self, play: Callable[[Sequence[Tick]], Iterable[Step]]) -> LinkScore:
-        steps = [step for run in self._runs for step in play(run)]
+        """Play every run and score the result. `play` takes a run, and gives a step for each of its ticks."""
+        return self.score([step for run in self._runs for step in play(run)])
+
+    def score(self, steps: Sequence[Step]) -> LinkScore:
+        """Score a step for each tick of all the runs. An unmeasured pair counts as the weakest."""
         by_tick = zip(self._ticks, steps, strict=True)
         got_db = np.array([t.snrs_db.min() if s.pair is None else t.snrs_db.item(s.pair) for t, s in by_tick])
-        sweeps, rounds, probes = np.array([(s.swept, len(s.probes), sum(s.probes)) for s in steps], float).T
+        sweeps = np.array([step.swept for step in steps], float)
+        rounds = np.array([len(step.probes) for step in steps], float)
+        probes = np.array([sum(step.probes) for step in steps], float)
         spending = Spending(sweeps, sweeps * self._sectors, rounds, probes)
         rates = rates_mbps(got_db, self._best_db)
         by_timing = {name: carry(rates, spending, one, self._period_s) for name, one in self._timings.items()}

@@ -1,24 +1,27 @@
-"""Which beams lie beside which, as a survey's sweeps show it. Their numbers say nothing of that."""
+"""Which beams point in similar directions. A survey's sweeps show that, and beam numbers may not."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from beamvis.pair_grid import Levels, PairGrid
 
-SAME_PATH_BEAMS = 6  # A beam that is not among so many of another's nearest is on another path.
-SOFTNESS_DB = 2.0  # A beam this far below the best counts 1/e as near to it.
+SAME_PATH_BEAMS = 6  # Two beams are on one path if one is among this many nearest to the other.
+SOFTNESS_DB = 2.0  # A beam's nearness to a sweep's best beam falls by a factor of e for this many dB.
 
 
 class Rivals(NamedTuple):
-    """Which other beams a radio tries: so many of the nearest, or those whose numbers are a stride away."""
+    """Which other beams a radio tries: the `nearest` few, or the two whose numbers are a `stride` away."""
 
     nearest: int = 0
     stride: int = 0
 
 
 class Neighbours:
+    """Ranks each end's beams by how often they are strong together, in sweeps of shape (pairs,)."""
+
     def __init__(self, grid: PairGrid, sweeps: Iterable[Levels]) -> None:
         nearness = [np.zeros((beams, beams)) for beams in grid.shape]
         for sweep in sweeps:
@@ -35,9 +38,11 @@ class Neighbours:
         """For each end and each of its beams: the others, nearest first."""
         self._places = list(zip(grid.rows.tolist(), grid.columns.tolist(), strict=True))
         self._pairs_at = grid.pairs_at
+        self.beside = cache(self._beside)
+        """Hundreds of policies ask for the same rivals at every moment, so the answers are kept."""
 
-    def beside(self, pair: int, end: int, rivals: Rivals) -> list[int]:
-        """The pairs that have those rivals of its beam at tx, which is end 0, or at rx."""
+    def _beside(self, pair: int, end: int, rivals: Rivals) -> list[int]:
+        """The pairs that differ from `pair` by a rival beam at one end. End 0 is tx, and end 1 is rx."""
         row, column = place = self._places[pair]
         own, nearest = place[end], self._nearest[end]
         beams = nearest[own][: rivals.nearest]
@@ -49,5 +54,6 @@ class Neighbours:
         return [other for other in others if other >= 0]
 
     def are_on_one_path(self, a: int, b: int) -> bool:
+        """Whether the pairs with these indices have the same or nearby beams at both ends."""
         by_end = zip(self._nearest, self._places[a], self._places[b], strict=True)
         return all(one == other or other in nearest[one][:SAME_PATH_BEAMS] for nearest, one, other in by_end)

@@ -10,15 +10,17 @@ from beamvis.pair_grid import Levels, fill_unmeasured
 from beamvis.survey.sweeps import Sweeps
 from beamvis.vision.observer import Observation
 
-MAX_GAP_S = 1.0  # a longer one starts a new run, with a new tracker
-LEAST_DELAY_S = 0.1  # a camera is taken to be at least this late, as most are
-ROUNDING_S = 0.002  # of a survey's times
+MAX_GAP_S = 1.0  # A longer gap between captures starts a new run, with a new tracker.
+LEAST_DELAY_S = 0.1  # A camera is taken to be at least this late, as most are.
+ROUNDING_S = 0.002  # A survey's times may be rounded, so times this close count as equal.
 
 
 class Tick(NamedTuple):
+    """One moment of a run."""
+
     time_s: float
     snrs_db: Levels
-    """(pairs,), in the survey's order. A pair that was not measured has the sweep's lowest."""
+    """Each pair's level, (pairs,), in the survey's order. One that was not measured has the lowest."""
     arrivals: Sequence[tuple[Observation, float]]
     """What the cameras have delivered since the last tick, and when each was taken."""
 
@@ -27,14 +29,17 @@ class Step(NamedTuple):
     """What a link did at one tick."""
 
     pair: int | None
-    """`None` for one that the survey never measured."""
+    """The index of the pair in use; `None` if the survey never measured that pair."""
     probes: Sequence[int] = ()
     """How many pairs it measured in each round. Traffic shows the pair in use, so that is free."""
     swept: bool = False
 
 
 def make_runs(outcomes: Sequence[Outcome], sweeps: Sweeps, delay_s: float) -> list[list[Tick]]:
-    """A frame was taken `delay_s` before its capture's time. A run starts when its first one arrives."""
+    """Split the timed captures into runs without long gaps, and delay their frames as a live camera would.
+
+    Each frame was taken `delay_s` before its capture's time. A run starts when its first frame arrives.
+    """
     timed = sorted(
         ((o.capture.time_s, o) for o in outcomes if o.capture.time_s is not None), key=lambda t: t[0]
     )

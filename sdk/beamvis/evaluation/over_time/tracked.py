@@ -1,4 +1,4 @@
-"""A run of ticks through `BeamTracker`. When it declines, the radios sweep."""
+"""Playing a run of ticks through `BeamTracker`. When it declines, the radios sweep."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,10 +7,12 @@ from beamvis.evaluation.over_time.meter import Meter
 from beamvis.evaluation.over_time.timeline import Step, Tick
 from beamvis.pair_grid import PairGrid
 from beamvis.prediction import End, Pair
+from beamvis.scene.scene import Scene
+from beamvis.selector import Selector
 from beamvis.tracker import BeamTracker
 
 Headings = Mapping[float, Mapping[End, float]]
-"""By the time of a tick: what the stations reported, in degrees."""
+"""The headings that the stations reported, in degrees, by the time of each tick and then by end."""
 
 
 def with_probes(
@@ -20,12 +22,16 @@ def with_probes(
     noise_db: float = 0.0,
     headings: Headings | None = None,
 ) -> Iterator[Step]:
+    """Play a run with radios that measure any pair that the tracker asks for.
+
+    `pairs` names the entries of each tick's `snrs_db`, and `noise_db` is the standard deviation of a reading.
+    """
     numbers, meter = {pair: number for number, pair in enumerate(pairs)}, Meter(PairGrid(pairs), noise_db)
     in_use = None
     for tick in run:
         now_s, snrs_db, _ = tick
         _tell(tracker, tick, headings or {})
-        rounds, free = [], in_use
+        rounds, free = [], in_use  # Traffic gives one reading of the pair in use at no cost.
         while asked := [probe.pair for probe in tracker.probes(now_s)]:
             read_db = {
                 pair: meter.read(snrs_db, numbers[pair]) if pair in numbers else math.nan for pair in asked
@@ -49,7 +55,7 @@ def with_signal(
     noise_db: float = 0.0,
     headings: Headings | None = None,
 ) -> Iterator[Step]:
-    """For stock radios, which report only their signal and their own choice."""
+    """Play a run as `with_probes` does, but with stock radios, which report only their signal and choice."""
     numbers, meter = {pair: number for number, pair in enumerate(pairs)}, Meter(PairGrid(pairs), noise_db)
     for tick in run:
         now_s, snrs_db, _ = tick
@@ -67,7 +73,32 @@ def with_signal(
             yield Step(choice, swept=True)
 
 
+def side_by_side(
+    selector: Selector,
+    run: Sequence[Tick],
+    pairs: Sequence[Pair],
+    noise_db: float,
+    headings: Headings,
+    prices_db: Sequence[float],
+) -> Iterator[list[Step]]:
+    """Play a run on stock radios and with probes at each price. Each tick gives their steps in that order.
+
+    The trackers share one scene, as the daemon's links do, so that radios and people are tracked only once.
+    """
+    scene = Scene(selector)
+    without_frames = [tick._replace(arrivals=()) for tick in run]
+    links = [with_signal(BeamTracker(selector, scene=scene), without_frames, pairs, noise_db, headings)]
+    for price_db in prices_db:
+        tracker = BeamTracker(selector, price_db=price_db, scene=scene)
+        links.append(with_probes(tracker, without_frames, pairs, noise_db, headings))
+    for tick in run:
+        for observation, taken_s in tick.arrivals:
+            scene.see(observation, taken_s)
+        yield [next(link) for link in links]
+
+
 def _tell(tracker: BeamTracker, tick: Tick, headings: Headings) -> None:
+    """Give the tracker the frames and headings that arrive at a tick."""
     for observation, taken_s in tick.arrivals:
         tracker.see(observation, taken_s)
     for end, heading_deg in headings.get(tick.time_s, {}).items():

@@ -11,9 +11,16 @@ from beamvis.bundle.figures import Score, WarningScore
 from beamvis.evaluation.blockage.outage import Outages
 from beamvis.evaluation.over_time.comparison import Comparison
 from beamvis.evaluation.report import plot, tables, verdict
-from beamvis.evaluation.report.misses import KINDS, Judged, find_misses, has_no_radios, judge
+from beamvis.evaluation.report.misses import (
+    KINDS,
+    Judged,
+    find_misses,
+    is_labelled_empty,
+    judge,
+    may_show_station,
+)
 from beamvis.evaluation.report.pictures import gallery
-from beamvis.evaluation.report.position_map import PositionMap
+from beamvis.evaluation.report.position_map import CameraMapper
 from beamvis.evaluation.scoring import Outcome, fates
 from beamvis.prediction import describe
 from beamvis.selector import Selector
@@ -33,20 +40,35 @@ def render(
     outages: Outages | None = None,
     is_validation: bool = False,
 ) -> str:
-    """`seen` is how many of the captures the bundle was trained on. Without sweeps there is no `score`.
+    """Make the page's HTML.
 
-    `is_validation` says that the `selector` has the models by which the bundle's training was validated.
+    Args:
+        bundle: The bundle that the page is about.
+        selector: The selector that made the `outcomes`.
+        survey: The survey that was scored.
+        outcomes: The prediction for each capture that had a frame or a box.
+        score: The figures for single frames; `None` for a survey without sweeps.
+        seen: How many of the captures the bundle was trained on.
+        over_time: The tracker beside the radios alone, if the survey allows that.
+        foresight: The figures for blockage warnings, if there are any.
+        outages: The figures for hand-over, if there are any.
+        is_validation: Whether the selector has the models that validated training, and not the bundle's own.
     """
     site, cameras = selector.site, selector.cameras
     judged = judge(outcomes, survey)
-    misses = find_misses(outcomes, judged, cameras, survey.sweeps.has_snr)
-    opening = (
-        verdict.of_scored(score, tables.hits(judged), over_time, seen, bool(site.cameras_with_frames))
-        if score
-        else verdict.of_unscored(outcomes)
-    )
+    unswept = [outcome for outcome in outcomes if outcome.capture.name not in survey.sweeps.values]
+    misses = find_misses(outcomes, judged, site, survey.sweeps.has_snr)
+    miss_counts = Counter(miss.kind for miss in misses)
+    if score:
+        opening = verdict.of_scored(
+            score, tables.hits(judged), over_time, seen, bool(site.cameras_with_frames)
+        )
+    else:
+        with_station = sum(may_show_station(outcome.capture, site) for outcome in outcomes)
+        opening = verdict.of_unscored(outcomes, miss_counts, with_station)
+    maps = [one for camera in cameras for one in CameraMapper(site, camera, survey, outcomes).maps(misses)]
     templates = Environment(loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined)
-    templates.filters.update(pair=describe, percent="{:.1%}".format, number="{:g}".format)
+    templates.filters.update(pair=describe, percent="{:.1%}".format, number="{:g}".format, counted=_counted)
     return templates.get_template("page.html").render(
         bundle=bundle,
         is_validation=is_validation,
@@ -54,29 +76,32 @@ def render(
         score=score,
         seen=seen,
         verdict=opening,
+        about_cameras=list(verdict.about_cameras(outcomes, cameras)),
         doubts=list(find_doubts(survey)),
         left_out=len(survey.captures) - len(outcomes),
-        without_radios=fates(outcome for outcome in outcomes if has_no_radios(outcome, cameras)),
-        without_sweep=fates(o for o in outcomes if o.capture.name not in survey.sweeps.values),
+        labelled_empty=fates(outcome for outcome in unswept if is_labelled_empty(outcome.capture, site)),
+        without_sweep=fates(unswept),
         over_time=over_time,
         foresight=foresight,
         outages=outages,
         plot=over_time and plot.lay_out(over_time),
         kinds=KINDS,
-        miss_counts=Counter(miss.kind for miss in misses),
-        maps=[PositionMap(site, camera, survey, outcomes).lay_out(misses) for camera in cameras],
+        miss_counts=miss_counts,
+        maps=maps,
+        ringed={ring.miss.kind for one in maps for ring in one.rings},
         gallery=gallery(misses, survey, site.cameras_with_frames),
         **(_tables(selector, survey, judged, score) if score else {}),
     )
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def _tables(selector: Selector, survey: Survey, judged: Sequence[Judged], score: Score) -> dict[str, Any]:
-    by_brightness, by_camera = tables.breakdowns(selector, survey, judged)
     return {
-        "groups": len({one.outcome.capture.group for one in judged}),
         "accuracy": tables.accuracy(judged, score),
         "loss": tables.loss_counts(judged),
-        "confusion": tables.confusion(judged),
-        "by_brightness": by_brightness,
-        "by_camera": by_camera,
+        "by_brightness": tables.by_brightness(judged),
+        "by_camera": tables.by_camera(selector, survey, judged),
     }

@@ -1,40 +1,85 @@
-"""Each capture's outcome against its sweep, and the kinds of miss that the report tells apart."""
+"""Judging each capture's prediction against its sweep, and sorting the misses into kinds."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from beamvis.bundle.site import Site
 from beamvis.evaluation.scoring import MARGIN_DB, Outcome, losses
-from beamvis.prediction import Pair, Reason, describe
-from beamvis.survey import Survey
+from beamvis.prediction import ENDS, Pair, Reason, describe
+from beamvis.survey import Capture, Survey
 
-WRONG, UNFOUNDED = "WRONG", "UNFOUNDED"
+WRONG, NOT_WINNER, UNFOUNDED = "WRONG", "NOT_WINNER", "UNFOUNDED"
+
+
+class MissKind(NamedTuple):
+    """How the page names and explains one kind of miss."""
+
+    title: str
+    meaning: str
+
+
 KINDS = {
-    WRONG: "A wrong beam",
-    UNFOUNDED: "An answer with no radio or sweep to bear it out",
-    Reason.NOT_SEEN.name: "Declined: a radio is not seen",
-    Reason.VIEW_CHANGED.name: "Declined: the camera is moved or covered",
-    Reason.AMBIGUOUS.name: "Declined: a look-alike",
-    Reason.OUTSIDE_SURVEY.name: "Declined: outside the survey",
-    Reason.UNCERTAIN.name: "Declined: uncertain",
+    WRONG: MissKind(
+        "A wrong beam",
+        "The chosen pair was over 1 dB below the best, or was not measured. Often somebody stood in the "
+        "direct path, or the survey is thin there.",
+    ),
+    NOT_WINNER: MissKind(
+        "Not the radios' own choice",
+        "This survey has only each sweep's winner, so a near tie counts as a miss, although it may lose "
+        "almost nothing. A survey with snr_db can tell the two apart.",
+    ),
+    UNFOUNDED: MissKind(
+        "An answer without a station",
+        "The bundle took something else for a radio. Remove or cover that, or survey again with it in view.",
+    ),
+    Reason.NOT_SEEN.name: MissKind(
+        "Declined: a radio is not seen",
+        "No camera found one of the radios. It was hidden or out of view, or did not look as in the survey.",
+    ),
+    Reason.VIEW_CHANGED.name: MissKind(
+        "Declined: the camera is moved or covered",
+        "The frame could not be aligned with the surveyed view. Uncover the camera, put it back, or survey "
+        "again.",
+    ),
+    Reason.AMBIGUOUS.name: MissKind(
+        "Declined: a look-alike",
+        "Two things could be the same radio. One frame cannot tell which it is, but a tracker can.",
+    ),
+    Reason.OUTSIDE_SURVEY.name: MissKind(
+        "Declined: outside the survey",
+        "A radio seemed to be far from every surveyed position, or a fixed one has been moved. If it was "
+        "really there, survey that place too.",
+    ),
+    Reason.UNCERTAIN.name: MissKind(
+        "Declined: uncertain",
+        "The best guess may be far wrong here, as at the edge of a shadow or for a station that turns. "
+        "A tracker can settle it by measuring.",
+    ),
 }
-"""The worst first. A declined capture costs only a sweep."""
+"""The kinds of miss, worst first. A decline is less bad than a wrong answer, since it costs only a sweep."""
 
 
 @dataclass(frozen=True)
 class Judged:
+    """An outcome, compared with its capture's sweep."""
+
     outcome: Outcome
     losses: list[float]
-    """Of its candidates."""
+    """How many dB each candidate is below the best pair, as `scoring.losses` gives it."""
     best: Pair
     hit: bool
-    """Within 1 dB or, for a survey of winners, the winner."""
+    """Whether the chosen pair is within 1 dB of the best or, in a survey of winners, is the winner."""
 
 
 @dataclass(frozen=True)
 class Miss:
+    """A capture on which the bundle failed. Its `kind` is a key of `KINDS`, and `remark` is its caption."""
+
     outcome: Outcome
     kind: str
     remark: str
@@ -42,7 +87,7 @@ class Miss:
 
 
 def judge(outcomes: Sequence[Outcome], survey: Survey) -> list[Judged]:
-    """Those that have a sweep."""
+    """Compare each outcome with its sweep. Outcomes without a sweep are left out."""
     sweeps = survey.sweeps
     margin = MARGIN_DB if sweeps.has_snr else 0
     swept = [outcome for outcome in outcomes if outcome.capture.name in sweeps.values]
@@ -53,35 +98,55 @@ def judge(outcomes: Sequence[Outcome], survey: Survey) -> list[Judged]:
     return judged
 
 
-def has_no_radios(outcome: Outcome, cameras: Sequence[str]) -> bool:
-    """Whether its frames are all labelled, and with no box."""
-    capture = outcome.capture
-    shown = [camera for camera in cameras if camera in capture.images or camera in capture.boxes]
-    return not capture.unknown and all(capture.boxes.get(camera) == {} for camera in shown)
+def may_show_station(capture: Capture, site: Site) -> bool:
+    """Whether the capture has an `unknown` box, or one for a moving radio. If none moves, any counts."""
+    stations = {region.device for region in site.moving_regions} or set(ENDS)
+    boxed = {end for camera in site.cameras for end in capture.boxes.get(camera, {})}
+    return bool(capture.unknown or stations & boxed)
+
+
+def is_labelled_empty(capture: Capture, site: Site) -> bool:
+    """Whether every frame of the capture is labelled, and none shows the station."""
+    is_labelled = all(camera in capture.boxes for camera in site.cameras if camera in capture.images)
+    return is_labelled and not may_show_station(capture, site)
 
 
 def find_misses(
-    outcomes: Sequence[Outcome], judged: Sequence[Judged], cameras: Sequence[str], has_snr: bool
+    outcomes: Sequence[Outcome], judged: Sequence[Judged], site: Site, has_snr: bool
 ) -> list[Miss]:
-    """In a survey with no sweeps at all, such as one of the empty room, every answer is shown."""
+    """List the captures on which the bundle failed.
+
+    In a survey with sweeps, these are the misses that its score counts, and any other answer for a capture
+    that is labelled as empty. In a survey without sweeps, a capture is taken to be empty unless a box shows
+    the station. Declining an empty capture is right, provided that its frames were searched.
+    """
     by_name = {one.outcome.capture.name: one for one in judged}
     misses = []
     for outcome in outcomes:
-        prediction, swept = outcome.prediction, by_name.get(outcome.capture.name)
-        if not prediction.best:
-            misses.append(Miss(outcome, str(prediction.reason), _why_declined(outcome)))
-        elif swept and not swept.hit:
-            loss_db = swept.losses[0]
-            lost = "not measured" if math.isnan(loss_db) else f"{loss_db:.1f} dB lost"
-            chosen = (
-                f"{describe(prediction.best.pair)} ({lost})" if has_snr else describe(prediction.best.pair)
-            )
-            remark = f"chose {chosen}; the best is {describe(swept.best)}"
-            misses.append(Miss(outcome, WRONG, remark, MARGIN_DB if math.isnan(loss_db) else loss_db))
-        elif not judged or has_no_radios(outcome, cameras):
-            misses.append(Miss(outcome, UNFOUNDED, f"chose {describe(prediction.best.pair)}"))
+        capture, chosen = outcome.capture, outcome.prediction.best
+        if swept := by_name.get(capture.name):
+            if not swept.hit:
+                misses.append(_wrong_answer(swept, chosen.pair, has_snr) if chosen else _decline(outcome))
+            continue
+        is_empty = is_labelled_empty(capture, site) if judged else not may_show_station(capture, site)
+        was_searched = outcome.prediction.reason is not Reason.VIEW_CHANGED
+        if chosen and is_empty:
+            misses.append(Miss(outcome, UNFOUNDED, f"chose {describe(chosen.pair)}"))
+        elif not (chosen or judged or (is_empty and was_searched)):
+            misses.append(_decline(outcome))
     return misses
 
 
-def _why_declined(outcome: Outcome) -> str:
-    return "; ".join([f"declined as {outcome.prediction.reason}", *outcome.prediction.remarks()])
+def _wrong_answer(swept: Judged, chosen: Pair, has_snr: bool) -> Miss:
+    if not has_snr:
+        remark = f"chose {describe(chosen)}; the radios chose {describe(swept.best)}"
+        return Miss(swept.outcome, NOT_WINNER, remark)
+    loss_db = swept.losses[0]
+    lost = "not measured" if math.isnan(loss_db) else f"{loss_db:.1f} dB lost"
+    remark = f"chose {describe(chosen)} ({lost}); the best is {describe(swept.best)}"
+    return Miss(swept.outcome, WRONG, remark, MARGIN_DB if math.isnan(loss_db) else loss_db)
+
+
+def _decline(outcome: Outcome) -> Miss:
+    reason = str(outcome.prediction.reason)
+    return Miss(outcome, reason, "; ".join([f"declined as {reason}", *outcome.prediction.remarks()]))

@@ -7,15 +7,16 @@ from beamvis.evaluation.over_time.comparison import Comparison
 from beamvis.evaluation.over_time.judge import LinkScore
 
 LEFT, RIGHT, TOP, BOTTOM = 55, 390, 15, 285
-LEAST_MEASUREMENTS = 0.1  # the axis is logarithmic, and anything less is drawn here
+LEAST_MEASUREMENTS = 0.1  # The axis is logarithmic, so any smaller number is drawn at this one.
 MEASUREMENT_TICKS = 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000
 QUALITY_TICKS = 0, 0.5, 0.8, 0.9, 0.95, 0.99, 1
-QUALITY_POWER = 0.4  # of the share that is missed, which spreads out the last few percent
+QUALITY_POWER = 0.4  # The share that is missed is raised to this power, to spread out the last few percent.
 
 
 def lay_out(comparison: Comparison) -> dict[str, Any]:
-    rides = [*comparison.by_price.values(), comparison.stock, *comparison.periodic, *comparison.following]
-    most = 1.3 * max(1.0, *(ride.measurements for ride in rides))
+    """The plot's frame, ticks and series of points, for the template."""
+    links = [*comparison.by_price.values(), comparison.stock, *comparison.periodic, *comparison.following]
+    most = 1.3 * max(1.0, *(link.measurements for link in links))
 
     def x(measurements: float) -> float:
         share = math.log(max(measurements / LEAST_MEASUREMENTS, 1)) / math.log(most / LEAST_MEASUREMENTS)
@@ -24,8 +25,8 @@ def lay_out(comparison: Comparison) -> dict[str, Any]:
     def y(within_1db: float) -> float:
         return round(TOP + (BOTTOM - TOP) * math.pow(1 - within_1db, QUALITY_POWER), 1)
 
-    def point(ride: LinkScore) -> tuple[float, float]:
-        return x(ride.measurements), y(ride.within_1db)
+    def point(link: LinkScore) -> tuple[float, float]:
+        return x(link.measurements), y(link.within_1db)
 
     return {
         "frame": (LEFT, RIGHT, TOP, BOTTOM),
@@ -33,9 +34,9 @@ def lay_out(comparison: Comparison) -> dict[str, Any]:
         "y_ticks": {f"{tick:.0%}": y(tick) for tick in QUALITY_TICKS},
         "default": point(comparison.probing),
         "series": {
-            "tracker, with probes": [point(ride) for ride in comparison.by_price.values()],
+            "tracker, with probes": [point(link) for link in comparison.by_price.values()],
             "tracker, stock radios": [point(comparison.stock)],
-            "radio alone, following": [point(ride) for ride in comparison.following],
-            "radio alone, sweeping": [point(ride) for ride in comparison.periodic],
+            "radio alone, following": [point(link) for link in comparison.following],
+            "radio alone, sweeping": [point(link) for link in comparison.periodic],
         },
     }
