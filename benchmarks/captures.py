@@ -9,7 +9,8 @@ import numpy as np
 from beamvis.console import PATH
 from beamvis.evaluation.scoring import predict_captures, score
 from beamvis.survey import Survey
-from beamvis_convert.training.train import float_selector, train
+from beamvis_convert.training.networks import float_selector
+from beamvis_convert.training.train import train
 
 COUNTS, DRAWS = (12, 25, 50, 100, 200), 3
 

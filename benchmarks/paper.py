@@ -13,11 +13,11 @@ from beamvis.selector import Selector
 from beamvis.survey import Survey
 from beamvis.vision.paper.layout import Grid
 from beamvis_convert.export.bundling import export
-from beamvis_convert.training.fitting import as_network
+from beamvis_convert.training.networks import as_network, float_selector
 from beamvis_convert.training.paper.convolutional import fully_convolutional
 from beamvis_convert.training.paper.crops import classifying, crop_by_crop, crops_of
 from beamvis_convert.training.paper.networks import LIGHTS, lit, network
-from beamvis_convert.training.train import float_selector, train
+from beamvis_convert.training.train import train
 
 TRIALS = {
     "side": ("grid", ["side"]),

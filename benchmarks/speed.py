@@ -29,10 +29,10 @@ from beamvis.vision.network import PREDICTOR
 from beamvis.vision.paper.layout import Grid
 from beamvis_convert.export.bundling import export
 from beamvis_convert.export.quantise import quantise
+from beamvis_convert.training.networks import float_selector
 from beamvis_convert.training.paper.convolutional import fully_convolutional
 from beamvis_convert.training.paper.networks import network
 from beamvis_convert.training.run import Run
-from beamvis_convert.training.train import float_selector
 from disturbances import move
 from steps import HALL_FRAMES, Calls, tracked_steps, without_warnings
 

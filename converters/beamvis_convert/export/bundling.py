@@ -25,8 +25,8 @@ from beamvis_convert.export.parity import ParityError, blame, check_parity
 from beamvis_convert.export.quantise import quantise
 from beamvis_convert.progress import progress
 from beamvis_convert.quiet import quiet
-from beamvis_convert.training.fitting import as_network
 from beamvis_convert.training.found_boxes import with_boxes
+from beamvis_convert.training.networks import as_network
 from beamvis_convert.training.run import Run
 
 CALIBRATION_INPUTS, PARITY_INPUTS = 200, 500

@@ -12,7 +12,7 @@ from beamvis.prediction import Box, End, Prediction
 from beamvis.selector import Selector
 from beamvis.survey import Capture, Survey
 from beamvis.vision.observer import Observation
-from beamvis_convert.training.augment import SERVICE_RELIGHTING, erase, relight
+from beamvis_convert.training.augment import erase, relight
 
 
 @dataclass(frozen=True)
@@ -77,4 +77,4 @@ def _vary(
             erase(frames[detection.camera], detection.box)
     if number % 8 == 2 and len(frames) > 1:
         del frames[list(frames)[rng.integers(len(frames))]]
-    return {camera: relight(frame, rng, SERVICE_RELIGHTING) for camera, frame in frames.items()}
+    return {camera: relight(frame, rng) for camera, frame in frames.items()}

@@ -68,10 +68,10 @@ class Reference:
         factors = (RISK_TOLERANCE, 1 / RISK_TOLERANCE) if site.snr or site.edge_steps else ()
         self._bounds = list(map(with_limit, factors))
 
-    def allows(self, observation: Observation, exported: Prediction) -> bool:
-        return any(
-            agree(selector.choose(observation), exported) for selector in [self.selector, *self._bounds]
-        )
+    def allows(self, observation: Observation, expected: Prediction, exported: Prediction) -> bool:
+        """`expected` is its own selector's prediction for the observation."""
+        bounds = (selector.choose(observation) for selector in self._bounds)
+        return agree(expected, exported) or any(agree(bound, exported) for bound in bounds)
 
 
 def check_parity(bundle: Bundle, networks: Mapping[str, Network], inputs: Iterable[SelectorInput]) -> Parity:
@@ -89,9 +89,11 @@ def check_parity(bundle: Bundle, networks: Mapping[str, Network], inputs: Iterab
         tried[kind] += 1
         answered[kind] += expected.best is not None
         error_db = snr_error_db(expected, from_stage2)
-        if error_db > SNR_TOLERANCE_DB or not reference.allows(observation, found):
+        if error_db > SNR_TOLERANCE_DB or not reference.allows(observation, expected, found):
             failed[kind] += 1
-            stage2_holds = error_db <= SNR_TOLERANCE_DB and reference.allows(observation, from_stage2)
+            stage2_holds = error_db <= SNR_TOLERANCE_DB and reference.allows(
+                observation, expected, from_stage2
+            )
             blamed[1 if stage2_holds else 2] += 1
         if math.isfinite(error_db):
             snr_error = max(snr_error, error_db)

@@ -14,17 +14,24 @@ SERVICE_RELIGHTING = 0.6
 """The strength at which thresholds are set and exports are checked. Training uses the full strength."""
 
 
-def relight(frame: Frame, rng: np.random.Generator, strength: float = 1.0) -> Frame:
-    """Another brightness, tint and contrast. At full strength, from 0.35 to 1.7 times as bright."""
+def random_light(rng: np.random.Generator, strength: float = 1.0) -> Frame:
+    """A look-up table, (256, 1, 3), for another brightness, tint and contrast.
+
+    At full strength it makes a picture from 0.35 to 1.7 times as bright.
+    """
     gain = np.exp(strength * (rng.uniform(-1.05, 0.55) + rng.uniform(-0.12, 0.12, 3)))
     gamma = np.exp(strength * rng.uniform(-0.25, 0.25))
-    table = np.minimum(_LEVELS**gamma * gain * 255 + 0.5, 255).astype(np.uint8)
-    return cast(Frame, cv2.LUT(frame, table))
+    return np.asarray(np.minimum(_LEVELS**gamma * gain * 255 + 0.5, 255), np.uint8)
+
+
+def relight(frame: Frame, rng: np.random.Generator) -> Frame:
+    """The frame in a random light, such as it may meet in service."""
+    return cast(Frame, cv2.LUT(frame, random_light(rng, SERVICE_RELIGHTING)))
 
 
 def turn_hue(frame: Frame, degrees: float) -> Frame:
     hue, saturation, value = cv2.split(cv2.cvtColor(frame, cv2.COLOR_BGR2HSV_FULL))
-    turned = hue + np.uint8(round(degrees / 360 * 256) % 256)  # it wraps round, as a hue does
+    turned = hue + np.uint8(round(degrees / 360 * 256) % 256)  # A byte wraps round, as a hue does.
     return cast(Frame, cv2.cvtColor(cv2.merge([turned, saturation, value]), cv2.COLOR_HSV2BGR_FULL))
 
 

@@ -1,4 +1,4 @@
-"""The training loop, and trained models as the SDK's networks."""
+"""The training loop."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +9,6 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from beamvis.vision.network import Floats, Network
 from beamvis_convert.progress import progress
 
 Batch = tuple[NDArray[Any], ...]
@@ -59,13 +58,3 @@ def fit(
         for _ in progress(range(steps), title):
             batch, coming = coming.result(), maker.submit(next, batches)
             compiled(*batch)
-
-
-def as_network(model: keras.Model) -> Network:
-    signature = tf.TensorSpec((1, *model.input_shape[1:]))
-    call = tf.function(lambda x: model(x, training=False), autograph=False).get_concrete_function(signature)
-
-    def network(example: NDArray[Any]) -> Floats:
-        return np.asarray(call(tf.constant(example[None].astype(np.float32))))[0].copy()  # type: ignore[no-any-return]
-
-    return network

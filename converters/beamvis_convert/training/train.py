@@ -1,12 +1,9 @@
 """From a survey to a run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import keras
-
 from beamvis.bundle.figures import Score
-from beamvis.bundle.site import Site
 from beamvis.errors import SurveyError
 from beamvis.evaluation.scoring import Outcome, predict_captures, score
 from beamvis.prediction import End
@@ -19,8 +16,9 @@ from beamvis_convert.progress import progress
 from beamvis_convert.training.blockage.train import with_warnings
 from beamvis_convert.training.compact.train import train_compact
 from beamvis_convert.training.finding.station import default_station, find_station
-from beamvis_convert.training.fitting import as_network, seed_everything
+from beamvis_convert.training.fitting import seed_everything
 from beamvis_convert.training.found_boxes import contact_sheet, with_boxes
+from beamvis_convert.training.networks import as_lite_networks
 from beamvis_convert.training.paper.train import train_paper
 from beamvis_convert.training.plan import MIN_CAPTURES, TrainingPlan
 from beamvis_convert.training.run import Run
@@ -92,14 +90,14 @@ def train_and_validate(
     plan = TrainingPlan(survey, views, training, rng, effort, left_out)
     trial, final = TRAINERS[arch](plan)
 
-    selector = float_selector(*trial)
+    selector = Selector(trial.site, as_lite_networks(trial.models))
     outcomes = list(predict_captures(selector, survey, filter(swept, held_out)))
     used = (old for old, new in zip(given.captures, survey.captures, strict=True) if swept(new) or boxed(new))
     provenance = {
         "validation": score(outcomes, survey.sweeps),
         "trained_on": sorted({mark for capture in used for mark in fingerprints(survey, capture, cameras)}),
     }
-    networks = {name: as_network(model) for name, model in final.models.items()}
+    networks = as_lite_networks(final.models)
     site = with_warnings(final.site.model_copy(update=provenance), networks, survey, seed)
     found = aligned.in_own_frames(found, views)
     run = Run(site, final.models, survey.folder, plan.left_out, found, contact_sheet(given, found))
@@ -111,9 +109,6 @@ def score_run(run: Run, survey: Survey) -> Score | None:
     swept = evenly_spaced(
         [capture for capture in survey.captures if capture.name in survey.sweeps.values], MAX_SCORED
     )
-    outcomes = predict_captures(float_selector(run.site, run.models), survey, progress(swept, "Scoring"))
+    selector = Selector(run.site, as_lite_networks(run.models))
+    outcomes = predict_captures(selector, survey, progress(swept, "Scoring"))
     return score(list(outcomes), survey.sweeps)
-
-
-def float_selector(site: Site, models: Mapping[str, keras.Model]) -> Selector:
-    return Selector(site, {name: as_network(model) for name, model in models.items()})

@@ -6,9 +6,8 @@ from beamvis.bundle.runtime import LiteNetwork
 from beamvis_convert.export import bundling as exporting
 from beamvis_convert.export.parity import ParityError, agree, snr_error_db
 from beamvis_convert.export.quantise import quantise
-from beamvis_convert.training.fitting import as_network
 from beamvis_convert.training.int8 import round_to_int8
-from beamvis_convert.training.train import float_selector
+from beamvis_convert.training.networks import as_network, float_selector
 from outside import keep
 
 # The largest error allowed in a network's output, as a share of its range; and in a position, in pixels.

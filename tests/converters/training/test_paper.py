@@ -15,7 +15,7 @@ from beamvis.vision.paper.layout import Grid
 from beamvis_convert.cli import main
 from beamvis_convert.export.bundling import export
 from beamvis_convert.importers.keras_file import load_foreign
-from beamvis_convert.training.fitting import as_network
+from beamvis_convert.training.networks import as_network
 from beamvis_convert.training.paper import train as paper
 from beamvis_convert.training.paper.convolutional import fully_convolutional
 from beamvis_convert.training.paper.networks import network

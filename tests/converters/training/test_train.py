@@ -14,9 +14,10 @@ from beamvis_convert.export.bundling import export
 from beamvis_convert.training.compact.positions import Positions
 from beamvis_convert.training.compact.regions import plan_regions
 from beamvis_convert.training.compact.train import train_compact
+from beamvis_convert.training.networks import float_selector
 from beamvis_convert.training.plan import TrainingPlan
 from beamvis_convert.training.split import hold_out
-from beamvis_convert.training.train import float_selector, train
+from beamvis_convert.training.train import train
 from beamvis_convert.training.view import align_survey
 from disturbances import carry, move
 from drawn_site import draw, write_survey

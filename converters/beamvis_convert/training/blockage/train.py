@@ -1,5 +1,6 @@
 """From a trained site and its survey to warnings that have been cross-validated, or the reason for none."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 
@@ -17,6 +18,7 @@ from beamvis.survey.signals import best_levels_db
 from beamvis.vision.compact.layout import CompactLayout, Region
 from beamvis.vision.network import Network
 from beamvis.vision.people.layout import WatchedView
+from beamvis.vision.people.people_observer import PERIOD_S
 from beamvis_convert.training.blockage.fitter import Fitter
 from beamvis_convert.training.blockage.watching import study_camera, watch
 
@@ -67,7 +69,8 @@ def _learn(site: Site, networks: Mapping[str, Network], survey: Survey, seed: in
 def _timed_captures(site: Site, survey: Survey) -> list[Capture]:
     """In order. It refuses, before any frame is read, a survey that cannot show a blockage coming."""
     framed = [capture for capture in survey.captures if capture.images.keys() & site.cameras_with_frames]
-    timed = _without_lone_ones(in_time_order(capture for capture in framed if capture.time_s is not None))
+    timed = in_time_order(capture for capture in framed if capture.time_s is not None)
+    timed = _thinned(_without_lone_ones(timed))
     times_s = np.array([capture.time_s for capture in timed], float)
     if len(set(times_s)) <= MIN_BLOCKAGES:
         raise NoWarningsError("they need frames with times, in the column time_s of captures.csv")
@@ -80,6 +83,20 @@ def _timed_captures(site: Site, survey: Survey) -> list[Capture]:
         Fades(times_s, depths_db), MIN_BLOCKAGES // 2
     )  # a reflection hides some from this count
     return timed
+
+
+def _thinned(timed: list[Capture]) -> list[Capture]:
+    """The captures at which a tracker would look for people, if the camera is faster than that."""
+    kept: list[Capture] = []
+    due_s = -math.inf
+    for capture in timed:
+        assert capture.time_s is not None
+        if capture.time_s >= due_s:
+            kept.append(capture)
+            due_s = capture.time_s + PERIOD_S
+        elif capture.time_s == kept[-1].time_s:  # Several cameras' captures may share a time.
+            kept.append(capture)
+    return kept
 
 
 def _without_lone_ones(timed: list[Capture]) -> list[Capture]:

@@ -21,6 +21,8 @@ VOTING = Voting(
     merge_distance=0.6,  # two radios cannot be nearer without overlapping
     max_sightings=8,  # A tracker follows no more look-alikes than this.
 )
+CELLS = 6  # The detector learns from patches that have so many cells across and down.
+PATCH_PX = VOTING.field_px + VOTING.stride_px * (CELLS - 1)
 THERMOMETER_STEPS = 8
 MAX_PLAIN_STEP = 6.5
 """Bilinear sampling reads two pixels in each step. Past this, a window reads under a tenth of its pixels and

@@ -10,16 +10,18 @@ from numpy.typing import NDArray
 from beamvis.vision.compact.layout import Region
 from beamvis.vision.compact.window import Window
 from beamvis.vision.network import Floats
-from beamvis_convert.training.compact.architecture import LAYERS, VOTING
-from beamvis_convert.training.compact.patches import CELLS, PATCH_PX, Patches
+from beamvis_convert.training.compact.architecture import CELLS, LAYERS, PATCH_PX, VOTING
+from beamvis_convert.training.compact.patches import Patches
 from beamvis_convert.training.compact.self_labels import label_frames
 from beamvis_convert.training.compact.sources import Label, boxed_labels, cut_sources
-from beamvis_convert.training.fitting import Batch, annealed, as_network, fit
+from beamvis_convert.training.fitting import Batch, annealed, fit
+from beamvis_convert.training.networks import as_lite_network
 from beamvis_convert.training.plan import TrainingPlan
 
 CHANNELS = 5  # for each head: a logit, the offset in x and y, and the logarithms of width and height
-FIRST_STEPS, SECOND_STEPS = 1500, 2500  # on the boxed frames; and on those that it then labelled too
-BATCH = 48
+FIRST_STEPS, SECOND_STEPS = 1000, 2000
+"""It learns from the boxed frames, and then also from those that it labels itself."""
+BATCH = 32
 FIXED_SHARE = 0.5  # a radio that never moves is easy, so it gets this share of a moving one's patches
 LEARNING_RATE, WEIGHT_DECAY = 8e-3, 0.05
 PIXEL_SCALE, PIXEL_OFFSET = 1 / 64, -1.5  # brings an indoor frame's levels to about zero mean
@@ -42,19 +44,24 @@ def train_detector(plan: TrainingPlan, regions: Sequence[Region]) -> keras.Model
     for filters, stride in LAYERS:
         model.add(keras.layers.Conv2D(filters, 3, stride, use_bias=False))
         model.add(keras.layers.BatchNormalization(momentum=0.95))
-        model.add(keras.layers.ReLU())
+        model.add(keras.layers.ReLU(max_value=6))
     near_zero = keras.initializers.RandomNormal(stddev=0.02)
     model.add(keras.layers.Conv2D(CHANNELS * len(regions), 1, kernel_initializer=near_zero))
 
     def learn(labels: Sequence[Mapping[str, Label]], steps: int, title: str) -> None:
-        sources = (cut_sources(plan.survey, own, region) for own, region in zip(labels, regions, strict=True))
+        sources = (
+            cut_sources(plan.survey, own, region, plan.rng)
+            for own, region in zip(labels, regions, strict=True)
+        )
         batches = _batches([Patches(own, plan.rng) for own in sources], _heads(regions))
         fit(model, _loss, annealed(LEARNING_RATE, steps, WEIGHT_DECAY), batches, steps, title)
 
     camera = regions[0].camera
     boxed = [boxed_labels(plan.training, region) for region in regions]
     learn(boxed, plan.steps(FIRST_STEPS), f"Stage 1, {camera}")
-    detectors = [as_network(for_window(model, head, r.window)) for head, r in enumerate(regions) if r.window]
+    detectors = [
+        as_lite_network(for_window(model, head, r.window)) for head, r in enumerate(regions) if r.window
+    ]
     found = label_frames(plan, regions, detectors)
     together = [{**own, **more} for own, more in zip(boxed, found, strict=True)]
     learn(together, plan.steps(SECOND_STEPS), f"Stage 1, {camera}, again")
@@ -120,7 +127,7 @@ def for_window(trained: keras.Model, head: int, window: Window) -> keras.Model:
         gamma, beta, mean, variance = normalisation.get_weights()  # each (filters,)
         gain = gamma / np.sqrt(variance + normalisation.epsilon)
         bias = (input_offset * kernel.sum(axis=(0, 1, 2)) - mean) * gain + beta
-        model.add(keras.layers.Conv2D(convolution.filters, 3, convolution.strides, activation="relu"))
+        model.add(keras.layers.Conv2D(convolution.filters, 3, convolution.strides, activation="relu6"))
         model.layers[-1].set_weights([kernel * input_scale * gain, bias])
         input_scale, input_offset = 1, 0
 

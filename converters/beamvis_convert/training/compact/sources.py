@@ -18,13 +18,17 @@ from beamvis.vision.compact.window import Window
 from beamvis_convert.training.augment import erase
 from beamvis_convert.training.compact.architecture import VOTING, make_window
 
-DETAIL = 2  # sources are this much finer than the detector's input, to leave something to blur and sample
-TILE_PX = 108  # the piece of a source round a patch, with room to zoom out
-MIN_SOURCES, MAX_SOURCES, MAX_SOURCE_BYTES = 16, 400, 300 * 2**20  # for each region
+DETAIL = 2  # Sources are this much finer than the detector's input, to leave something to blur and sample.
+RADIO_PX = VOTING.radio_px * DETAIL
+TILE_PX = 108  # A patch is made from a tile of this side, which leaves room to zoom out.
+MIN_SOURCES, MAX_SOURCES, MAX_SOURCE_BYTES = 16, 400, 300 * 2**20  # These limits are for each region.
 
-BACKGROUND_SOURCES = 21  # whose median is the background
-FOREGROUND_SHARE = 0.15  # a pixel that differs from it by this share of the mean brightness is the radio's
-MIN_OUTLINED_SHARE = 0.45  # of the box. With less, the radio is part of the background, or is like it
+BACKGROUND_SOURCES = 21  # The median of so many sources is the background.
+FOREGROUND_SHARE = 0.15  # A pixel that differs from it by this share of the mean brightness is the radio's.
+MIN_OUTLINED_SHARE = 0.45  # If less of the box differs, the radio is part of the background, or is like it.
+
+BUSY_PLACES = 256  # So many places in each source give scenery, which is more than a training uses of most.
+PLACES_TRIED = 3  # Each is the busiest of so many random ones, since bare floor teaches nothing.
 
 
 class Label(NamedTuple):
@@ -55,6 +59,7 @@ class Source(NamedTuple):
     """Its mean brightness, to which a piece from another frame is matched."""
     box: Box | None
     look_alikes: Sequence[Point]
+    busy_places: Sequence[Point]
     radio: Cutout | None = None
 
 
@@ -63,7 +68,9 @@ def boxed_labels(captures: Sequence[Capture], region: Region) -> dict[str, Label
     return {capture.name: Label(capture.boxes[region.camera].get(region.device)) for capture in labelled}
 
 
-def cut_sources(survey: Survey, labels: Mapping[str, Label], region: Region) -> list[Source]:
+def cut_sources(
+    survey: Survey, labels: Mapping[str, Label], region: Region, rng: np.random.Generator
+) -> list[Source]:
     """From the frames of the captures that `labels` names. Only these cuts stay in memory."""
     assert region.window
     wide = _widen(region.window)
@@ -76,18 +83,28 @@ def cut_sources(survey: Survey, labels: Mapping[str, Label], region: Region) -> 
     for capture in shown + evenly_spaced(without, room - len(shown)):
         pixels = wide.warp(CameraFrame(survey.frame(capture, region.camera))).pixels
         box, look_alikes, is_exact = labels[capture.name]
-        box = box and into(wide, box)
+        box = box and _into(wide, box)
         if box and not is_exact:
             erase(pixels, box)
             box = None
-        points = [into(wide, (*point, *point))[:2] for point in look_alikes]
-        sources.append(Source(pixels, float(pixels.mean()) + 1, box, points))
+        points = [_into(wide, (*point, *point))[:2] for point in look_alikes]
+        sources.append(Source(pixels, float(pixels.mean()) + 1, box, points, _busy_places(pixels, rng)))
     some = evenly_spaced(sources, BACKGROUND_SOURCES)
     background = np.median([source.pixels / np.float32(source.level) for source in some], axis=0)
     return [source._replace(radio=_cut_out(source, background)) for source in sources]
 
 
-def into(window: Window, box: Box) -> Box:
+def _busy_places(pixels: Frame, rng: np.random.Generator) -> list[Point]:
+    """Random places, with a preference for those round which the pixels vary much."""
+    tried = rng.integers(RADIO_PX, np.subtract(pixels.shape[1::-1], RADIO_PX), (BUSY_PLACES, PLACES_TRIED, 2))
+    rows, columns, square = tried[..., 1], tried[..., 0], (2 * RADIO_PX, 2 * RADIO_PX)
+    means = cv2.boxFilter(pixels, cv2.CV_32F, square)[rows, columns]  # (places, tried, 3)
+    mean_squares = cv2.sqrBoxFilter(pixels, cv2.CV_32F, square)[rows, columns]
+    deviations = np.sqrt(np.abs(mean_squares - means**2)).sum(axis=2)
+    return [(x, y) for x, y in tried[np.arange(BUSY_PLACES), deviations.argmax(axis=1)].tolist()]
+
+
+def _into(window: Window, box: Box) -> Box:
     left, top, step_x, step_y = window.left, window.top, window.step_x, window.step_y
     return (
         (box[0] - left) / step_x,

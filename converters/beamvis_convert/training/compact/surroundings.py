@@ -15,7 +15,7 @@ from beamvis.vision.compact.search import SAME_THING, RadioSearch
 from beamvis.vision.compact.window import Window
 from beamvis.vision.network import Network
 from beamvis.vision.view.aligner import AlignedFrame
-from beamvis_convert.training.augment import SERVICE_RELIGHTING, relight
+from beamvis_convert.training.augment import relight
 from beamvis_convert.training.compact.architecture import VOTING
 from beamvis_convert.training.plan import TrainingPlan
 
@@ -72,7 +72,7 @@ def _scenery(
     rng = np.random.default_rng(0)
     scenery: list[Point] = []
     for capture in captures:
-        frame = relight(plan.survey.frame(capture, region.camera), rng, SERVICE_RELIGHTING)
+        frame = relight(plan.survey.frame(capture, region.camera), rng)
         in_view = [points for (camera, _), points in found[capture.name].items() if camera == region.camera]
         radios = [point for points in in_view for point in points]
         for vote in search.in_surroundings(AlignedFrame(CameraFrame(frame))):

@@ -1,6 +1,7 @@
 """Training both stages of `compact`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import keras
 
@@ -21,11 +22,12 @@ from beamvis_convert.training.compact.predictor import train_predictor
 from beamvis_convert.training.compact.regions import plan_regions
 from beamvis_convert.training.compact.surroundings import with_surroundings
 from beamvis_convert.training.compact.targets import Targets, prepare_targets
-from beamvis_convert.training.fitting import as_network
+from beamvis_convert.training.networks import as_lite_network, as_lite_networks
 from beamvis_convert.training.plan import MIN_CAPTURES, Trained, TrainingPlan
 from beamvis_convert.training.run_index import RADIO_NOT_FOUND
 
-SEARCHES = 2  # the second has windows that reach a little past all that the first found
+SEARCHES = 2  # The second search has windows that reach a little past all that the first found.
+VALIDATION_EFFORT = 0.4  # A stage 2 that is only scored gets this share of the steps.
 
 Heads = dict[tuple[str, End], tuple[keras.Model, int]]
 """For a camera and a radio: the trained network, and the number of that radio's head."""
@@ -45,7 +47,7 @@ def train_compact(plan: TrainingPlan) -> tuple[Trained, Trained]:
     regions = plan_regions(plan, captures, found)
     detectors = _detectors(heads, regions)
     regions = [
-        with_surroundings(plan, region, as_network(detectors[detector_name(number)]), found)
+        with_surroundings(plan, region, as_lite_network(detectors[detector_name(number)]), found)
         if region.window
         else region
         for number, region in enumerate(regions)
@@ -64,7 +66,8 @@ def train_compact(plan: TrainingPlan) -> tuple[Trained, Trained]:
             "validation; box more captures, in several groups"
         )
     targets = prepare_targets(plan.survey, Positions(regions, located))
-    return _with_predictor(plan, targets, _detectors(heads, regions), "Stage 2, to validate"), final
+    brief = replace(plan, effort=plan.effort * VALIDATION_EFFORT)
+    return _with_predictor(brief, targets, _detectors(heads, regions), "Stage 2, to validate"), final
 
 
 def _train_detectors(plan: TrainingPlan) -> Heads:
@@ -92,7 +95,7 @@ def _find_radios(plan: TrainingPlan, captures: Sequence[Capture], heads: Heads, 
     found = dict(known)
     for _ in range(SEARCHES):
         regions = plan_regions(plan, captures, found)
-        networks = {name: as_network(model) for name, model in _detectors(heads, regions).items()}
+        networks = as_lite_networks(_detectors(heads, regions))
         pipeline = CompactPipeline(make_layout(regions, surveyed=[], tolerance=1), sizes, networks)
         if not (wanting := [capture for capture in swept if pipeline.unseen(found.get(capture.name, {}))]):
             break

@@ -13,7 +13,7 @@ from beamvis.vision.camera_frame import CameraFrame
 from beamvis.vision.network import Floats, Network
 from beamvis.vision.paper.layout import Grid, PaperLayout, PresenceTest, evidence
 from beamvis_convert.progress import progress
-from beamvis_convert.training.augment import SERVICE_RELIGHTING, relight
+from beamvis_convert.training.augment import relight
 from beamvis_convert.training.paper.crops import cells_in
 
 MAX_FRAMES = 60
@@ -39,10 +39,7 @@ def plan_layout(
     lowest_kept = 0.0
     for camera, size in sizes.items():
         captures = evenly_spaced((boxed if has_boxes else framed)[camera], MAX_FRAMES)
-        frames = (
-            relight(survey.frame(c, camera), rng, SERVICE_RELIGHTING)
-            for c in progress(captures, f"Thresholds, {camera}")
-        )
+        frames = (relight(survey.frame(c, camera), rng) for c in progress(captures, f"Thresholds, {camera}"))
         # (frames, rows, columns)
         maps = np.stack([detector(grid.prepare(CameraFrame(frame)))[:, :, 0] for frame in frames])
         lowest_kept = min(lowest_kept, *(float(logits.take(grid.best_cells(logits)[-1])) for logits in maps))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from beamvis.errors import SurveyError
 from beamvis.vision.network import PREDICTOR
 from beamvis.vision.paper.layout import DETECTOR, Grid, PaperLayout
-from beamvis_convert.training.fitting import as_network
+from beamvis_convert.training.networks import as_network
 from beamvis_convert.training.paper.convolutional import fully_convolutional
 from beamvis_convert.training.paper.detector import score_detector, train_detector
 from beamvis_convert.training.paper.heads import as_logits
