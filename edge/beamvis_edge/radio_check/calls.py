@@ -109,12 +109,12 @@ class TimedRadio:
         return None if degrees is None else float(degrees)
 
     def sweep(self) -> dict[Pair, float]:
-        """Levels in dB, by pair; NaN for a lost sample."""
-        return self._levels("sweep", self._call("sweep"))
+        """Levels in dB, by pair; NaN for a lost sample. A radio may report its peer's sweep alone."""
+        return self._levels("sweep", self._call("sweep"), own_beams=[*self.beams, None])
 
     def probe(self, pairs: Sequence[Pair]) -> dict[Pair, float]:
         """As `sweep`, for exactly these pairs."""
-        levels_db = self._levels("probe", self._call("probe", list(pairs)))
+        levels_db = self._levels("probe", self._call("probe", list(pairs)), own_beams=self.beams)
         if set(levels_db) != set(pairs):
             raise StepError(
                 f"probe was asked for {list(pairs)} and answered for {list(levels_db)}. "
@@ -128,12 +128,13 @@ class TimedRadio:
         self.times_s[name].append(time.monotonic() - started_s)
         return answer
 
-    def _levels(self, name: str, answer: object) -> dict[Pair, float]:
+    def _levels(self, name: str, answer: object, own_beams: Sequence[int | None]) -> dict[Pair, float]:
         if not isinstance(answer, Mapping):
             raise StepError(f"{name} gave a {type(answer).__name__}; expected a dict of pairs and their dB")
         own = ENDS.index(self.radio.end)
         for pair in answer:
-            if not (isinstance(pair, tuple) and len(pair) == 2 and pair[own] in self.beams):
+            is_pair = isinstance(pair, tuple) and len(pair) == 2 and pair != (None, None)
+            if not (is_pair and pair[own] in own_beams):
                 raise StepError(
                     f"{name} gave the key {pair!r}; expected (tx_beam, rx_beam), "
                     f"with one of its own beams for {self.radio.end}"

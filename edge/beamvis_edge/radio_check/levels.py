@@ -85,6 +85,9 @@ class ReadingChecks:
             time.sleep(self._radio.radio.poll_s)
             levels_db.append(self._radio.signal())
         heard_db = [level_db for level_db in levels_db if level_db is not None]
+        if not heard_db and self.own_choice is not None:  # The link is up, and some firmware has no level.
+            yield StepResult("note", "signal", "it has a link but no reading, so fades will go unnoticed")
+            return
         if not heard_db:
             raise StepError("signal gave no reading. Is the link up?")
         yield StepResult("ok", "signal", f"{np.median(heard_db):.1f} dB")
@@ -106,6 +109,9 @@ class ReadingChecks:
             if (beam := pair[own]) is not None and pair[peers] == best[peers]:
                 self.by_beam_db[beam] = level_db
         yield StepResult("ok", "sweep", f"{len(heard_db)} pairs; the best is {best}, {heard_db[best]:.1f} dB")
+        if best[own] is None:
+            text = f"its pairs have no beam for {end}, so a survey of them steers only {PEER[end]}"
+            yield StepResult("note", "sweep", text)
 
     def check_probe(self) -> Iterator[StepResult]:
         """Levels must depend on the beam, and not on the beam that was probed before it."""
