@@ -84,6 +84,12 @@ class Lease:
             self.applied = beam
             self.want(self.wanted, self.expiry_s)
 
+    def lose_lock(self, error: str, now_s: float) -> None:
+        """A reading has shown that the lock, if there is one, no longer holds or has become harmful."""
+        if self.applied is not None:
+            self._error, self._retry_s = error, now_s + RETRY_S
+            self.lose_track()
+
     def lose_track(self) -> None:
         """The radio's state is unknown, so it is released before anything else."""
         self.applied, self.release_at_s, self._overtaken = None, -math.inf, True

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from beamvis_edge.agent.bare_array import BareArray
 from beamvis_edge.agent.steering import Steering
 from beamvis_edge.messages import microseconds, pack_samples, unpack_pair
-from beamvis_edge.radios import Radio, safe_text
+from beamvis_edge.radios import LockLostError, Radio, safe_text
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
 FRESH_POLLS = 3  # A reading is reported for this many polls, so that it outlasts two that fail or are slow.
@@ -150,10 +150,12 @@ class Measuring:
 
     @contextmanager
     def _forgiving(self, action: str) -> Iterator[None]:
-        """Whatever a driver raises costs one reading, and no more."""
+        """Whatever a driver raises costs one reading. Only `LockLostError` also ends the lock."""
         try:
             yield
         except BaseException as failure:
             if (error := safe_text(failure)) != self._last_errors.get(action):
                 log.warning("%s failed: %s", action, error, exc_info=log.isEnabledFor(logging.DEBUG))
             self._last_errors[action] = error
+            if isinstance(failure, LockLostError):
+                self._steering.lose_lock(error)

@@ -97,6 +97,12 @@ class Steering:
                 self._for_releaser.notify()
             self._tell_deadline()
 
+    def lose_lock(self, error: str) -> None:
+        """Release the radio if it is locked, whatever its lease says, and report `error` as the fault."""
+        with self._lock:
+            self._lease.lose_lock(error, time.monotonic())
+            self._wake()
+
     def state(self) -> tuple[int | None, str]:
         """The beam to which the radio is locked, and any fault."""
         with self._lock:

@@ -20,6 +20,13 @@ class RadioError(BeamvisError):
     """A call that the radio refused. Its text is logged and sent to the daemon, so keep passwords out."""
 
 
+class LockLostError(RadioError):
+    """A reading found that the radio has left the locked beam, or must not stay on it.
+
+    The agent then releases the radio, reports the text as its fault, and does not steer it for a second.
+    """
+
+
 def safe_text(failure: BaseException) -> str:
     """What may be shown of a driver's error. Any other library's may quote a password."""
     return str(failure) if isinstance(failure, RadioError) else type(failure).__name__
@@ -135,8 +142,7 @@ class Radio(ABC):
             The SNR in dB or the power in dBm, always on the same scale; or `None` if there is no reading.
 
         Raises:
-            LockLostError: The radio has left the locked beam, or must not stay on it. The agent then releases
-                it.
+            LockLostError: The radio has left the locked beam, or must not stay on it.
             RadioError: The reading failed. That costs one reading.
         """
         raise NotImplementedError

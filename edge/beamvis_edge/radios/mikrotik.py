@@ -12,7 +12,7 @@ from requests.auth import HTTPBasicAuth
 from beamvis.codebook import Weights
 from beamvis.prediction import End
 from beamvis_edge.config import Existing, Secret, Settings
-from beamvis_edge.radios import Radio, RadioError
+from beamvis_edge.radios import LockLostError, Radio, RadioError
 from beamvis_edge.radios.mikrotik_sectors import RadioModel, codebook_of
 
 SECTORS = 64
@@ -76,10 +76,10 @@ class MikroTik(Radio):
         return float(state["rssi"]) if (state := self._monitor()) else None
 
     def _monitor(self) -> dict[str, str] | None:
-        """The state of the one link; `None` if there is none."""
+        """The state of the one link; `None` if there is none. A second station ends any lock."""
         state: dict[str, str] = self._command("monitor", {"once": ""})[0]
         if (stations := state.get("remote-address", "").count(",") + 1) > 1:
-            raise RadioError(
+            raise LockLostError(
                 f"{self.options.interface} has {stations} stations, and a lock would bind them all"
             )
         return state if state.get("connected") in ("true", "yes") else None

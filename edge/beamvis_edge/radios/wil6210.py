@@ -21,7 +21,7 @@ from pydantic import Field
 from beamvis.codebook import Weights
 from beamvis.prediction import End, Pair
 from beamvis_edge.config import Settings
-from beamvis_edge.radios import Measure, Radio, RadioError
+from beamvis_edge.radios import LockLostError, Measure, Radio, RadioError
 from beamvis_edge.radios.wil6210_debugfs import (
     BAD_PARAMETERS,
     BUSY,
@@ -139,7 +139,7 @@ class Wil6210(Radio):
         if not (state := self._state(self._connection())):
             return None
         if locked is not None and locked == self._locked_sector and state.sector != locked:
-            raise RadioError(f"{self.options.interface}: its firmware has left the locked sector")
+            raise LockLostError(f"{self.options.interface}: its firmware has left the locked sector")
         return state.rssi_dbm if reports_rssi and state.rssi_dbm < 0 else None
 
     def sweep(self) -> Mapping[Pair, float]:

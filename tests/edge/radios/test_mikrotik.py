@@ -11,10 +11,12 @@ from beamvis.codebook import Codebook
 from beamvis.survey.reader import Survey
 from beamvis_edge.agent.stream import objection
 from beamvis_edge.daemon.policy.readings import ChoiceReading
+from beamvis_edge.radio_check import check_radio
 from beamvis_edge.radios import RadioError
 from beamvis_edge.radios.mikrotik import MikroTik
 from beamvis_edge.recording.folder import RecordingFolder
 from beamvis_edge.v1 import beam_service_pb2 as pb
+from leased import leased
 from outside import ROOT, free_port, need, until
 from rig import link
 
@@ -106,6 +108,18 @@ def test_it_locks_only_an_interface_with_one_station_and_releases_any(router, st
         router.radio().steer(5, None)
     router.radio().release()
     assert router.writes == ["auto"]
+
+
+def test_a_lock_ends_when_a_second_station_joins(router):
+    with leased(router.radio(min_interval_s=0), 5) as steering:
+        router.stations = 2
+        until(lambda: router.sector == "auto" and "has 2 stations" in steering.state()[1])
+        router.stations = 1
+        until(lambda: steering.state() == (5, ""))
+
+
+def test_it_passes_the_check_of_drivers_with_one_lock(router):
+    assert check_radio(router.radio, print) and router.writes == ["63", "auto"]
 
 
 @pytest.mark.parametrize(

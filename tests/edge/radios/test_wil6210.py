@@ -11,8 +11,11 @@ import pytest
 
 from beamvis.codebook import Codebook
 from beamvis.survey.reader import Survey
+from beamvis_edge.radio_check import check_radio
 from beamvis_edge.radios import RadioError, wil6210, wil6210_debugfs, wil6210_sweeps
 from fake_kernel import OTHER, PEER, FakeKernel
+from leased import leased
+from outside import until
 from rig import link
 
 
@@ -124,6 +127,24 @@ def test_a_lock_that_a_sweep_overrides_is_reported_and_sweeps_are_never_disabled
     ours.release()
     ours.signal()
     assert set(kernel.commands) == {0x9A3}
+
+
+def test_an_agent_reports_a_lock_that_the_firmware_has_left_and_makes_it_again(kernel):
+    with leased(radio(), 5) as steering:
+        kernel.locks.clear()
+        until(lambda: steering.state() == (None, "wlan0: its firmware has left the locked sector"))
+        until(lambda: steering.state() == (5, ""))
+        assert kernel.locks == {(3, "tx"): 5}
+
+
+def test_it_passes_the_check_of_drivers_with_its_peers_sweeps_and_no_rssi(kernel):
+    kernel.capabilities = "0000002f"
+    kernel.after_reading["sweep_dump"] = partial(kernel.hear_sweep, PEER, {1: 160, 2: 240})
+    kernel.after_reading["sweep_dump"]()
+    results = []
+    assert check_radio(partial(radio, sweeps=True), results.append), results
+    notes = {result.step: result.text for result in results if result.grade == "note"}
+    assert "steers only tx" in notes["sweep"] and "no reading" in notes["signal"] and not kernel.settle()
 
 
 def test_a_second_instance_frees_the_connection_that_a_returned_peer_had(kernel):
