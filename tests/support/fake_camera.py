@@ -65,6 +65,7 @@ class Handler(BaseHTTPRequestHandler):
             for piece in np.array_split(np.frombuffer(part, np.uint8), camera.pieces):
                 time.sleep(1 / camera.fps / camera.carried / camera.pieces)
                 self.wfile.write(piece.tobytes())
+            camera.sent += 1
             due_s += 1 / camera.fps
 
     def _is_welcome(self):
@@ -94,6 +95,7 @@ def serving():
         camera.flowing.set()
         camera.start_delays_s = iter([])
         camera.stamp, camera.whole_answer, camera.requests = None, None, 0
+        camera.sent = 0
         url = f"http://127.0.0.1:{camera.server_port}/video"
         camera.settings = {"source": url, "username": "cam", "password": PASSWORD}
         camera.table = f"{{ source = '{url}', username = 'cam', password = '{PASSWORD}' }}"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 REMEMBERED = 8  # A frozen capture goes round its buffers, of which drivers keep two to five.
+SHORTEST_LOOP = 2  # However slow a camera is, two pictures in turn must not pass for live ones.
 LONGEST_ROUND_S = 0.8  # Eight frozen pictures at 10 a second have all come by then.
 
 
@@ -25,6 +26,6 @@ class RecentPictures:
 
     def would_know_a_repeat(self, now_s: float) -> bool:
         """Whether enough has been seen to know a repeat. At first, even frozen pictures are new."""
-        if self.first_s is None:
+        if self.first_s is None or len(self.hashes) < SHORTEST_LOOP:
             return False
         return len(self.hashes) == REMEMBERED or now_s - self.first_s > LONGEST_ROUND_S

@@ -2,7 +2,7 @@ import signal
 import socket
 import threading
 import time
-from itertools import cycle
+from itertools import cycle, islice
 
 import psutil
 import pytest
@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from beamvis.images import as_jpeg
 from beamvis_edge.cameras import motion_jpeg
+from beamvis_edge.cameras.backlog import MAX_BACKLOG_S
 from beamvis_edge.cameras.jpeg_stream import JpegStream
 from beamvis_edge.cameras.settings import CameraError, CameraSettings
-from fake_camera import NOISE, stamp_since_boot, taken_s, with_comment
+from fake_camera import FPS, NOISE, stamp_since_boot, taken_s, with_comment
 from outside import until
 from rig import link, strike
 
@@ -26,6 +27,17 @@ def ages_s(camera, seconds, on_picture=lambda count: None):
         if time.monotonic() > end_s:
             break
     return ages
+
+
+def await_pictures(camera, count):
+    """Wait until the camera has sent so many more."""
+    wanted = camera.sent + count
+    until(lambda: camera.sent >= wanted)
+
+
+def await_request(camera):
+    earlier = camera.requests
+    until(lambda: camera.requests > earlier)
 
 
 @given(st.integers(1, 4000), st.integers(700, len(NOISE) - 1))
@@ -77,6 +89,15 @@ def test_a_camera_that_is_frozen_on_a_few_pictures_gives_none(camera, monkeypatc
     camera.stamp, camera.spoil = stamp, lambda _: next(frozen)
     with pytest.raises(CameraError, match="repeats one picture, or a few in turn"):
         next(motion_jpeg.pictures(CameraSettings(**camera.settings)))
+
+
+def test_a_slow_camera_that_is_frozen_on_two_pictures_gives_neither(camera, monkeypatch):
+    monkeypatch.setattr(motion_jpeg, "FIRST_PICTURE_S", 2.8)
+    frozen = cycle([with_comment(NOISE, b"a"), with_comment(NOISE, b"b")])
+    camera.fps, camera.stamp, camera.spoil = 1, stamp_since_boot, lambda _: next(frozen)
+    with pytest.raises(CameraError):
+        next(motion_jpeg.pictures(CameraSettings(**camera.settings)))
+    assert camera.sent >= 2
 
 
 def test_a_camera_that_freezes_on_its_last_two_pictures_gives_neither_again(camera, monkeypatch):
@@ -136,7 +157,7 @@ def test_the_backlog_after_a_stall_is_not_used(camera):
 
 def test_a_camera_of_one_frame_a_second_is_read(camera):
     camera.fps = 1
-    assert len(ages_s(camera, 3.5)) >= 3
+    assert len(list(islice(motion_jpeg.pictures(CameraSettings(**camera.settings)), 3))) == 3
 
 
 def test_a_sha_256_digest_login_works_and_no_proxy_sees_it(camera, monkeypatch):
@@ -167,7 +188,8 @@ def test_a_stuck_camera_is_not_steered_by_even_after_its_restart(rig, camera, fr
     tx.assert_released_within_a_lease(time.monotonic())
     released_s = time.monotonic()
     until(lambda: f"is down: {cause}" in daemon.output())
-    time.sleep(2)
+    await_request(camera)  # The camera's process has been restarted.
+    await_pictures(camera, FPS)
     assert not tx.calls("steer", released_s)
     camera.spoil = bytes
     until(lambda: tx.locked)
@@ -177,16 +199,17 @@ def test_a_healthy_camera_stays_steered_and_what_waited_during_a_pause_is_droppe
     camera.picture = as_jpeg(frame, 640)
     daemon, (tx, _) = rig.serve(link(camera=camera.table)), rig.steered()
     since_s = time.monotonic()
-    time.sleep(2.5)  # past a change of connection
+    await_request(camera)  # A second connection takes over.
+    await_pictures(camera, FPS / 2)
     assert not tx.calls("release", since_s)
 
     (reader,) = psutil.Process(daemon.pid).children()
     strike(reader, signal.SIGSTOP)
-    time.sleep(1.2)
-    camera.flowing.clear()  # so that the backlog is all that comes
-    time.sleep(0.3)
+    await_pictures(camera, FPS / 2)
+    camera.flowing.clear()  # The backlog is now all that will come.
+    time.sleep(MAX_BACKLOG_S)  # Its newest picture grows too old.
     resumed_s = strike(reader, signal.SIGCONT)
-    time.sleep(0.7)
+    until(lambda: "is down" in daemon.output())
     assert not tx.calls("steer", resumed_s)
     camera.flowing.set()
     until(lambda: tx.locked)
