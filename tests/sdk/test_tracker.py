@@ -225,12 +225,20 @@ def test_a_list_of_boxes_is_a_fleet_among_which_readings_find_the_peer():
     assert exchange(tracker, CLEAR, 1)[1].best.pair == best_pair(HERE)
 
 
-def test_current_stays_through_a_near_tie_and_nothing_more(tracker):
-    best, *others = tracker.predict(11.1).candidates
-    for current in others:
-        is_tied = current.probability >= best.probability / 2
-        assert tracker.predict(11.1, current=current).best.pair == (current if is_tied else best).pair
-        tracker.predict(11.1, current=best)
+def test_current_stays_through_a_near_tie_and_nothing_more():
+    tracker, between_two_beams = BeamTracker(SELECTOR), (2.35, 4.0)
+    for taken_s in np.linspace(10, 11, 21):
+        tracker.see_boxes(boxes(between_two_beams), taken_s)
+    best, tied, beaten, *_ = tracker.predict(11.1).candidates
+    assert best.probability > tied.probability > best.probability / 2 > beaten.probability
+    assert tracker.predict(11.1, current=tied).best.pair == tied.pair
+    assert tracker.predict(11.1, current=beaten).best.pair == best.pair
+
+
+def test_current_gives_way_to_a_pair_that_is_over_twice_as_likely(tracker):
+    best, second, *_ = tracker.predict(11.1).candidates
+    assert best.probability / 10 < second.probability < best.probability / 2
+    assert tracker.predict(11.1, current=second).best.pair == best.pair
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,13 @@ lies, and whether a phase shifter advances or delays.
 """
 
 import errno
+import os
 from functools import partial
 
 import numpy as np
 
 import iio
+from beamvis_edge.radios.phaser import Phaser
 
 BOARD_URI, PLUTO_URI = "bench:board", "bench:pluto"
 ELEMENTS_OF_CHIP = {"BEAM0": [7, 8, 5, 6], "BEAM1": [3, 4, 1, 2]}
@@ -117,3 +119,13 @@ class Bench:
             for part, values in enumerate([received.real, received.imag]):
                 samples[VOLTAGES[2 * receiver + part]] = np.clip(np.rint(values), -2048, 2047)
         return samples
+
+
+class OnBench(Phaser):
+    """The real driver for an agent's or a guard's process, on a bench that prints who opens it."""
+
+    def __init__(self, options, end):
+        super().__init__(options, end)
+        Bench()
+        connect = iio.CONTEXTS[PLUTO_URI]
+        iio.CONTEXTS[PLUTO_URI] = lambda: print(f"opened by {os.getpid()}", flush=True) or connect()

@@ -1,7 +1,8 @@
 """Arrays that only probe: their agent sweeps for them, and keeps their link alive."""
 
 import asyncio
-import time
+import threading
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -54,16 +55,23 @@ def bare(monkeypatch):
     return bare
 
 
+def await_rounds(bare):
+    """Wait until the thread that keeps the link alive has been through a whole round."""
+    with patch.object(bare._wake, "wait", wraps=bare._wake.wait) as pause:
+        until(lambda: pause.call_count >= 2)
+
+
 def test_only_a_driver_that_reports_no_sweep_of_any_kind_is_swept_for():
     assert only_probes(Array()) and not only_probes(ReplayRadio(ReplayRadio.Options(survey=CLIP), "tx"))
 
 
 def test_a_radio_that_sweeps_by_itself_is_never_steered_without_a_lease(bare):
     bare._driver.sweeps_by_itself = True
+    earlier_threads = set(threading.enumerate())
     with bare:
         bare.release()
         bare.sweep()
-        time.sleep(3 * bare.poll_s)
+        until(lambda: set(threading.enumerate()) <= earlier_threads)  # Nothing is left that could steer it.
     assert bare._driver.beam is None
 
 
@@ -87,7 +95,7 @@ def test_without_a_lease_it_follows_the_station_and_with_one_it_obeys(bare):
         driver.at = THERE
         until(lambda: driver.beam == best_pair(THERE)[0])
         bare.steer(3, None)
-        time.sleep(3 * bare.poll_s)
+        await_rounds(bare)
         assert driver.beam == 3
 
 
@@ -96,7 +104,7 @@ def test_it_keeps_the_radios_rate_limit(bare):
     with bare:
         bare.release()
         until(lambda: bare.pair)
-        time.sleep(3 * bare.poll_s)
+        await_rounds(bare)
         assert bare._driver.beam is None
 
 

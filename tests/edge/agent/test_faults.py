@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import subprocess
 import time
 from unittest.mock import Mock
 
@@ -9,7 +10,7 @@ import psutil
 import pytest
 import yaml
 
-from beamvis_edge.agent.steering import GIVE_UP_S, release_now
+from beamvis_edge.agent.steering import GIVE_UP_S, RELEASE_TIMEOUT_S, release_now
 from beamvis_edge.radios import RadioError
 from beamvis_edge.v1 import beam_service_pb2 as pb
 from outside import ROOT, until
@@ -41,12 +42,11 @@ def test_a_backlog_of_decisions_arrives_expired(rig):
     until(lambda: tx.locked)
     relay.from_target.clear()
     tx.assert_released_within_a_lease(time.monotonic())
-    time.sleep(LEASE_S)
-    strike(daemon, signal.SIGSTOP)  # so that the backlog is all that comes
-    time.sleep(LEASE_S)
-    flowing_s = time.monotonic()
+    strike(daemon, signal.SIGSTOP)  # The backlog is now all that will come.
+    time.sleep(LEASE_S)  # Its newest lease runs out.
+    flowing_s, logged = time.monotonic(), len(tx.process.output())
     relay.from_target.set()
-    time.sleep(LEASE_S)
+    until(lambda: "is not steered" in tx.process.output()[logged:])  # It has read all, and given up.
     assert not tx.calls("steer", flowing_s)
     strike(daemon, signal.SIGCONT)
     until(lambda: tx.locked)
@@ -178,7 +178,8 @@ def test_an_agent_that_is_stopped_during_a_slow_call_to_steer_waits_and_undoes_i
     (switch := tx.log.with_suffix(".block-steer")).touch()
     until(lambda: rig.decision().control == pb.CONTROL_RADIO_FAULT)
     strike(tx.process, signal.SIGTERM)
-    time.sleep(4.5)
+    with pytest.raises(subprocess.TimeoutExpired):  # It outstays the time that it allows for two releases.
+        tx.process.wait(2 * RELEASE_TIMEOUT_S + 0.5)
     lands_s = time.monotonic()
     switch.unlink()
     assert tx.process.wait(10) == 0 and tx.calls("release", lands_s)

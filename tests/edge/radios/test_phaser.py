@@ -4,18 +4,23 @@ import asyncio
 import json
 import math
 import pickle
+import re
+import signal
 import sys
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
+import psutil
 import pytest
 from click.testing import CliRunner
 
 import drawn_site
-from beamvis.codebook import steering_weights
+from beamvis.bundle.archive import Bundle
+from beamvis.codebook import Codebook, steering_weights
 from beamvis.survey import Survey
 from beamvis.survey.writer import SurveyWriter
 from beamvis_edge import cli
@@ -31,6 +36,7 @@ from beamvis_edge.radios.phaser import AZIMUTHS_DEG, default_codebook
 from beamvis_edge.recording.recorder import Plan, record
 from outside import free_port, until
 from phaser_bench import BOARD_URI, PLUTO_URI, Bench
+from rig import EDGE, link, strike, sure_bundle
 
 PAIRS = [(None, beam) for beam in range(13)]
 SETTINGS = (
@@ -166,6 +172,34 @@ def test_a_guards_instance_and_the_release_command_leave_the_kit_alone(bench):
     release_now(pickle.loads(pickle.dumps(load(AgentSettings, Path("rx.toml")).peers()[0].open_radio))())
     assert "is released" in CliRunner().invoke(cli.main, ["release", "rx.toml"]).output
     assert not bench.writes
+
+
+def test_a_guard_that_steps_in_for_a_frozen_and_then_killed_agent_never_opens_the_kit(bench, rig):
+    # The room's receiver has 13 beams too, with even numbers. They are given the Phaser's weights.
+    beams = [beam.model_copy(update={"index": 2 * beam.index}) for beam in default_codebook().beams]
+    codebook, bundle = Codebook(beams=beams), Bundle.load(sure_bundle())
+    site = bundle.manifest.site
+    site = site.model_copy(update={"codebooks": site.codebooks | {"rx": codebook}})
+    replace(bundle, manifest=bundle.manifest.model_copy(update={"site": site})).save(Path("phaser.beamvis"))
+    rig.serve(link(bundle="phaser.beamvis", extra="audit_interval_s = 600"))
+    rig.replay_agents(ends=["tx"])
+    Path("beams.json").write_text(codebook.model_dump_json())
+    settings = SETTINGS.replace("'phaser'", "'phaser_bench:OnBench'")
+    Path("rx.toml").write_text(f"daemon = '{rig.address}'\ncodebook = 'beams.json'\n{settings}")
+    agent = rig.start(*EDGE, "agent", "rx.toml")
+
+    def is_leased():
+        ends = rig.ask(lambda client: client.info()).links[0].ends
+        return len(ends) == 2 and all(end.HasField("applied_beam") for end in ends)
+
+    until(is_leased, 60)
+    strike(agent, signal.SIGSTOP)
+    until(lambda: "the agent has overrun its lease; it has been released" in agent.output())
+    guards = psutil.Process(agent.pid).children()
+    strike(agent)
+    until(lambda: "the agent is gone; it has been released" in agent.output())
+    until(lambda: all(not one.is_running() or one.status() == psutil.STATUS_ZOMBIE for one in guards))
+    assert set(re.findall(r"opened by (\d+)", agent.output())) == {str(agent.pid)}
 
 
 def test_a_kit_that_was_restarted_is_opened_again(bench):
