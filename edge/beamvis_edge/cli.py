@@ -37,12 +37,12 @@ tls_option = click.option("--tls", nargs=3, type=PATH, metavar="CERTIFICATE KEY 
 
 
 def _import_protocols(modules: tuple[str, ...]) -> None:
-    """Generated code refuses an older protobuf or grpcio as it is imported, each version in its own way."""
+    """Import generated gRPC code, and explain a failure. It refuses an old protobuf or grpcio."""
     try:
         for module in modules:
             import_module(module)
     except (ModuleNotFoundError, MemoryError):
-        raise  # `Commands` explains these
+        raise  # `Commands` has its own messages for these.
     except Exception as failure:
         raise BeamvisError(
             "the protocol did not load. If protobuf or grpcio is old, run: "
@@ -57,7 +57,7 @@ def main(verbose: bool) -> None:
     """Serve beams from cameras to access points over gRPC."""
     start_logging()
     logging.getLogger("beamvis_edge").setLevel(logging.DEBUG if verbose else logging.INFO)
-    logging.getLogger("grpc").setLevel(logging.ERROR)  # it warns of every stream that a stop ends
+    logging.getLogger("grpc").setLevel(logging.ERROR)  # gRPC warns of every stream that a normal stop ends.
 
 
 @main.command()
@@ -66,9 +66,12 @@ def main(verbose: bool) -> None:
     type=click.FloatRange(0),
     help="Stop after this long; 0 runs until Ctrl-C.  [default: one loop; a terminal keeps the view]",
 )
-@click.option("--port", type=click.IntRange(0, 65535), help="[default: a free one; 50051 with --external]")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), help="For gRPC.  [default: a free one; 50051 with --external]"
+)
+@click.option("--view-port", type=click.IntRange(0, 65535), help="For the live view.  [default: a free one]")
 @click.option("--external", type=click.Choice(ENDS), help="Leave this end free for an agent of your own.")
-def demo(seconds: float | None, port: int | None, external: End | None) -> None:
+def demo(seconds: float | None, port: int | None, view_port: int | None, external: End | None) -> None:
     """Steer two replayed radios round a person, in a clip of a synthetic hall."""
     _import_protocols(DAEMON_PROTOCOLS)
     from beamvis_edge.demo.show import demo
@@ -79,7 +82,7 @@ def demo(seconds: float | None, port: int | None, external: End | None) -> None:
     if seconds == 0 or (external and seconds is None):
         seconds = math.inf
     stays = seconds is None and sys.stdout.isatty()
-    lifetime.run(demo(seconds, stays, port, external, click.echo))
+    lifetime.run(demo(seconds, stays, port, view_port or 0, external, click.echo))
 
 
 @main.command()
@@ -305,10 +308,11 @@ def release(config: Path) -> None:
     for peer in settings.peers():
         try:
             radios.append(peer.open_radio())
-        except BeamvisError as failure:  # the other peers must be released all the same
+        except BeamvisError as failure:  # The other peers must be released all the same.
             failures.append(failure)
     if radios:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # or Ctrl-C would wait for the threads that keep trying
+        # Otherwise Ctrl-C would wait for the threads that keep trying.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         release_now(*radios, is_last_resort=True)
     if failures:
         raise failures[0]

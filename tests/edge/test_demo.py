@@ -38,7 +38,7 @@ def test_in_a_terminal_it_steers_round_a_person_compares_and_stays_until_ctrl_c(
         os.close(ours)
     assert "synthetic" in text and "blockage in" in text and "a full sweep" in text
     assert re.search(r"lost  tx 2[6-9], .*blocked", text), "it never took a wall's reflection"
-    assert "hand-over: traffic on wifi" in text and "of the time on the backup" in text
+    assert "hand-over: traffic on wifi" in text and re.search(r"in time for \d+ of its [1-9]\d* fades", text)
     assert float(re.search(r"while it steered +([\d.]+)%", text)[1]) > 80
 
 

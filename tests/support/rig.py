@@ -91,10 +91,10 @@ class Rig:
         offset = {"tx": "86400", "rx": "3.5"}[end]
         return End(self.start(*EDGE, "agent", path, CLOCK_OFFSET_S=offset, **environment), log, path)
 
-    def replay_agents(self, driver="replay", options=""):
-        """An agent for each end, whose radio follows the room's clip."""
+    def replay_agents(self, driver="replay", options="", ends=("tx", "rx")):
+        """Start an agent for each of `ends`, whose radio follows the room's clip."""
         agents = []
-        for end in ("tx", "rx"):
+        for end in ends:
             (path := self.folder / f"replay-{end}.toml").write_text(
                 f"daemon = '{self.address}'\nlink = 'lab'\nend = '{end}'\n"
                 f"[radio]\ndriver = '{driver}'\n{options or f'survey = {str(CLIP)!r}'}\n"

@@ -9,6 +9,6 @@ CAMERA = "corner"
 VIDEO = CLIP / f"{CAMERA}.mp4"
 FRAMES_PER_S = 20
 DELAY_MS = 100
-"""By which the video lags behind the sweeps, as a real camera would."""
+"""How far the video lags behind the sweeps, as a real camera would."""
 NOISE_DB = 1.0
-"""Of each of the radios' readings, as on real ones."""
+"""The standard deviation of the noise on each of the radios' readings."""

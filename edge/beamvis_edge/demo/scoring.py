@@ -14,7 +14,7 @@ from beamvis.pair_grid import PairGrid
 from beamvis.prediction import Pair
 from beamvis_edge.radios.replay import Replay
 
-LOOPS = 5  # With so many, the noise moves the share of good sweeps by under a point.
+LOOPS = 5  # Over this many loops, noise moves the share of good sweeps by under a point.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Quality:
 
     @classmethod
     def of(cls, replay: Replay, locks: Iterable[tuple[float, Pair]]) -> "Quality":
-        """From the radios' locks at evenly spread times. A pair that was not heard has lost everything."""
+        """Score the radios' locks, sampled at evenly spread times. An unheard pair has an infinite loss."""
         moments = list(locks)
         steered = [(time_s, pair) for time_s, pair in moments if None not in pair]
         if not steered:
@@ -40,7 +40,7 @@ class Quality:
 
 
 def loss_db(replay: Replay, locks: Pair, time_s: float) -> float:
-    """Against a full sweep."""
+    """How many dB the locked pair loses against the best pair of a full sweep."""
     best_db = float(replay.sweep(time_s).max())
     return best_db - replay.settle(locks, time_s)[1] if best_db > -np.inf else 0.0
 

@@ -10,8 +10,6 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-import numpy as np
-
 from beamvis.codebook import sweep_cost
 from beamvis.prediction import ENDS, End, Pair
 from beamvis_edge.agent import Agent
@@ -24,23 +22,31 @@ from beamvis_edge.demo import BUNDLE, CAMERA, CLIP, DELAY_MS, FRAMES_PER_S, NOIS
 from beamvis_edge.demo.scoring import Quality, blocked_frames, full_sweeps, loss_db
 from beamvis_edge.lifetime import background
 from beamvis_edge.radios.replay import Replay, ReplayRadio
-from beamvis_edge.summaries import describe_choice, describe_decision
+from beamvis_edge.summaries import describe_choice, describe_decision, describe_station
+from beamvis_edge.v1 import beam_service_pb2 as pb
 
 LINK, STATION, BACKUP = "demo", "robot", "wifi"
 SWITCH_S = 0.1
-LINE_S, WARNED_LINE_S = 1.0, 0.15
-LOOK_S = 0.01  # on average. The looks are at random times, so that they favour no part of a frame
-MAX_LOOKS = 60_000  # the last ten minutes'
+LINE_S, WARNED_LINE_S = 1.0, 0.15  # The time between printed lines: usually, and during a warning.
+SAMPLE_S = 0.01  # The mean time between samples. They come at random, so as to favour no part of a frame.
+MAX_SAMPLES = 60_000  # The score covers this many samples at most, which is the last ten minutes.
 
 Say = Callable[[str], None]
 
 
-async def demo(seconds: float | None, stays: bool, port: int, external: End | None, say: Say) -> None:
-    """It is scored over `seconds`, or else one loop. If it `stays`, it then goes on in silence."""
+async def demo(
+    seconds: float | None, stays: bool, port: int, view_port: int, external: End | None, say: Say
+) -> None:
+    """Run the demo, and score it over `seconds` or else one loop.
+
+    If `stays` is true, the daemon and its live view then go on until Ctrl-C. The `external` end gets no
+    agent, so that the user's own can take it.
+    """
     camera = {"source": str(VIDEO), "delay_ms": DELAY_MS}
     links = {LINK: {"bundle": BUNDLE, "cameras": {CAMERA: camera}}}
     stations = {STATION: {"links": [LINK], "backup": BACKUP, "switch_ms": SWITCH_S * 1000}}
-    settings = {"listen": f"127.0.0.1:{port}", "view": "127.0.0.1:0", "links": links, "stations": stations}
+    addresses = {"listen": f"127.0.0.1:{port}", "view": f"127.0.0.1:{view_port}"}
+    settings = {**addresses, "links": links, "stations": stations}
     daemon = Daemon(DaemonSettings.model_validate(settings))
     async with AsyncExitStack() as stack:
         air = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -57,47 +63,47 @@ async def demo(seconds: float | None, stays: bool, port: int, external: End | No
         try:
             await commentary.run(seconds or radios[0].replay.loop_s)
         finally:
-            say(await asyncio.to_thread(commentary.summary))
+            say(await asyncio.to_thread(commentary.summary, daemon.stations[STATION].info()))
         if stays:
             say(f"\nThe live view stays at {daemon.server.view_url} until Ctrl-C.")
             await asyncio.Future()
 
 
 class Commentary:
-    """It goes by the beams that the agents say they have applied."""
+    """Prints the demo's progress and its score, from the beams that the agents report as applied."""
 
     def __init__(self, link: ServingLink, station: Station, replay: Replay, say: Say) -> None:
         self._link, self._replay, self._say = link, replay, say
-        self._locks: deque[tuple[float, Pair]] = deque(maxlen=MAX_LOOKS)
+        self._locks: deque[tuple[float, Pair]] = deque(maxlen=MAX_SAMPLES)
         self._station = station
-        self._ways: deque[tuple[float, str]] = deque(maxlen=MAX_LOOKS)
+        self._way = station.switching.way
         self._measurements = 0
-        self._duration_s = LOOK_S
+        self._duration_s = SAMPLE_S
 
     async def run(self, seconds: float) -> None:
         link = self._link
         while link.lease.frame_s is None:
-            await asyncio.sleep(LOOK_S)
+            await asyncio.sleep(SAMPLE_S)
         started_s, spent_before, said_s = time.monotonic(), link.tally.measurements, -math.inf
         while (now_s := time.monotonic()) < started_s + seconds:
             locks = locks_of(link.agents.values())
             self._locks.append((now_s, locks))
             choice = self._station.choice()
-            if self._ways and choice.way != self._ways[-1][1]:
+            if choice.way != self._way:
                 self._say(f"{now_s - started_s:5.1f} s  hand-over: {describe_choice(choice)}")
-            self._ways.append((now_s, choice.way))
+            self._way = choice.way
             self._measurements = link.tally.measurements - spent_before
-            self._duration_s = now_s - started_s + LOOK_S
+            self._duration_s = now_s - started_s + SAMPLE_S
             if now_s >= said_s + (WARNED_LINE_S if link.decider.blockage else LINE_S):
                 said_s = now_s
                 self._say(f"{now_s - started_s:5.1f} s  {self._describe(locks, now_s)}")
-            await asyncio.sleep(random.uniform(0, 2 * LOOK_S))
+            await asyncio.sleep(random.uniform(0, 2 * SAMPLE_S))
 
     def _describe(self, locks: Pair, now_s: float) -> str:
         loss = "" if None in locks else f"{loss_db(self._replay, locks, now_s):.1f} dB lost"
         return f"{loss:>12}  {describe_decision(self._link.stamped(None))}"
 
-    def summary(self) -> str:
+    def summary(self, station: pb.StationInfo) -> str:
         ours = Quality.of(self._replay, self._locks)
         if not ours.steered:
             return "The link was never steered."
@@ -113,17 +119,14 @@ class Commentary:
         lines = [f"{name:<34}{share:>12.1%}{rate:>23.0f}" for name, (share, rate) in rows.items()]
         note = "The sweeps have the same noise, and take no time. Both are judged without the noise."
         return "\n".join(
-            [f"\n{title:<34} within 1 dB  measurements a second", *lines, note, self._about_handover()]
+            [f"\n{title:<34} within 1 dB  measurements a second", *lines, note, self._about_handover(station)]
         )
 
-    def _about_handover(self) -> str:
-        times_s = np.array([time_s for time_s, _ in self._ways])
-        is_on_link = np.array([way == LINK for _, way in self._ways])
-        has_stayed = is_on_link[np.maximum(times_s.searchsorted(times_s - SWITCH_S) - 1, 0)]
-        is_blocked = blocked_frames(self._replay)[(times_s * FRAMES_PER_S).astype(int) % self._replay.frames]
-        blocked_s, lost_s = (self._duration_s * one.mean() for one in (is_blocked, is_blocked & has_stayed))
-        return (
-            f"\nRadios with no detour would have lost {blocked_s:.1f} s of traffic to the passer-by. "
-            f"With hand-over\nin {SWITCH_S * 1000:.0f} ms, they would have lost {lost_s:.1f} s, and spent "
-            f"{1 - is_on_link.mean():.0%} of the time on the backup."
+    def _about_handover(self, station: pb.StationInfo) -> str:
+        """The daemon's own count of what hand-over did, beside the clip's true time of blockage."""
+        blocked_share = blocked_frames(self._replay).mean()
+        title = (
+            f"\nA passer-by blocks the direct path for {blocked_share:.0%} of the clip. "
+            f"With a hand-over that takes {SWITCH_S * 1000:.0f} ms:"
         )
+        return "\n  ".join([title, *describe_station(station)])

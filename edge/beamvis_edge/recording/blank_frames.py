@@ -5,16 +5,16 @@ import numpy as np
 
 from beamvis.images import Frame
 
-SIZE = 96, 72  # cells. Each averages enough pixels to remove a sensor's noise at its highest gain
-SURROUNDINGS = 5, 5  # cells. Light that leaks round a cover changes evenly over such a square
-EDGE_LEVELS = 4  # of 255. JPEG's blocks leave steps of a level or two in a plain picture
-DARK_LEVEL = 32  # of 255. Video's black is 16, and noise adds to it
-OVERLAY_ROWS = 12  # at the top and at the bottom, where a camera writes its clock and its name
-STRAY_SHARE = 0.01  # of the cells. Hot pixels make fewer edges, and even a dim room makes more
+SIZE = 96, 72  # The frame is shrunk to this many cells, which averages away a sensor's noise.
+SURROUNDINGS = 5, 5  # Light that leaks round a cover changes evenly over a square of this many cells.
+EDGE_LEVELS = 4  # An edge is a step of more grey levels than this. JPEG's blocks leave steps of one or two.
+DARK_LEVEL = 32  # A median grey level under this is dark. Video's black is 16, and noise adds to it.
+OVERLAY_ROWS = 12  # A camera writes its clock and name in this many rows of cells at the top and bottom.
+STRAY_SHARE = 0.01  # Hot pixels make edges in a smaller share of the cells, and even a dim room in more.
 
 
 def is_blank(frame: Frame) -> bool:
-    """Whether it has no edge at all, or is dark and has hardly any outside a camera's own overlay."""
+    """Whether the frame has no edge at all, or is dark with hardly any outside the camera's overlay."""
     cells = cv2.resize(frame, SIZE, interpolation=cv2.INTER_AREA)  # (rows, columns, 3)
     contrast = cv2.absdiff(cells, cv2.blur(cells, SURROUNDINGS)).max(axis=2)  # (rows, columns)
     is_edge = contrast > EDGE_LEVELS

@@ -25,26 +25,25 @@ from beamvis_edge.recording.saturation import Saturation
 from beamvis_edge.recording.views import SurveyedView
 
 JPEG_QUALITY = 92
-CAPTURE_BYTES = 1_000_000  # about what one large frame takes
+CAPTURE_BYTES = 1_000_000  # A disk with less free space than this, about one large frame, counts as full.
 OWN_NAME = re.compile(r"\bc(\d{1,9})\b", re.IGNORECASE)
-"""As in the capture c00012, its group from-c00012 and its picture c00012-0.jpg."""
+"""Finds the number in the capture c00012, its group from-c00012 or its picture c00012-0.jpg."""
 OWN_FILE = re.compile(r"(sweeps|captures|frames)\.csv|.x_codebook\.json|\.unfinished|c\d+-\d+\.jpg")
 
 
 class RecordingFolder:
-    """Use in a `with` block. It continues any survey that is there."""
+    """A survey's folder, locked against other recorders within a `with` block. It continues any survey."""
 
     def __init__(self, path: Path, max_mb: float = math.inf) -> None:
         self.path = path
         self.count = 0
-        """The captures that have both a frame and a measurement."""
-        self.earlier_pictures: dict[str, list[Path]] = {}
-        """By camera: those that it had when it was opened."""
+        """The number of captures that have both a frame and a measurement."""
+        self.views: dict[str, SurveyedView] = {}
+        """The view of each camera that the survey already had frames from when it was opened."""
         self.saturation = Saturation()
         self._writer = SurveyWriter(path, max_mb)
         self._number = 0
         self._shapes: dict[str, tuple[int, ...]] = {}
-        self._views: dict[str, SurveyedView] = {}
 
     def __enter__(self) -> "RecordingFolder":
         self.path.mkdir(parents=True, exist_ok=True)
@@ -100,11 +99,11 @@ class RecordingFolder:
         time_s: float,
         headings_deg: Mapping[End, float] | None = None,
     ) -> None:
-        """Raises `ViewError`, and stores nothing, if a frame cannot be aligned with the survey's view."""
+        """Store one capture. It raises `ViewError`, and stores nothing, if a frame cannot be aligned."""
         pictures = {}
         for number, (camera, frame) in enumerate(frames.items()):
             self._check_size(camera, frame)
-            aligned = self._views[camera].align(frame) if camera in self._views else frame
+            aligned = self.views[camera].align(frame) if camera in self.views else frame
             path = f"{re.sub(r'[^A-Za-z0-9_-]', '_', camera)}/{self.next_name}-{number}.jpg"
             pictures[camera] = Picture(path, as_jpeg(aligned, frame.shape[1], JPEG_QUALITY))
         headings_deg = {end: round(heading_deg, 1) for end, heading_deg in (headings_deg or {}).items()}
@@ -117,14 +116,14 @@ class RecordingFolder:
         self.saturation.add(reading.pair, time_s)
 
     def _remove_abandoned_drafts(self) -> None:
-        """Those of a recorder that was killed. Labelling or training may be at work on any others."""
+        """Remove a killed recorder's temporary files. Others stay, as labelling or training may own them."""
         for scratch in [*self.path.glob(f"{SCRATCH_PREFIX}*"), *self.path.glob(f"*/{SCRATCH_PREFIX}*")]:
             drafts = [draft.name for draft in scratch.glob("*/*")]
             if all(map(OWN_FILE.fullmatch, drafts)):
                 shutil.rmtree(scratch, ignore_errors=True)
 
     def _resume(self) -> None:
-        """Numbers go on from all that a file or a row still bears, whatever was renamed or deleted."""
+        """Read the existing survey. New captures are numbered above any number in its files or rows."""
         names = [picture.name for picture in self.path.glob("*/*.jpg")]
         if (self.path / "captures.csv").exists():
             rows = open_table(self.path / "captures.csv")
@@ -136,12 +135,8 @@ class RecordingFolder:
             self.count = sum(bool(c.images) and c.name in survey.sweeps.values for c in survey.captures)
             self._recall_pairs(survey)
             cameras = {camera for capture in survey.captures for camera in capture.images}
-            self._views = {camera: SurveyedView(survey, camera) for camera in sorted(cameras)}
-            for camera in cameras:
-                self.earlier_pictures[camera] = [
-                    c.images[camera] for c in survey.captures if camera in c.images
-                ]
-            self._shapes = {camera: view.shape for camera, view in self._views.items()}
+            self.views = {camera: SurveyedView(survey, camera) for camera in sorted(cameras)}
+            self._shapes = {camera: view.shape for camera, view in self.views.items()}
         self._number = _number_after(names)
 
     def _recall_pairs(self, survey: Survey) -> None:
@@ -160,7 +155,7 @@ class RecordingFolder:
 
 
 def _rounded(reading: Reading) -> tuple[Measured, dict[End, float]]:
-    """What was measured, and the signals."""
+    """The reading as a survey stores it: its sweep or chosen pair, and each end's signal, to 0.01 dB."""
     if isinstance(reading, SweepReading):
         return {pair: None if snr is None else round(snr, 2) for pair, snr in reading.snrs_db.items()}, {}
     return reading.pair, {end: round(signal_db, 2) for end, signal_db in reading.signals_db.items()}

@@ -17,12 +17,14 @@ from beamvis.vision.observer import Observation
 from beamvis_edge.daemon.policy.readings import Reading
 from beamvis_edge.daemon.policy.verdict import Auditor, AuditVerdict
 
-CONTRADICTION_DB = 6.0  # lost by the model's pair. A neighbouring beam loses less, and another direction more
+# A reading contradicts the model if its pair loses this much. A neighbouring beam loses less.
+CONTRADICTION_DB = 6.0
 AGREEMENT = 1
-CONTRADICTION = -2  # it weighs more, since a look-alike agrees by chance when the station passes its bearing
-CONFIRMED_SCORE = 2  # so that one such chance is not enough
-MIN_SCORE, MAX_SCORE = -6, 4  # so that two contradictions end any trust, and eight agreements any doubt
-MAX_STEP_BOXES = 3.0  # from one sighting to the next. A walker at 5 frames a second moves a radio by two
+CONTRADICTION = -2  # A contradiction weighs more, since a look-alike sometimes agrees by chance.
+CONFIRMED_SCORE = 2  # One chance agreement must not confirm a station.
+MIN_SCORE, MAX_SCORE = -6, 4  # Two contradictions end any trust, and eight agreements end any doubt.
+# A radio may move this many box sizes between sightings. A walk at 5 frames a second is two.
+MAX_STEP_BOXES = 3.0
 
 
 class TrackScore:
@@ -46,7 +48,8 @@ class Follower:
     def __init__(self) -> None:
         self.score = TrackScore()
         self._last_seen: dict[tuple[str, End | None], list[Detection]] = {}
-        """By camera and radio. A hidden radio keeps its place, since it often reappears there."""
+        """The last detections, by camera and radio. A hidden radio's are kept, as it often reappears there.
+        """
 
     def see(self, detections: Sequence[Detection]) -> None:
         """Call it with every frame's detections."""
@@ -77,7 +80,7 @@ def shows_one_station(selector: Selector, observation: Observation) -> bool:
 
 
 def agrees_with_model(selector: Selector, observation: Observation, reading: Reading) -> bool | None:
-    """`None` if the model cannot tell: outside the survey, or where the survey shows it to be unreliable."""
+    """Whether the reading agrees with the model; `None` outside the survey, or where the model is unsure."""
     if selector.pipeline.reason_to_decline(observation.findings):
         return None
     pair_scores = selector.expect(observation.findings)
@@ -89,6 +92,6 @@ def agrees_with_model(selector: Selector, observation: Observation, reading: Rea
         expected = replace(expected, tx_beam=reading.pair[0])
     if "rx" in selector.site.turning:
         expected = replace(expected, rx_beam=reading.pair[1])
-    judge = Auditor(partial(overlaps, selector), CONTRADICTION_DB)
-    finding = judge.finding(reading, [expected], steered_db={})
+    auditor = Auditor(partial(overlaps, selector), CONTRADICTION_DB)
+    finding = auditor.finding(reading, [expected], steered_db={})
     return finding.verdict is not AuditVerdict.BAD if finding else None

@@ -28,8 +28,8 @@ from beamvis_edge.recording.identity import (
 )
 from beamvis_edge.recording.views import ViewError
 
-PAUSE_S = 0.9  # between captures, so that audits a second apart all count. Closer ones show the same place
-MAX_GAP_S = 0.1  # between a frame's arrival and its reading, as `record` has by default
+PAUSE_S = 0.9  # The least time between captures. Audits 1 s apart all count, and closer ones add little.
+MAX_GAP_S = 0.1  # A frame and its reading may be this far apart, as in `record` by default.
 GROUP_S = 60.0
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def learning(links: Iterable[ServingLink]) -> AsyncIterator[None]:
-    """For those whose settings ask for it. A link whose survey cannot be continued is served all the same."""
+    """Learn during the block, on the links that ask for it. One whose survey fails is still served."""
     async with AsyncExitStack() as stack:
         for link in links:
             if not (learn := link.settings.learn):
@@ -75,7 +75,10 @@ def check_surveys(links: Iterable[ServingLink]) -> None:
 
 
 class Learner:
-    """Saving has a thread, so a slow disk holds up no link. Whatever goes wrong ends only the learning."""
+    """Saves one link's readings with their frames. An error ends the learning, and not the serving.
+
+    Captures are saved on a thread, so that a slow disk holds up no link.
+    """
 
     def __init__(
         self, link: ServingLink, folder: RecordingFolder, worker: Executor, check_station: bool = True
@@ -114,7 +117,7 @@ class Learner:
             self._saving = self._worker.submit(learn)
 
     def _is_instructive(self) -> bool:
-        """Not with somebody in the way; nor among look-alikes, since a survey is of one station."""
+        """Whether a capture now would be useful: nobody nears the path, and no look-alike is in view."""
         prediction = self._link.decider.prediction
         if self._link.decider.blockage or not prediction:
             return False
@@ -140,12 +143,12 @@ class Learner:
                     score.add(agrees)
                 if agrees is False or not score.is_confirmed:
                     return
-            self._keep_codebooks(selector)  # a new bundle may have others
+            self._keep_codebooks(selector)  # A reloaded bundle may have other codebooks.
             usable = {camera: frames[camera] for camera in observation.cameras}
             self._folder.add(usable, reading, self._group_at(time_s), time_s, headings_deg)
         except ViewError:
             return
-        except Exception as failure:  # nobody awaits this thread
+        except Exception as failure:  # Nothing awaits this thread, so its errors must be logged here.
             self._has_stopped = True
             log.warning("link %s learns no more, and goes on serving: %s", self._link.name, failure)
 

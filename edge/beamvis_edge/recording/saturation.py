@@ -1,7 +1,7 @@
-"""Whether a recording has enough: it has once the radios keep coming back to beams that it already has.
+"""Whether a recording has enough: it does once the radios keep returning to beams that it already has.
 
-Nothing can find the station yet, so its best pair stands for its place. That shows each direction that it
-has been in, and not how far out it has gone.
+Before training nothing can find the station in a frame, so its best pair stands for its position. That shows
+the directions in which it has been, but not how far out it has gone.
 """
 
 import math
@@ -9,11 +9,11 @@ from collections import Counter
 
 from beamvis.prediction import Pair
 
-LEAST_S = 120.0  # A station is found from half of this, and its map needs the rest.
+LEAST_S = 120.0  # Training finds the station from half this time, and needs the rest to map its beams.
 MAX_GAP_S = 2.0  # A longer gap between captures counts as this, since it may be a break in the recording.
 AWAY_S = 3.0  # A beam that returns after this long is on a new visit, and was not merely in a near tie.
-LEAST_VISITS = 4  # With so many, a narrow beam has been crossed at several distances.
-MOST_RARE = 0.1  # About this share of the captures are blocked or wild, and their beams stay rare.
+LEAST_VISITS = 4  # A beam is rare until this many visits, which cross it at several distances.
+MOST_RARE = 0.1  # This share of captures may be on rare beams, since about as many are blocked or noisy.
 MOST_ON_ONE = 0.7  # A station whose pair is the same for more of the time has hardly moved.
 
 ENOUGH = "The survey has enough, if the station has been everywhere that it will go. Ctrl-C ends it."
@@ -32,7 +32,7 @@ class Saturation:
         self._last_s = -math.inf
 
     def add(self, pair: Pair, time_s: float) -> None:
-        """A capture's best pair."""
+        """Count one capture, whose best pair is `pair`."""
         self._captures[pair] += 1
         for beam in enumerate(pair):
             self._visits[beam] += abs(time_s - self._seen_s.get(beam, math.inf)) > AWAY_S

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import stat
+from urllib.request import ProxyHandler, build_opener
 
 import cv2
 import numpy as np
@@ -26,8 +27,8 @@ from beamvis_edge.recording.recorder import next_frame
 from beamvis_edge.recording.views import ViewError
 from disturbances import carry, move
 from fake_kernel import PEER
-from outside import until
-from rig import link, strike
+from outside import free_port, until
+from rig import EDGE, link, strike
 from room_clip import CLIP, VIDEO
 
 FRAMES = {"side": np.zeros((30, 40, 3), np.uint8)}
@@ -131,6 +132,31 @@ def test_a_covered_lens_is_an_obstacle_and_no_capture(rig, camera, frame):
     assert recorder.wait(30) == 0 and len(Survey.load(rig.folder / "survey").captures) == 1
 
 
+def test_refused_captures_do_not_starve_the_camera_and_its_failure_is_named(rig, camera, frame, monkeypatch):
+    """Each frame that the recorder keeps holds one of the few slots in the camera's shared memory."""
+    # A garbage collection would free any frames that were kept by mistake, and so hide the fault.
+    monkeypatch.setattr("rig.EDGE", [*EDGE[:-1], f"import gc; gc.disable(); {EDGE[-1]}"])
+    camera.picture = as_jpeg(frame // 128, 1000)
+    metrics = f"127.0.0.1:{free_port()}"
+    settings = f"metrics = '{metrics}'\n" + link(camera=camera.table, bundle="none")
+    recorder = rig.serve(settings, ("record", "-o", "survey", "--max-gap-ms", "1000"))
+    rig.replay_agents()
+
+    def frames_so_far():
+        with build_opener(ProxyHandler({})).open(f"http://{metrics}/metrics") as reply:
+            return float(re.search(r"^beamvis_camera_frames_total\S+ (\S+)", reply.read().decode(), re.M)[1])
+
+    until(lambda: "is its lens covered" in recorder.output())
+    enough = frames_so_far() + 90
+    until(lambda: frames_so_far() > enough)
+    assert "is down" not in recorder.output()
+
+    camera.flowing.clear()
+    until(lambda: "waiting for camera side: it sends no new frames" in recorder.output())
+    assert "the radios measure nothing" not in recorder.output()
+    camera.flowing.set()
+
+
 def test_a_blank_frame_is_told_from_a_dim_one(frame):
     noisy_black = np.random.default_rng(0).normal(16, 6, frame.shape).clip(0).astype(np.uint8)
     with_clock = cv2.putText(noisy_black.copy(), "2027-01-02 11:51:13", (20, 50), 0, 1.5, (255,) * 3, 3)
@@ -208,6 +234,12 @@ def test_a_killed_recorders_drafts_are_removed_and_no_others(tmp_path):
     assert [path.name for path in tmp_path.rglob(".beamvis*")] == [".beamvis-c"]
 
 
+def test_a_measurement_that_comes_too_long_after_its_frame_is_an_obstacle(rig):
+    rig.replay_agents()
+    recorder = rig.serve(link(bundle="none"), ("record", "-o", "survey", "--max-gap-ms", "1"))
+    until(lambda: "raise --max-gap-ms" in recorder.output())
+
+
 def test_a_sweep_over_the_limit_is_refused_and_not_cut(rig):
     rig.replay_agents("fake_radios:WideSweep")
     recorder = rig.serve(link(bundle="none"), ("record", "-o", "survey", "--max-gap-ms", "5000"))
@@ -226,15 +258,24 @@ def test_a_moved_cameras_frames_are_aligned_with_the_survey_or_not_stored(tmp_pa
     assert len(Survey.load(tmp_path).captures) == len(list(tmp_path.glob("side/*"))) == 2
 
 
-def test_a_survey_is_not_continued_from_another_view(rig, frame):
-    height, width = cv2.VideoCapture(str(VIDEO)).read()[1].shape[:2]
-    add(
-        rig.folder / "survey", SweepReading({(0, 0): 1.0}), {"side": cv2.resize(frame[::-1], (width, height))}
-    )
-    rig.replay_agents()
-    recorder = rig.serve(link(bundle="none"), ("record", "-o", "survey"))
-    assert recorder.wait(30) == 1 and "Put it back, or record into a new folder" in recorder.output()
-    assert len(Survey.load(rig.folder / "survey").captures) == 1
+@pytest.mark.parametrize(
+    ("motion", "advice"),
+    [
+        ({"right": 0.3}, "(turn it right)"),
+        ({"right": -0.22, "down": 0.15}, "(turn it left and tilt it down)"),
+        ({"right": 0.6}, "(turn it right)"),
+    ],
+)
+def test_a_camera_that_points_elsewhere_is_told_which_way_to_turn(tmp_path, frame, motion, advice):
+    add(tmp_path, frames={"side": frame})
+    with pytest.raises(ViewError, match=re.escape(f"Put it back {advice}, or record into a new folder")):
+        add(tmp_path, frames={"side": move(frame, **motion)})
+
+
+def test_no_direction_is_guessed_for_a_view_that_shares_nothing_with_the_survey(tmp_path, frame):
+    add(tmp_path, frames={"side": frame})
+    with pytest.raises(ViewError, match="Put it back, or record into a new folder"):
+        add(tmp_path, frames={"side": frame[::-1].copy()})
 
 
 def test_what_would_spoil_a_survey_is_refused(tmp_path):
@@ -251,7 +292,7 @@ def test_what_would_spoil_a_survey_is_refused(tmp_path):
 def test_a_stop_that_comes_together_with_a_frame_is_not_lost():
     async def stop_after(passes):
         waiting = asyncio.create_task(next_frame(has_come := asyncio.Event()))
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(0)  # One pass of the loop lets the task start waiting.
         has_come.set()
         for _ in range(passes):
             await asyncio.sleep(0)

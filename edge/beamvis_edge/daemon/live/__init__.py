@@ -1,1 +1,1 @@
-"""The live view. The page asks for each state and picture, so nothing is done while nobody looks."""
+"""The live view. The page asks for each state and picture, so it costs little while nobody looks."""

@@ -11,27 +11,32 @@ from beamvis_edge.daemon.link import Link
 from beamvis_edge.logs import FailureLog, describe_failure
 
 SAMPLE_S = 0.2
-RATE_SAMPLES = 11  # a frame rate is of the last 2 s, so that it does not jitter
+RATE_SAMPLES = 11  # The frame rate is averaged over these samples, which span 2 s, so that it is steady.
 
 
 class Status(NamedTuple):
     tone: Literal["good", "waiting", "bad"]
-    """`waiting` needs nothing from anybody, unless it lasts."""
+    """The headline's colour. A `waiting` state needs no action unless it lasts."""
     headline: str
     cause: str = ""
     remedy: str = ""
 
 
 class LinkView(ABC):
-    """It runs on the link's event loop, and changes nothing there."""
+    """Describes one link to the page. It runs on the link's event loop, and never changes the link."""
+
+    announces_end = False
+    """Whether the page should wait to be told how the process ended, as it does for a recording."""
 
     def __init__(self, link: Link) -> None:
         self.link = link
+        self.has_ended = False
+        """Whether the work on this link is over, so that its present status is the final one."""
         self._frames: Mapping[str, deque[tuple[float, int]]] = defaultdict(lambda: deque(maxlen=RATE_SAMPLES))
-        """By camera: times, and how many frames it had given by then."""
+        """For each camera, the recent samples' times and its frame count at each."""
 
     def sample(self, now_s: float) -> None:
-        """Call it every `SAMPLE_S`, from before the page is served."""
+        """Record the link's present state. Call it every `SAMPLE_S`, starting before the page is served."""
         for name, camera in self.link.cameras.items():
             self._frames[name].append((now_s, camera.frames))
 
@@ -42,6 +47,8 @@ class LinkView(ABC):
             "status": self.status(now_s)._asdict(),
             "agents": [self._describe_agent(end) for end in self.link.offers],
             "cameras": cameras,
+            "announces_end": self.announces_end,
+            "has_ended": self.has_ended,
             **self.details(now_s),
         }
 
@@ -57,11 +64,11 @@ class LinkView(ABC):
         """What is drawn on that camera's picture, and said under it."""
 
     def history(self, now_s: float) -> list[dict[str, Any]]:
-        """The last minute's samples, if it keeps any."""
+        """The last minute's samples for the charts. It is empty if this kind of link has no charts."""
         return []
 
     def surveyed_picture(self, camera: str) -> bytes | None:
-        """A JPEG, if there is one."""
+        """A JPEG of the camera's surveyed view, if there is one."""
         return None
 
     def _describe_camera(self, name: str) -> dict[str, Any]:
@@ -91,7 +98,7 @@ class IsolatedView:
         self._view = view
         self._failures = FailureLog(f"the live view cannot show link {view.link.name}")
         self._sampling_failure = ""
-        """Why the latest sample is missing, if it is. The older ones must not pass for the present."""
+        """The error that prevented the latest sample, if any. Older samples must not pass for the present."""
 
     def sample(self, now_s: float) -> None:
         try:
@@ -106,7 +113,8 @@ class IsolatedView:
             return self._describe_unknown(self._sampling_failure)
         try:
             description = self._view.describe(now_s)
-            json.dumps(description, allow_nan=False)  # one NaN would make a browser refuse every link's
+            # One NaN would make the browser reject every link's state.
+            json.dumps(description, allow_nan=False)
             return description
         except Exception as failure:
             self._failures.add(failure)

@@ -1,29 +1,24 @@
 """What is drawn on a served camera's picture: surveyed areas, sightings, tracks, people and the path."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from beamvis.bundle.blockage import Warnings
 from beamvis.images import Size
-from beamvis.prediction import ENDS, Box, End, Offset
+from beamvis.prediction import ENDS, End
 from beamvis.scene.hazard import HORIZON_S
 from beamvis.scene.tracks import TrackSummary
 from beamvis.vision.compact.layout import CompactLayout, Point
 from beamvis.vision.people.viewpoint import Array
 from beamvis.vision.view.aligner import IN_PLACE
-from beamvis.vision.view.poses import Homography
+from beamvis_edge.daemon.live.camera_move import Mark, outline, survey_to_frame
 from beamvis_edge.daemon.serving_link import ServingLink
-
-Mark = dict[str, Any]
-"""A line through `points`, in the frame's pixels. Its `kind` is its style, and it has a `label`."""
 
 
 class Marker:
-    """For one camera's present frame."""
+    """Makes the marks for one camera's present frame, in that frame's pixels."""
 
     def __init__(self, link: ServingLink, camera: str, size: Size) -> None:
         self._link, self._camera = link, camera
@@ -35,18 +30,17 @@ class Marker:
         self._detections = [d for d in prediction.detections if d.camera == camera] if prediction else []
         offset = prediction.offsets.get(camera, IN_PLACE) if prediction else IN_PLACE
         self._is_aligned = prediction is not None and offset is not None and offset.is_aligned
-        self._move = moved(offset or IN_PLACE, size)
-        self._zoom = np.divide(size, surveyed.size)
+        self._to_frame = survey_to_frame(offset or IN_PLACE, surveyed.size, size)
 
     def marks(self, earlier: Sequence[Collection[TrackSummary]]) -> list[Mark]:
         """`earlier` are the tracks of the last few moments, oldest first."""
         if not self._is_aligned:
             return []
-        marks = [self._mark("area", corners(area)) for _, area in self._areas]
+        marks = [self._mark("area", outline(area)) for _, area in self._areas]
         tracks = [track for track in self._link.search.scene.followed() if track.camera == self._camera]
         marks += [*self._path(tracks), *self._people(), *self._tracks(tracks, earlier)]
         for seen in self._detections:
-            points = np.round(corners(seen.box), 1).tolist()
+            points = np.round(outline(seen.box), 1).tolist()
             marks.append({"kind": f"sighting {seen.device or ''}", "points": points, "label": ""})
         return marks
 
@@ -76,7 +70,7 @@ class Marker:
             yield self._mark(kind, list(places.values()))
 
     def _fixed_places(self) -> dict[End, Point]:
-        """One that is out of view is where the survey's fades put it."""
+        """The fixed radios' places in the survey's pixels. One out of view is placed by its fades."""
         places: dict[End, Point] = {}
         if warnings := self._warnings():
             for end, anchor in warnings.sightline.ends.items():
@@ -87,7 +81,7 @@ class Marker:
         return places
 
     def _people(self) -> Iterator[Mark]:
-        """Each one's steps, as far ahead as warnings look."""
+        """A line for each person, from where they stand to where they will be at the warnings' horizon."""
         if warnings := self._warnings():
             for state in self._link.search.scene.walkers.states:
                 course_m = np.array([state[:2], state[:2] + HORIZON_S * state[2:]])
@@ -98,23 +92,10 @@ class Marker:
         return warnings if warnings and warnings.view.camera == self._camera else None
 
     def _mark(self, kind: str, surveyed_px: ArrayLike, label: str = "") -> Mark:
-        points = self._move(np.multiply(surveyed_px, self._zoom))
+        points = self._to_frame(np.asarray(surveyed_px, float))
         return {"kind": kind, "points": points.round(1).tolist(), "label": label}
 
 
-def moved(offset: Offset, size: Size) -> Homography:
-    """From where things were in a frame of this size, to where they now are."""
-    turned = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), -offset.roll_deg, offset.zoom)
-    turned[:, 2] += np.array([offset.right_px, offset.down_px])
-    return Homography(np.vstack([turned, (0, 0, 1)]))
-
-
-def corners(box: Box) -> list[Point]:
-    """Once round it."""
-    x0, y0, x1, y1 = box
-    return [(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)]
-
-
 def _project(warnings: Warnings, places_m: Array, height_m: float) -> Array:
-    """From the floor to the survey's pixels."""
+    """Project places on the floor plan, in metres and at this height, into the survey's pixels."""
     return warnings.view.viewpoint.project(places_m, height_m) / warnings.view.zoom

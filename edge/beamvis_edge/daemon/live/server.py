@@ -16,18 +16,22 @@ from beamvis_edge.daemon.live.link_view import SAMPLE_S, IsolatedView, LinkView
 from beamvis_edge.lifetime import background, idle_worker
 
 PICTURE_WIDTH_PX = 1000
-LOOP_TIMEOUT_S = 2.0  # the page has given up by then
+LOOP_TIMEOUT_S = 2.0  # By this time the page already shows that the daemon does not answer.
+LONG_POLL_S = 20.0  # A request for the final state is held this long, so a closed page soon frees its thread.
+LAST_REPLY_S = 0.2  # The threads that hold such requests get this long to reply before the process exits.
 
 
 @asynccontextmanager
 async def serve_view(address: str, views: Sequence[LinkView]) -> AsyncIterator[str]:
-    """Gives the page's URL."""
+    """Serve the live view during the block, and yield its URL."""
     loop = asyncio.get_running_loop()
     by_name = {view.link.name: view for view in views}
     cameras = {camera.name: camera for view in views for camera in view.link.cameras.values()}
     isolated = [IsolatedView(view) for view in views]
     encoder = idle_worker("view")
-    one_at_a_time = threading.Lock()  # however many look, they hold one of a camera's slots
+    # A frame holds a slot of its camera's shared memory, so all the pages together may hold only one.
+    one_at_a_time = threading.Lock()
+    final_state: futures.Future[object] = futures.Future()
 
     def ask_loop(question: Callable[[float], object]) -> Reply:
         async def ask() -> object:
@@ -38,8 +42,18 @@ async def serve_view(address: str, views: Sequence[LinkView]) -> AsyncIterator[s
         except futures.TimeoutError:
             return Reply(b"The daemon is stuck.", status=HTTPStatus.SERVICE_UNAVAILABLE)
 
+    def describe_all(now_s: float) -> object:
+        return [view.describe(now_s) for view in isolated]
+
     def state(_: Request) -> Reply:
-        return ask_loop(lambda now_s: [view.describe(now_s) for view in isolated])
+        return ask_loop(describe_all)
+
+    def ending(_: Request) -> Reply:
+        """A long poll for the final state. It reaches even a hidden tab, which asks for nothing else."""
+        try:
+            return json_reply(final_state.result(LONG_POLL_S))
+        except futures.TimeoutError:
+            return json_reply(None)
 
     def history(request: Request) -> Reply:
         view = by_name.get(request.values.get("link", ""))
@@ -70,10 +84,16 @@ async def serve_view(address: str, views: Sequence[LinkView]) -> AsyncIterator[s
     sample_all()
     routes = [
         Route("GET", "/state", state),
+        Route("GET", "/ending", ending),
         Route("GET", "/history", history),
         Route("GET", "/picture", picture),
         Route("GET", "/surveyed", surveyed),
     ]
     with serve_page(Path(__file__).parent / "page", routes, *split_address(address)) as url:
-        async with background(keep_sampling()):
-            yield url
+        try:
+            async with background(keep_sampling()):
+                yield url
+        finally:
+            if any(view.has_ended for view in views):
+                final_state.set_result(describe_all(time.monotonic()))
+                await asyncio.sleep(LAST_REPLY_S)

@@ -4,18 +4,17 @@ from collections import deque
 from itertools import islice
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from beamvis.images import Size
-from beamvis.prediction import Offset, describe
+from beamvis.prediction import describe
 from beamvis.scene.tracks import TrackSummary
 from beamvis.vision.view.aligner import IN_PLACE
+from beamvis_edge.daemon.live.camera_move import move_panel
 from beamvis_edge.daemon.live.link_view import SAMPLE_S, LinkView, Status
-from beamvis_edge.daemon.live.marks import Mark, Marker, corners, moved
+from beamvis_edge.daemon.live.marks import Marker
 from beamvis_edge.daemon.live.status import (
     BLIND,
-    describe_move,
+    STALLED,
     describe_outage,
+    is_stalling,
     present_status,
     usual_status,
 )
@@ -28,7 +27,8 @@ from beamvis_edge.summaries import describe_blockage, describe_choice, describe_
 KEPT_SAMPLES = round(60 / SAMPLE_S)
 SECOND_SAMPLES = round(1 / SAMPLE_S)
 TRAIL_SAMPLES = round(2 / SAMPLE_S)
-LEAST_SHOWN = 0.005  # a less likely pair would show as 0%
+STALL_SAMPLES = round(2 / SAMPLE_S)
+LEAST_SHOWN = 0.005  # A less likely pair is left out of the table, since it would show as 0%.
 
 
 class Sample(NamedTuple):
@@ -39,7 +39,7 @@ class Sample(NamedTuple):
     signals_db: dict[str, float]
     probed_db: float | None
     measurements: int
-    """Since the daemon started."""
+    """The count of measurements since the daemon started."""
     tracks: list[TrackSummary]
 
 
@@ -47,7 +47,7 @@ class ServingView(LinkView):
     link: ServingLink
 
     def __init__(self, link: ServingLink, station: Station | None = None) -> None:
-        """`station` is the link's, if its traffic is handed over."""
+        """`station` is the station that the link belongs to, if its traffic is handed over."""
         super().__init__(link)
         self._station = station
         self._samples: deque[Sample] = deque(maxlen=KEPT_SAMPLES)
@@ -69,6 +69,9 @@ class ServingView(LinkView):
         self._samples.append(sample)
 
     def status(self, now_s: float) -> Status:
+        times_s = [sample.time_s for sample in self._latest(STALL_SAMPLES)]
+        if self.link.cameras and is_stalling(times_s, self.link.lease.lease_s):
+            return STALLED
         return usual_status([sample.status for sample in self._latest(SECOND_SAMPLES)])
 
     def details(self, now_s: float) -> dict[str, Any]:
@@ -98,21 +101,15 @@ class ServingView(LinkView):
         size = self.link.cameras[camera].size
         marks = Marker(self.link, camera, size).marks([s.tracks for s in self._latest(TRAIL_SAMPLES)])
         offset = prediction.offsets.get(camera, IN_PLACE) if prediction else IN_PLACE
-        if offset and offset.is_in_place:
-            return {"marks": marks}
-        is_aligned = offset is not None and offset.is_aligned
-        text = describe_move(camera, offset)
-        move = {
-            "text": f"{text} Its frames are aligned, and still used." if is_aligned else text,
-            "is_aligned": is_aligned,
-            "has_picture": self.surveyed_picture(camera) is not None,
-            "marks": _mark_move(offset, size) if offset else [],
-        }
-        return {"marks": marks, "move": move}
+        surveyed = self.link.model.selector.site.cameras[camera]
+        assert surveyed, "a link's cameras are among those with frames"
+        has_picture = self.surveyed_picture(camera) is not None
+        return {"marks": marks, "move": move_panel(camera, offset, surveyed.size, size, has_picture)}
 
     def history(self, now_s: float) -> list[dict[str, Any]]:
         samples = list(self._samples)
-        has_signals = any(sample.signals_db for sample in samples)  # their scale is not that of probes
+        # Signals and probes have different scales, so the chart shows only one kind.
+        has_signals = any(sample.signals_db for sample in samples)
         rows = []
         for at, sample in enumerate(samples):
             before = samples[max(at - SECOND_SAMPLES, 0)]
@@ -122,7 +119,7 @@ class ServingView(LinkView):
                     "age_s": round(now_s - sample.time_s, 2),
                     "is_steered": sample.is_steered,
                     "is_warned": sample.is_warned,
-                    "levels_db": sample.signals_db if has_signals else {"probed SNR": sample.probed_db},
+                    "levels_db": sample.signals_db if has_signals else {"probed": sample.probed_db},
                     "measurements_per_s": round(rate),
                 }
             )
@@ -143,13 +140,13 @@ class ServingView(LinkView):
 
     def _signals_db(self, now_s: float) -> dict[str, float]:
         return {
-            f"{end} signal": agent.signal_db
-            for end, agent in sorted(self.link.agents.items(), reverse=True)
+            end: agent.signal_db
+            for end, agent in self.link.agents.items()
             if agent.signal_db is not None and agent.signal_s > now_s - SILENT_S
         }
 
     def _pairs(self) -> list[dict[str, Any]]:
-        """The radios' own locks say which is in use. They follow a decision within milliseconds."""
+        """The rows of the table of pairs. The pair in use is the one that the radios report as locked."""
         prediction, in_use = self.link.decider.prediction, locks_of(self.link.agents.values())
         return [
             {
@@ -161,14 +158,3 @@ class ServingView(LinkView):
             for rank, c in enumerate(prediction.candidates if prediction else ())
             if c.probability >= LEAST_SHOWN or c.pair == in_use or rank == 0
         ]
-
-
-def _mark_move(offset: Offset, size: Size) -> list[Mark]:
-    """The middle half of the surveyed view, where it was and where it is, and a line between them."""
-    before = np.array([*corners((0.25, 0.25, 0.75, 0.75)), (0.5, 0.5)]) * size
-    after = moved(offset, size)(before)
-    return [
-        {"kind": "area", "points": before[:-1].tolist(), "label": "surveyed"},
-        {"kind": "shifted", "points": after[[2, 3, 0, 1, 2]].tolist(), "label": "now"},
-        {"kind": "shifted arrow", "points": [before[-1].tolist(), after[-1].tolist()], "label": ""},
-    ]

@@ -2,16 +2,26 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
-from beamvis.prediction import End, Offset, Prediction, Reason
+from beamvis.prediction import End, Prediction, Reason
 from beamvis_edge.daemon.admission import OVERLOADED, REMEDY
-from beamvis_edge.daemon.live.link_view import Status
+from beamvis_edge.daemon.live.camera_move import describe_move
+from beamvis_edge.daemon.live.link_view import SAMPLE_S, Status
 from beamvis_edge.daemon.policy.control import FALLBACK_CAUSE
 from beamvis_edge.daemon.policy.trust import GOOD_TO_RETURN, Trust
 from beamvis_edge.daemon.serving_link import ServingLink
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
-STEERING = Status("good", "Steering", "Audits and brief doubts free the radios for moments.")
+STALLED_SHARE = 0.25  # Stalls that take less of the time are hiccups, and the link is steered between them.
+
+STEERING = "Steering"
+STALLED = Status(
+    "bad",
+    "Not steering: the daemon cannot keep up",
+    "It is held up for so long that its leases run out, and the radios go back to sweeping.",
+    "Look for other work on its machine, a limit on its processor time, or overheating.",
+)
 SHADOW = Status(
     "waiting",
     "Not steering: shadow mode",
@@ -56,7 +66,7 @@ FRAME_TROUBLES = {
 
 
 def present_status(link: ServingLink, now_s: float) -> Status:
-    """An audit is part of steering."""
+    """The link's status at this moment. An audit counts as steering."""
     if not link.cameras:
         return NO_CAMERAS
     by_control = {
@@ -65,43 +75,50 @@ def present_status(link: ServingLink, now_s: float) -> Status:
         pb.CONTROL_RATE_LIMITED: RATE_LIMITED,
     }
     return (
-        _of_frames(link, now_s)
-        or _of_sight(link.decider.prediction)
-        or _of_agents(link, now_s)
-        or _of_trust(link)
-        or _of_decline(link.decider.prediction)
-        or by_control.get(link.decision.control, STEERING)
+        _frame_trouble(link, now_s)
+        or _view_trouble(link.decider.prediction)
+        or _agent_trouble(link, now_s)
+        or _trust_trouble(link)
+        or _decline_status(link.decider.prediction)
+        or by_control.get(link.decision.control)
+        or _steering(link)
     )
 
 
 def usual_status(recent: Sequence[Status]) -> Status:
-    """A majority vote, so that one declined frame does not flash the headline. The newest comes last."""
-    troubles = [status for status in recent if status != STEERING]
-    if 2 * len(troubles) < len(recent):
-        return STEERING
+    """The majority status among `recent`, oldest first, so that one declined frame does not flash."""
+    steered = [status for status in recent if status.headline == STEERING]
+    if 2 * len(steered) > len(recent):
+        return steered[-1]
+    troubles = [status for status in recent if status.headline != STEERING]
     counts = Counter(status.headline for status in troubles)
     return max(reversed(troubles), key=lambda status: counts[status.headline])
 
 
-def describe_move(camera: str, offset: Offset | None) -> str:
-    if not offset:
-        return f"Camera {camera} is covered, or has moved by more than this bundle can measure."
-    roughly = "" if offset.is_aligned else "roughly "
-    return f"Camera {camera} has moved: its picture is {roughly}{offset}, against the survey's."
+def is_stalling(sampled_s: Sequence[float], lease_s: float) -> bool:
+    """Whether the event loop has lately been held up for so long that leases ran out.
+
+    `sampled_s` are the times of the latest samples, which were due `SAMPLE_S` apart. A stall makes frames
+    look old and agents look silent, so it must be ruled out before either is blamed.
+    """
+    delays_s = [later - earlier - SAMPLE_S for earlier, later in pairwise(sampled_s)]
+    # A stall begins some time before a sample is due, so a delay of half a lease may have used up all of it.
+    stalled_s = sum(delay_s for delay_s in delays_s if delay_s > lease_s / 2)
+    return stalled_s > 0 and stalled_s > STALLED_SHARE * (sampled_s[-1] - sampled_s[0])
 
 
 def describe_outage(link: ServingLink, name: str, now_s: float) -> str | None:
     """Why a camera gives no frames that can be searched, if it gives none."""
     camera = link.cameras[name]
     if not camera.shot:
-        return f"Camera {name} is down: {camera.fault}."
+        return f"Camera {name} is down: {camera.fault}." if camera.restarts else f"Camera {name} is starting."
     if (age_s := now_s - camera.shot.time_s) > link.lease.length.lease_s([name]):
         return f"The last frame from camera {name} is {age_s:.1f} s old."
     return link.lease.misfits.get(name)
 
 
-def _of_frames(link: ServingLink, now_s: float) -> Status | None:
-    """One camera's outage is the cause only if the others do not show the radios."""
+def _frame_trouble(link: ServingLink, now_s: float) -> Status | None:
+    """A problem with the frames or the model. An outage counts only if no other camera shows the radios."""
     lease, prediction = link.lease, link.decider.prediction
     if trouble := FRAME_TROUBLES.get(lease.reason):
         return Status("bad", f"Not steering: {trouble}", f"The link {lease.trouble}.")
@@ -111,18 +128,33 @@ def _of_frames(link: ServingLink, now_s: float) -> Status | None:
         return Status("bad", "Not steering: the model failed", f"Choosing its beam raised {link.failure}.")
     if prediction and prediction.reason not in BLIND:
         return None
+    return _camera_trouble(link, now_s)
+
+
+def _camera_trouble(link: ServingLink, now_s: float) -> Status | None:
+    """Only a camera that has failed is blamed. One that is starting, or whose frame is late, is awaited."""
     outages = {name: text for name in link.cameras if (text := describe_outage(link, name, now_s))}
-    if prediction and not outages:
+    cause = " ".join(outages.values())
+    if down := [name for name, camera in link.cameras.items() if camera.restarts and not camera.shot]:
+        return Status(
+            "bad",
+            f"Not steering: no frames from {' or '.join(down)}",
+            cause,
+            "Check its power and cable, and its source and login in the settings. The daemon keeps trying.",
+        )
+    if link.decider.prediction and not outages:
         return None
-    return Status(
-        "bad",
-        f"Not steering: no frames from {' or '.join(outages or link.cameras)}",
-        " ".join(outages.values()),
-        "Check its power and cable, and its source and login in the settings. The daemon keeps trying.",
-    )
+    names = " and ".join(outages or link.cameras)
+    return Status("waiting", f"Not steering: waiting for a frame from {names}", cause)
 
 
-def _of_sight(prediction: Prediction | None) -> Status | None:
+def _steering(link: ServingLink) -> Status:
+    radios = " and the ".join(f"{end} radio" for end in link.offers)
+    cause = f"The daemon picks the beam of the {radios} from the camera's picture, in place of a sweep."
+    return Status("good", STEERING, cause)
+
+
+def _view_trouble(prediction: Prediction | None) -> Status | None:
     if prediction and prediction.reason is Reason.VIEW_CHANGED:
         lost = {name: off for name, off in prediction.offsets.items() if not (off and off.is_aligned)}
         what = "has moved" if all(lost.values()) else "is covered or has moved"
@@ -143,27 +175,40 @@ def _of_sight(prediction: Prediction | None) -> Status | None:
     return None
 
 
-def _of_agents(link: ServingLink, now_s: float) -> Status | None:
-    return next(filter(None, (_of_agent(link, end, now_s) for end in link.offers)), None)
-
-
-def _of_agent(link: ServingLink, end: End, now_s: float) -> Status | None:
-    if refusal := link.refusals.get(end):
-        remedy = "The agent's log says more. A survey must have the radio's own codebook, or none."
-        cause = f"The last one was refused, since {refusal}."
-        return Status("bad", f"Not steering: the agent of {end} is refused", cause, remedy)
-    agent = link.agents.get(end)
-    if not (agent and agent.is_ready(link.offers[end].id, link.lease.lease_s, now_s)):
-        cause = f"Agent {agent.name} is silent." if agent else "None is connected."
-        remedy = "Start it. If it runs, its log says why it does not reach the daemon."
-        return Status("bad", f"Not steering: no agent for {end}", cause, remedy)
-    if agent.fault:
-        remedy = "Its agent keeps trying. Check the radio, and the driver's settings."
-        return Status("bad", f"Not steering: the {end} radio has a fault", agent.fault, remedy)
+def _agent_trouble(link: ServingLink, now_s: float) -> Status | None:
+    """A refused agent comes first, then missing ones, then radios' faults. Each names every end concerned."""
+    if refused := [end for end in link.offers if end in link.refusals]:
+        return Status(
+            "bad",
+            f"Not steering: the agent of {' and of '.join(refused)} is refused",
+            " ".join(f"The last one for {end} was refused, since {link.refusals[end]}." for end in refused),
+            "The agent's log says more. A survey must have the radio's own codebook, or none.",
+        )
+    if missing := [end for end in link.offers if not _has_ready_agent(link, end, now_s)]:
+        silent = [f"Agent {link.agents[end].name} is silent." for end in missing if end in link.agents]
+        return Status(
+            "bad",
+            f"Not steering: no agent for {' or '.join(missing)}",
+            " ".join(silent) or "None is connected.",
+            "Start one beside each radio. If it runs, its log says why it does not reach the daemon.",
+        )
+    if faulty := [end for end in link.offers if link.agents[end].fault]:
+        subject = f"the {faulty[0]} radio has" if len(faulty) == 1 else "both radios have"
+        return Status(
+            "bad",
+            f"Not steering: {subject} a fault",
+            " ".join(f"{end}: {link.agents[end].fault}." for end in faulty),
+            "Its agent keeps trying. Check the radio, and the driver's settings.",
+        )
     return None
 
 
-def _of_trust(link: ServingLink) -> Status | None:
+def _has_ready_agent(link: ServingLink, end: End, now_s: float) -> bool:
+    agent = link.agents.get(end)
+    return agent is not None and agent.is_ready(link.offers[end].id, link.lease.lease_s, now_s)
+
+
+def _trust_trouble(link: ServingLink) -> Status | None:
     monitor = link.controller.monitor
     if monitor.trust is not Trust.LOST:
         return None
@@ -176,5 +221,5 @@ def _of_trust(link: ServingLink) -> Status | None:
     )
 
 
-def _of_decline(prediction: Prediction | None) -> Status | None:
+def _decline_status(prediction: Prediction | None) -> Status | None:
     return DECLINES[prediction.reason] if prediction and prediction.reason else None

@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 
 
 class Controller:
+    """Decides whether one link is steered, and runs its audits and sweeps. `Decider` picks the beams."""
+
     def __init__(
         self,
         link: str,
@@ -52,7 +54,7 @@ class Controller:
         self._signal_audit = SignalAudit(settings.audit_interval_s)
         self.sweep: Sweep | None = None
         self.finding: AuditFinding | None = None
-        """Of the latest audit that had one."""
+        """The finding of the latest audit that reached a verdict."""
         self._is_steering = False
         self._last_steered_s = -math.inf
         self.change_bundle(selector)
@@ -61,12 +63,12 @@ class Controller:
         site = selector.site
         self._codebook_ids = {end: codebook.identity for end, codebook in site.codebooks.items()}
         self._beams = sweep_cost(site.codebooks)
-        self._judge = Auditor(partial(overlaps, selector), self._settings.max_loss_db)
+        self._auditor = Auditor(partial(overlaps, selector), self._settings.max_loss_db)
         if self.sweep:
             self.sweep.is_void = True
 
     def control(self, now_s: float) -> pb.Control:
-        """The first reason not to steer, or else `STEERING`. Call it whenever anything has changed."""
+        """Return the first reason not to steer, or else `STEERING`. Call it after every change."""
         has_beam = self._decider.best is not None
         if not self.has_agents(now_s):
             control = pb.CONTROL_WAITING_FOR_AGENTS
@@ -74,31 +76,34 @@ class Controller:
         elif self._is_in_shadow():
             control = pb.CONTROL_SHADOW
             would_steer = has_beam and self._active_control(now_s) == pb.CONTROL_STEERING
-            self._tally.pass_time("shadowed" if would_steer else "free", now_s)
+            self._tally.pass_time("shadowed" if would_steer else "free", now_s, self._lease.expiry_s)
         else:
             control = self._active_control(now_s)
             are_locked = all(agent.applied_beam is not None for agent in self._agents.values())
-            self._tally.pass_time("steered" if are_locked else "free", now_s)
+            self._tally.pass_time("steered" if are_locked else "free", now_s, self._lease.expiry_s)
         if self._is_steering:
             self._last_steered_s = now_s
         self._is_steering = has_beam and control == pb.CONTROL_STEERING
         return control
 
     def hear_signal(self, signal: Signal, now_s: float) -> None:
-        """It is the only audit of radios that can neither sweep nor tell their choice."""
+        """Audit by signal levels, if the radios can neither sweep nor report their own choice."""
         agents = self._agents.values()
         if not agents or can_measure(agents):
             return
         if (gains_db := self._signal_audit.hear(signal, agents, now_s)) and signal.pair:
-            self._hear_finding(self._present_judge().by_signals(signal.pair, (None, None), gains_db))
+            self._hear_finding(self._current_auditor().by_signals(signal.pair, (None, None), gains_db))
 
     def may_probe(self, now_s: float) -> bool:
-        """Not during a sweep, nor while no beam could come of it."""
+        """Whether a probe may be sent: the link has all its agents, and no sweep is being measured."""
         is_measuring = self.sweep is not None and self.sweep.asked_s is not None
         return self.has_agents(now_s) and not is_measuring
 
     def advance_sweep(self, now_s: float) -> bool:
-        """Call often. When it is true, have the radios measure, and give the result to `finish_sweep`."""
+        """Start, advance or abandon a sweep. Call it after every change.
+
+        It returns true when the radios should measure now. Give their reading to `finish_sweep`.
+        """
         self._schedule.hear_decision(self._decider.wants_sweep, now_s)
         sweep = self.sweep = self.sweep or self._sweep_if_due(now_s)
         if not sweep or sweep.asked_s is not None:
@@ -115,25 +120,29 @@ class Controller:
         return sweep.asked_s is not None
 
     def finish_sweep(self, reading: Reading | None, now_s: float) -> None:
-        """The decision is judged before the tracker learns from the reading."""
+        """End the sweep. `reading` is `None` if it failed or was abandoned.
+
+        The decision is audited before the tracker learns from the reading, or it would always look right.
+        """
         assert self.sweep
         sweep, self.sweep = self.sweep, None
         self._schedule.hear_sweep(sweep, now_s)
         if not reading:
             return
-        self._hear_finding(sweep.finding(self._present_judge(), reading, self._decider.prediction))
+        self._hear_finding(sweep.finding(self._current_auditor(), reading, self._decider.prediction))
         was_probed = any(agent.capabilities.sweeps_by_probing for agent in sweep.agents)
         count = len(reading.snrs_db) if was_probed and isinstance(reading, SweepReading) else self._beams
         self._tally.count_sweep(sweep.is_audit, count)
         if not sweep.is_void and self._is_of_this_link(reading):
             self._decider.hear_free_radios(reading, now_s)
 
-    def _present_judge(self) -> Auditor:
-        self._judge.noise_db = self._decider.tracker.noise_db
-        self._judge.receive_locks = [
+    def _current_auditor(self) -> Auditor:
+        """The auditor, updated with the tracker's noise estimate and the present agents' capabilities."""
+        self._auditor.noise_db = self._decider.tracker.noise_db
+        self._auditor.receive_locks = [
             a.end for a in self._agents.values() if a.capabilities.locks_receive_beam
         ]
-        return self._judge
+        return self._auditor
 
     def _hear_finding(self, finding: AuditFinding | None) -> None:
         if not finding:
@@ -162,14 +171,18 @@ class Controller:
         return Sweep(agents, is_audit, now_s if self._is_steering else self._last_steered_s, now_s)
 
     def _audit_at_s(self, now_s: float) -> float:
-        """Only readings can tell a frozen picture from radios that stand still."""
+        """When the next audit is due.
+
+        Frames cannot tell a frozen camera from radios that stand still. If no probes or signals would show
+        the difference either, audits come sooner.
+        """
         is_probed = self._decider.probing.is_working(now_s)
         is_watched = is_probed or any(agent.signal_s > now_s - SILENT_S for agent in self._agents.values())
         may_be_frozen = not is_watched and now_s > self._decider.changed_s + FROZEN_S
         return self._schedule.audit_at_s(self.monitor, is_probed and not self._is_in_shadow(), may_be_frozen)
 
     def _active_control(self, now_s: float) -> pb.Control:
-        """For a link that has its agents, and is not in shadow mode."""
+        """The control state of a link that has all its agents, as if it were not in shadow mode."""
         trust = Trust.TRUSTED if self._signal_audit.is_on_trial(now_s) else self.monitor.trust
         if trust is Trust.LOST:
             return pb.CONTROL_FALLBACK
@@ -188,7 +201,7 @@ class Controller:
         return any(agent.capabilities.prefers_shadow for agent in self._agents.values())
 
     def _is_of_this_link(self, reading: Reading) -> bool:
-        """Whether it names a beam for each end that steers, and for no other."""
+        """Whether the reading names a beam for each end that steers, and for no other."""
         return [beam is not None for beam in reading.pair] == [end in self._codebook_ids for end in ENDS]
 
     def has_agents(self, now_s: float) -> bool:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from beamvis_edge.daemon.policy.tally import WarningRecord
+from beamvis_edge.daemon.policy.tally import Tally, WarningRecord
 from beamvis_edge.summaries import describe_tally
 from simulation import PROBING, STOCK, Simulation
 from true_map import snrs_db
@@ -39,6 +39,30 @@ def test_the_tally_agrees_with_what_the_radios_did():
     tally = radios.link.tally.message()
     assert tally.steered_s / tally.served_s == pytest.approx(radios.between("steered").mean(), abs=0.02)
     assert 0.6 < tally.steered_s / tally.served_s < 0.85 and tally.measurements == 41 * tally.sweeps > 0
+
+
+def test_time_without_an_agent_lowers_the_steered_share():
+    simulation = Simulation(PROBING)
+    kill = simulation.at(2, lambda: simulation.link.leave(simulation.link.agents["rx"]))
+    tally = simulation.run(4, kill).link.tally.message()
+    assert tally.served_s == pytest.approx(4, abs=0.1) and tally.steered_s == pytest.approx(2, abs=0.15)
+
+
+def test_the_wait_for_the_first_agents_is_not_counted():
+    tally = Tally()
+    for activity, now_s in [("waiting", 0), ("waiting", 50), ("steered", 60), ("waiting", 63), ("free", 64)]:
+        tally.pass_time(activity, now_s)
+    assert (tally.message().steered_s, tally.message().served_s) == (3, 4)
+
+
+def test_time_for_which_the_daemon_was_held_up_is_steered_only_until_the_lease_ends():
+    simulation = Simulation(PROBING)
+
+    def stall():
+        simulation.clock.now_s += 2
+
+    tally = simulation.run(4, simulation.at(1, stall)).link.tally.message()
+    assert tally.served_s == pytest.approx(4, abs=0.1) and tally.steered_s == pytest.approx(2, abs=0.2)
 
 
 def test_shadow_mode_steers_nothing_and_says_what_would_be_gained():

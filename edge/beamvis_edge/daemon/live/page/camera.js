@@ -1,4 +1,4 @@
-// One camera: its picture with the daemon's marks on it and, if it has moved, the same over the surveyed picture.
+// Shows one camera's picture with the daemon's marks. A moved camera's is also laid over the surveyed picture.
 
 import { askPicture } from "./daemon.js";
 import { html, setText, svg } from "./dom.js";
@@ -17,14 +17,13 @@ export function showCamera(element, linkName, camera) {
   move.hidden = !camera.move;
   if (!camera.size) return;
 
-  const shapes = [...coveredCells(camera.covered, camera.size), ...lines(camera.marks)];
-  draw(live, camera.size, shapes, camera.marks);
+  draw(live, camera.size, camera.marks);
   const surveyed = move.querySelector(".surveyed");
-  if (!camera.move) return setPicture(surveyed, null); // the next move may be against another bundle's
+  if (!camera.move) return setPicture(surveyed, null); // A new bundle may bring another picture.
   move.classList.toggle("is-aligned", camera.move.is_aligned);
   setText(move.querySelector("figcaption"), camera.move.text);
   move.querySelector(".picture").hidden = !camera.move.has_picture;
-  draw(move, camera.size, lines(camera.move.marks), camera.move.marks);
+  draw(move, camera.size, camera.move.marks);
   if (camera.move.has_picture && !surveyed.src) {
     askPicture("surveyed", { link: linkName, camera: camera.name }).then((blob) => setPicture(surveyed, blob));
   }
@@ -48,28 +47,17 @@ function setPicture(image, blob) {
   else image.removeAttribute("src");
 }
 
-function draw(figure, [width, height], shapes, marks = []) {
+function draw(figure, [width, height], marks = []) {
   figure.style.setProperty("--aspect", width / height);
   figure.querySelector("svg").setAttribute("viewBox", `0 0 ${width} ${height}`);
-  figure.querySelector("svg").replaceChildren(...shapes);
+  const lines = marks.map(({ kind, points }) => svg("polyline", { class: kind, points: points.join(" ") }));
+  figure.querySelector("svg").replaceChildren(...lines);
   const labels = marks.filter((mark) => mark.label).map(({ kind, label, points: [[x, y]] }) => {
     const element = html("span", label, kind);
-    Object.assign(element.style, { left: `${(100 * x) / width}%`, top: `${(100 * y) / height}%` });
+    // A label stays inside the picture, even if its mark starts outside.
+    element.style.left = `clamp(1.5rem, ${(100 * x) / width}%, 100% - 1.5rem)`;
+    element.style.top = `clamp(2rem, ${(100 * y) / height}%, 100%)`;
     return element;
   });
   figure.querySelector(".labels").replaceChildren(...labels);
-}
-
-function lines(marks = []) {
-  return marks.map(({ kind, points }) => svg("polyline", { class: kind, points: points.join(" ") }));
-}
-
-function coveredCells(covered, [width, height]) {
-  if (!covered?.shape[0]) return [];
-  const [rows, columns] = covered.shape;
-  const transform = `scale(${width / columns} ${height / rows})`;
-  return ["seldom", "often"].map((kind) => {
-    const squares = covered[kind].map(([row, column]) => `M${column} ${row}h1v1h-1z`);
-    return svg("path", { class: kind, transform, d: squares.join("") });
-  });
 }

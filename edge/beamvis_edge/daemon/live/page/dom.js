@@ -1,4 +1,4 @@
-// Making elements. Text from the daemon only ever becomes textContent.
+// Helpers that make elements. Text from the daemon only ever becomes textContent.
 
 export function html(tag, textContent, className = "") {
   return Object.assign(document.createElement(tag), { textContent, className });
@@ -24,7 +24,7 @@ export function setLines(parent, lines) {
   lines.forEach((line, at) => setText(parent.children[at] ?? parent.appendChild(html("p", "")), line));
 }
 
-// Gives `parent` one child for each name, in that order, and no others. Those that it had are kept.
+// Gives `parent` one child for each name, in that order, and no others. Existing children are reused.
 export function childrenNamed(parent, names, template) {
   const present = new Map([...parent.children].map((child) => [child.dataset.name, child]));
   if (JSON.stringify([...present.keys()]) !== JSON.stringify(names)) {

@@ -2,7 +2,7 @@
 
 import { refreshPictures, showCamera } from "./camera.js";
 import { showHistory } from "./charts.js";
-import { askJson } from "./daemon.js";
+import { askEnding, askJson } from "./daemon.js";
 import { childrenNamed, fromTemplate, setLines, setText } from "./dom.js";
 
 const PAUSE_MS = 100;
@@ -11,15 +11,36 @@ const STALE_MS = 1500;
 
 const [nav, main, banner] = ["nav", "main", "#stale"].map((selector) => document.querySelector(selector));
 let heardMs = performance.now();
+let hasEnded = false; // After a recording's end, its last state stays true and the daemon's silence is no fault.
+let isAwaitingEnd = false;
 
 async function refreshLinks() {
   const askedMs = performance.now();
   const links = await askJson("state");
+  heardMs = askedMs; // A slow answer may describe the moment at which it was asked for.
+  showLinks(links);
+  if (!hasEnded && !isAwaitingEnd && links.some((link) => link.announces_end)) awaitEnd();
+}
+
+async function awaitEnd() {
+  isAwaitingEnd = true;
+  try {
+    let links = null;
+    while (!links) links = await askEnding();
+    showLinks(links);
+  } catch (error) {
+    console.warn(error);
+  }
+  isAwaitingEnd = false;
+}
+
+function showLinks(links) {
   const names = links.map((link) => link.name);
   childrenNamed(main, names, "link").forEach((section, at) => showLink(section, links[at], `link-${at}`));
   childrenNamed(nav, names, "summary").forEach((summary, at) => showSummary(summary, links[at], `link-${at}`));
   nav.hidden = links.length < 2;
-  heardMs = askedMs; // an answer that was long on its way is as old as its question
+  hasEnded = links.every((link) => link.has_ended);
+  document.body.classList.toggle("has-ended", hasEnded);
   showAge();
 }
 
@@ -72,10 +93,10 @@ async function refreshHistories() {
   }
 }
 
-// It runs on a timer of its own, so that it depends on no request's end.
+// Greys the page out if the daemon is silent. It runs on a timer of its own, since a request may hang.
 function showAge() {
   const ageMs = performance.now() - heardMs;
-  const isStale = ageMs > STALE_MS;
+  const isStale = ageMs > STALE_MS && !hasEnded;
   document.body.classList.toggle("is-stale", isStale);
   banner.hidden = !isStale;
   if (!isStale) return;
@@ -83,7 +104,7 @@ function showAge() {
   for (const parent of [...nav.children, ...main.children]) showHeadline(parent, { headline: "State unknown", tone: "" });
 }
 
-// A hidden tab gets no animation frames, and so asks for nothing.
+// Calls `refreshing` for ever. A hidden tab gets no animation frames, so it stops polling.
 async function keep(refreshing, pauseMs) {
   for (;;) {
     await refreshing().catch(console.warn);
