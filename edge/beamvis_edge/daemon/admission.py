@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
-REVIEW_S = 0.5  # This holds ten frames or so, and so one stall of the machine sheds no link.
-LEAST_WAITS = 5  # A daemon with fewer readings in that time is not kept busy by them.
+REVIEW_S = 0.5  # The load is judged over this time, about ten frames, so that one stall sheds no link.
+LEAST_WAITS = 5  # A daemon with fewer readings in one review is not kept busy by them.
 LATE_S = 0.02  # Three rounds of probes that each wait this long outlast a frame, and a detour comes late.
 PROMPT_S = 0.004  # While readings wait for less, there is room for another link.
 HOLD_S = 10.0  # After shedding, no link is let back for this long, since each try delays the others.
@@ -19,7 +19,10 @@ log = logging.getLogger(__name__)
 
 
 class Admission:
-    """It adds links one at a time and sheds them in proportion, by how long readings wait for their turn."""
+    """Chooses the links to serve, from how long readings wait in the queue.
+
+    It follows additive increase and multiplicative decrease, as TCP does.
+    """
 
     def __init__(self, links: Sequence[str]) -> None:
         """The first of `links` is always served, and the last is the first to be shed."""
@@ -36,7 +39,7 @@ class Admission:
         self.review(now_s)
 
     def review(self, now_s: float) -> None:
-        """Call it with every frame too, since the links that are left may have no readings."""
+        """Shed or add links if a review is due. Call it with every frame, as there may be no readings."""
         if now_s < self._reviewed_s + REVIEW_S:
             return
         wait_s = median(self._waits_s) if len(self._waits_s) >= LEAST_WAITS else 0.0

@@ -26,11 +26,11 @@ class AgentSession(AgentState):
         self.offered: str | None = None
         """The identity of the codebook that was last offered."""
         self.spoke_s = joined_s
-        """When its last message of any kind arrived."""
+        """When the agent's last message of any kind arrived."""
         self.has_news = True
-        """Whether the link's decision is to be sent."""
+        """Whether the link's decision is waiting to be sent to the agent."""
         self._questions: dict[str, pb.SteerResponse] = {}
-        """The newest of each kind that waits to be sent."""
+        """The newest unsent question of each kind: "measure" or "probe"."""
         self.wake = asyncio.Event()
         """Set when there is something to send."""
         self._probed_s = 0.0
@@ -43,11 +43,14 @@ class AgentSession(AgentState):
         self._stamp_us = report.stamp_us
 
     def lease(self, expiry_s: float) -> pb.Lease:
-        """The stamp was taken before it arrived, so for the agent this ends no later than `expiry_s`."""
+        """A lease that ends by `expiry_s`, counted from the time stamp of the agent's last report.
+
+        The agent took that stamp before the report arrived, so the lease can only end early, never late.
+        """
         return pb.Lease(stamp_us=self._stamp_us, valid_for_us=microseconds(expiry_s - self.heard_s))
 
     async def ask(self, question: pb.Measure) -> pb.Measurement:
-        """An empty measurement if the agent does not answer in time."""
+        """Ask the radio to measure. The answer is empty if the agent does not reply in time."""
         question_id = question.id = next(_QUESTION_IDS)
         answer = self._answers[question_id] = asyncio.Future()
         self._questions["measure"] = pb.SteerResponse(measure=question)
@@ -59,14 +62,14 @@ class AgentSession(AgentState):
             del self._answers[question_id]
 
     def probe(self, pairs: Sequence[Pair], listener: ProbeListener) -> None:
-        """Any answer to an earlier probe is passed over from now on."""
+        """Ask the radio to probe `pairs`, and give `listener` the answer. Earlier probes are abandoned."""
         probe = pb.Probe(id=next(_QUESTION_IDS), pairs=map(pack_pair, pairs))
         self._probe = probe.id, listener
         self._questions["probe"] = pb.SteerResponse(probe=probe)
         self.wake.set()
 
     def next_question(self) -> pb.SteerResponse | None:
-        """To be sent now."""
+        """Take an unsent question, if there is one. Send it at once, since a probe's timing starts here."""
         if not self._questions:
             return None
         kind, question = self._questions.popitem()
@@ -84,10 +87,11 @@ class AgentSession(AgentState):
             answer.set_result(measurement)
 
     def taken_s(self, measurement: pb.Measurement) -> float:
-        """Call it as that arrives."""
+        """When the measurement was taken, on the daemon's clock. Call it as the measurement arrives."""
         return self.time_of(measurement.stamp_us, time.monotonic())
 
     def leave(self) -> None:
+        """Give every open question an empty answer, since the agent has gone."""
         for question_id in self._answers:
             self.answer(pb.Measurement(id=question_id))
 
@@ -95,9 +99,9 @@ class AgentSession(AgentState):
 async def measure(
     agents: Collection[AgentSession], beams_of: Callable[[End], Sequence[int]], budget_s: float = 0.0
 ) -> Reading | None:
-    """What the radios find now, which must be free; `None` if they find nothing usable.
+    """Have the free radios sweep, or else report their own choices; `None` if nothing usable comes.
 
-    One that sweeps by probing goes on for `budget_s`, or else only until it has found the best pair.
+    A radio that sweeps by probing goes on for `budget_s`. With no budget, it stops at the best pair.
     """
     if not agents:
         return None

@@ -148,10 +148,11 @@ async def _steering_end(link: Link, code: pb.End, context: Context) -> End:
 
 
 async def _hear_agent(link: Link, agent: AgentSession, context: Context) -> None:
+    """Handle the agent's messages until it closes its stream."""
     while request := await next_request(context):
         agent.spoke_s = time.monotonic()
         kind = request.WhichOneof("kind")
-        await _steering_end(link, END_CODES[agent.end], context)  # a new bundle may not steer it
+        await _steering_end(link, END_CODES[agent.end], context)  # A new bundle may no longer steer this end.
         if kind == "confirm":
             if request.confirm.codebook_id != agent.offered:
                 message = (
@@ -175,7 +176,8 @@ async def _hear_agent(link: Link, agent: AgentSession, context: Context) -> None
 
 
 async def _speak_to_agent(link: Link, agent: AgentSession, context: Context) -> None:
-    with suppress(grpc.aio.BaseError):  # the reader sees it too
+    """Offer the agent its codebook and, once it has confirmed that, send it decisions and questions."""
+    with suppress(grpc.aio.BaseError):  # The task that reads the stream gets the same error.
         while (codebook := link.offers.get(agent.end)) is not None:
             agent.wake.clear()
             if agent.offered != codebook.id:

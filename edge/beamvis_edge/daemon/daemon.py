@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 def share_searches(links: Mapping[str, LinkSettings]) -> dict[str, FrameSearch]:
-    """Each link's. Those that would search the same frames in the same way get the same one."""
+    """Return each link's search. Links that would search the same frames in the same way share one."""
     cameras = share_cameras(links)
     groups: dict[object, list[str]] = defaultdict(list)
     for name, settings in links.items():
@@ -46,14 +46,20 @@ def share_searches(links: Mapping[str, LinkSettings]) -> dict[str, FrameSearch]:
 
 
 def share_people(searches: Iterable[FrameSearch]) -> None:
-    """Among those of one station's links. Another's search would take this station for a person."""
-    boards: dict[Camera, SharedWalkers] = defaultdict(SharedWalkers)
+    """Let the searches of one station's links share the people that they find.
+
+    They are not shared between stations, since another station's search takes this station for a person.
+    """
+    by_camera: dict[Camera, SharedWalkers] = defaultdict(SharedWalkers)
     for search in searches:
-        search.share_people({name: boards[camera] for name, camera in search.cameras.items()})
+        search.share_people({name: by_camera[camera] for name, camera in search.cameras.items()})
 
 
 def file_state(path: Path | None) -> tuple[int, int, int] | None:
-    """It changes when a file is written or replaced, or a link on the way to it is, as in a ConfigMap."""
+    """A fingerprint that changes when the file is written or replaced; `None` if there is no file.
+
+    It follows symbolic links, since Kubernetes updates a ConfigMap by turning one.
+    """
     try:
         status = path.stat() if path else None
     except OSError:
@@ -63,7 +69,7 @@ def file_state(path: Path | None) -> tuple[int, int, int] | None:
 
 class Daemon:
     def __init__(self, settings: DaemonSettings) -> None:
-        """Loads the bundles, and opens nothing yet."""
+        """Load the bundles. Cameras and ports are not opened until `running`."""
         files = {name: file_state(link.bundle) for name, link in settings.links.items()}
         searches = share_searches(settings.links)
         self._files = {search: files[name] for name, search in searches.items()}
@@ -90,7 +96,7 @@ class Daemon:
 
     def _jobs(self) -> Iterator[Job]:
         yield restarting("watching the bundles", self._watch_bundles)
-        yield from map(self._tend, self.links.values())
+        yield from map(self._run_link_jobs, self.links.values())
         for name, station in self.stations.items():
             yield restarting(f"station {name}: choosing its way", station.keep_choosing)
 
@@ -100,7 +106,7 @@ class Daemon:
             await self._reload(search)
 
     async def _watch_bundles(self) -> None:
-        """A file is read once it has stayed the same for a whole interval, so that a copy has ended."""
+        """Reload a changed bundle once it has stayed the same for an interval, so that its copy has ended."""
         before = dict(self._files)
         while True:
             await asyncio.sleep(BUNDLE_INTERVAL_S)
@@ -111,7 +117,7 @@ class Daemon:
                 before[search] = state
 
     async def _reload(self, search: FrameSearch) -> None:
-        """A bundle that fails leaves the old one serving, and the other links are not affected."""
+        """Load one search's bundle again. If that fails, the old bundle goes on serving."""
         async with self._reloading:
             self._files[search] = file_state(search.settings.bundle)
             try:
@@ -124,8 +130,8 @@ class Daemon:
                 self.links[name].take_up_model()
                 log.info("link %s: serving bundle %s", name, model.identity[:16])
 
-    async def _tend(self, link: ServingLink) -> None:
-        """Runs one link's background jobs. None of them ends the daemon, or another, by failing."""
+    async def _run_link_jobs(self, link: ServingLink) -> None:
+        """Run one link's background jobs. A job that fails is restarted, and disturbs no other."""
         await asyncio.gather(
             restarting(f"link {link.name}: measuring", link.keep_sweeping),
             restarting(f"link {link.name}: reporting its health", partial(self._report_health, link)),

@@ -3,11 +3,12 @@
 import grpc
 from grpc_health.v1 import health, health_pb2
 
-MAX_HEALTH_WATCHERS = 128  # two for each link that a daemon may have, and an eighth of a port's open calls
+# This allows two for each link that a daemon may have, and is an eighth of a port's calls.
+MAX_HEALTH_WATCHERS = 128
 
 
 class Health(health.aio.HealthServicer):  # type: ignore[misc]
-    """A `Watch` stream holds one of its port's open calls, which `Check` and the agents need too."""
+    """Limits `Watch` streams, since each holds one of the open calls that `Check` and agents also need."""
 
     def __init__(self) -> None:
         super().__init__()

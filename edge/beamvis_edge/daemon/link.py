@@ -18,7 +18,7 @@ class NoBundleError(BeamvisError):
 
 
 class Link(ABC):
-    """A `ServingLink` or a `RecordingLink`. It runs on the event loop."""
+    """The base of `ServingLink` and `RecordingLink`. Only the event loop may touch it."""
 
     def __init__(
         self, name: str, settings: LinkSettings, cameras: Mapping[str, Camera], decision: pb.Decision
@@ -40,19 +40,19 @@ class Link(ABC):
 
     @abstractmethod
     def beams_of(self, end: End) -> Sequence[int]:
-        """The numbers of an end's beams; none if it does not steer, or they are not known."""
+        """The numbers of an end's beams. It is empty if the end does not steer, or they are unknown."""
 
     @abstractmethod
     def info(self) -> pb.LinkInfo:
-        """Without its cameras and ends, which the service adds."""
+        """Describe the link for `GetInfo`. The service adds its cameras and ends."""
 
     @abstractmethod
     def stamped(self, agent: AgentSession | None) -> pb.Decision:
-        """The decision as it is sent now, to an agent or else to a watcher."""
+        """The decision with its age and lease as of now, for `agent` or, if that is `None`, a watcher."""
 
     @abstractmethod
     def predict(self, request: pb.PredictRequest) -> pb.Decision:
-        """For a caller's own frames. It runs on a thread, and may raise `FrameError` or `NoBundleError`."""
+        """Answer `Predict`. It runs on a thread, and may raise `FrameError` or `NoBundleError`."""
 
     @abstractmethod
     def hear(self, agent: AgentSession, report: pb.Report) -> None: ...
@@ -62,14 +62,17 @@ class Link(ABC):
         del self.agents[agent.end]
 
     def _publish(self, decision: pb.Decision, control: pb.Control, is_renewal: bool) -> None:
-        """Between one frame's renewal and the next, agents hear only of what their radios must obey."""
+        """Make `decision` the present one, and wake the streams that need it.
+
+        Agents get each frame's renewal of the lease and, between frames, only what changes their orders.
+        """
         orders, news = _orders(self.decision), _news(self.decision)
         decision.sequence = self.decision.sequence + 1
         decision.control = control
         self.decision = decision
         has_new_orders = _orders(decision) != orders
         if is_renewal or has_new_orders:
-            for agent in self.agents.values():  # agents are woken first
+            for agent in self.agents.values():  # Agents are woken before watchers, since they are urgent.
                 agent.has_news = True
                 agent.wake.set()
         if has_new_orders or _news(decision) != news:
@@ -77,9 +80,11 @@ class Link(ABC):
 
 
 def _orders(decision: pb.Decision) -> object:
+    """The parts of a decision that a radio must obey."""
     best = [(candidate.tx.index, candidate.rx.index) for candidate in decision.candidates[:1]]
     return best, decision.reason, decision.control
 
 
 def _news(decision: pb.Decision) -> object:
+    """The further parts of a decision whose change is sent to watchers at once."""
     return decision.HasField("blockage"), decision.audit.number

@@ -31,7 +31,7 @@ def _gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:
 
 
 class LinkCollector(Collector):
-    """What every link has: cameras, agents and a control."""
+    """The metrics of any link, served or recorded: its cameras, its agents and its control state."""
 
     def __init__(self, links: Mapping[str, Link]) -> None:
         self._links = links
@@ -56,7 +56,7 @@ class LinkCollector(Collector):
 
 
 class ServingCollector(Collector):
-    """What a link with a bundle has besides: decisions, audits and its gain."""
+    """The further metrics of a served link: its decisions, its audits and its gain."""
 
     def __init__(self, links: Mapping[str, ServingLink]) -> None:
         self._links = links
@@ -79,7 +79,8 @@ class ServingCollector(Collector):
             monitor = link.controller.monitor
             bundle.add_metric([name, link.model.identity], 1)
             trusted.add_metric([name], monitor.trust is not Trust.LOST)
-            for outcome, count in dict(link.outcomes).items():  # copies, as this is another thread
+            # The counters are copied, since the event loop changes them meanwhile.
+            for outcome, count in dict(link.outcomes).items():
                 decisions.add_metric([name, outcome], count)
             for event, count in dict(monitor.events).items():
                 events.add_metric([name, event], count)
@@ -109,7 +110,7 @@ class ServingCollector(Collector):
 
 
 class StationCollector(Collector):
-    """What hand-over has done."""
+    """The metrics of each station's hand-over."""
 
     def __init__(self, stations: Mapping[str, Station]) -> None:
         self._stations = stations

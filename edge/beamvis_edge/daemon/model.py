@@ -14,7 +14,7 @@ from beamvis_edge.daemon.settings import LinkSettings
 from beamvis_edge.messages import Packer, pair_of
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
-MAX_PIXELS = 24_000_000  # in a frame that is sent to `Predict`
+MAX_PIXELS = 24_000_000  # A frame that is sent to `Predict` may have this many pixels at most.
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Model:
     identity: str
     selector: BeamSelector
     for_callers: BeamSelector
-    """Answers `Predict`, so that the cameras' frames never wait for its lock."""
+    """A second selector for `Predict` and learning, so that the cameras' frames never wait for its lock."""
     packer: Packer
 
     @classmethod
@@ -40,14 +40,13 @@ class Model:
         selector = make(
             threads=settings.threads, delegate=settings.delegate, delegate_options=settings.delegate_options
         )
-        HypothesisModels.of(
-            selector
-        )  # This takes a moment, which the event loop must not spend at the first tracker.
+        # The tracker's models are built and cached now, or the first tracker would block the event loop.
+        HypothesisModels.of(selector)
         return cls(bundle.identity, selector, make(), Packer(site.codebooks))
 
     @cached_property
     def areas(self) -> dict[str, list[tuple[End | None, Box]]]:
-        """By camera: where each radio was surveyed."""
+        """The box in which each radio was surveyed, by camera."""
         site = self.selector.site
         return {name: site.layout.areas(name, camera.size) for name, camera in site.cameras.items() if camera}
 

@@ -6,19 +6,20 @@ from collections.abc import Callable, Sequence
 
 from beamvis_edge.daemon.admission import Admission
 
-LONG_S = 0.001  # A job that takes less is followed at once.
+LONG_S = 0.001  # A job that takes longer than this is followed by a pause.
 
 
 class RoundRobin:
-    """Runs jobs in order. A long one is followed by a pause as long, in which the streams catch up.
+    """Runs jobs in order. After a long job it pauses for as long again, so that the streams catch up.
 
-    A message takes several passes of the loop. With a job in each, a lease would run out on its way.
+    Sending a message takes several passes of the event loop. If a job ran in each pass, a lease would run out
+    before it had been sent.
     """
 
     def __init__(self, links: Sequence[str]) -> None:
         self.admission = Admission(links)
         self._jobs: deque[tuple[Callable[[], None], float]] = deque()
-        """Each with the time at which it was added."""
+        """The waiting jobs, each with the time at which it was added."""
 
     def add(self, job: Callable[[], None]) -> None:
         loop = asyncio.get_running_loop()

@@ -53,7 +53,7 @@ async def _keep_hearing(router: Router, has_news: asyncio.Event, context: Contex
 
 
 async def _keep_speaking(station: Station, router: Router, has_news: asyncio.Event, context: Context) -> None:
-    with suppress(grpc.aio.BaseError):  # The reader sees it too.
+    with suppress(grpc.aio.BaseError):  # The task that reads the stream gets the same error.
         while True:
             has_news.clear()
             await context.write(pb.RouteResponse(choice=station.choice(router)))

@@ -16,7 +16,7 @@ from beamvis_edge.daemon.policy.frame_lease import FrameLease
 from beamvis_edge.daemon.settings import LinkSettings
 
 Shots = Mapping[str, Shot]
-"""By camera."""
+"""One frame from each of several cameras, by camera name."""
 
 
 class SearchResult(NamedTuple):
@@ -26,12 +26,15 @@ class SearchResult(NamedTuple):
 
 
 class FrameSearch:
-    """It runs on the event loop, and so does its model once that has proved quick."""
+    """Feeds the cameras' frames to the model, and keeps the scene and the lease that its links share.
+
+    It runs on the event loop. The model runs on a thread until it has proved quick enough for the loop.
+    """
 
     def __init__(
         self, links: Sequence[str], settings: LinkSettings, model: Model, cameras: Mapping[str, Camera]
     ) -> None:
-        """`links` are their names, and `settings` are those of any one."""
+        """`links` names the links that share this search, and `settings` are those of any one of them."""
         self.links = links
         self.settings = settings
         self.model = model
@@ -40,7 +43,7 @@ class FrameSearch:
         self._shared: Mapping[str, SharedWalkers] = {}
         self.lease = FrameLease(links, model.selector.site, settings.set_lease_s)
         self.listeners: list[Callable[[float], None]] = []
-        """Each is given the same time, whenever the lease is renewed or withdrawn."""
+        """Called whenever the lease is renewed or withdrawn. All are given the same time."""
         self._searched_s: dict[str, float] = {}
         """The time of each camera's last frame that was searched."""
         self._is_due = False
@@ -48,21 +51,22 @@ class FrameSearch:
         self._expiry: asyncio.TimerHandle | None = None
         for camera in cameras.values():
             camera.listeners.append(self._on_frame)
-        self._ask_for_pixels()
+        self._request_widths()
 
     def change_model(self, model: Model) -> None:
         self.model = model
         self.scene = Scene(model.selector)
         self.scene.share_people(self._shared)
         self.lease.change_bundle(model.selector.site)
-        self._ask_for_pixels()
+        self._request_widths()
 
     def share_people(self, shared: Mapping[str, SharedWalkers]) -> None:
-        """By camera. Call it before the first frame."""
+        """Share the people found with other searches, by camera name. Call it before the first frame."""
         self._shared = shared
         self.scene.share_people(shared)
 
-    def _ask_for_pixels(self) -> None:
+    def _request_widths(self) -> None:
+        """Tell each camera the least width that the model needs, so that it may decode smaller frames."""
         site = self.model.selector.site
         for name, camera in self.cameras.items():
             surveyed = site.cameras[name]
@@ -70,12 +74,12 @@ class FrameSearch:
             camera.least_widths[self] = site.layout.least_width(name, surveyed.size)
 
     def _fail(self, failure: Exception) -> None:
-        """The model raised an error, as an accelerator may. It is these links' trouble, and no other's."""
+        """End these links' lease because the model raised an error, as an accelerator may."""
         self.lease.fail(failure, time.monotonic())
-        self._tell()
+        self._notify_links()
 
     def _on_frame(self) -> None:
-        """After the others that have come meanwhile, so that a busy daemon works on the newest alone."""
+        """Schedule a search after any frames already queued, so that a busy daemon takes only the newest."""
         for name, camera in self.cameras.items():
             if camera.shot:
                 self.lease.length.hear_frame(name, camera.shot.time_s)
@@ -90,16 +94,19 @@ class FrameSearch:
         shots = {name: camera.shot for name, camera in self.cameras.items() if camera.shot}
         live = self.lease.usable(shots, time.monotonic())
         if not live:
-            self._tell()
+            self._notify_links()
         elif not (batches := self._new_batches(live)):
             return
         elif self.lease.length.model_is_quick:
-            self._take_in(*self._search(self.scene, batches), live)
+            self._apply_results(*self._search(self.scene, batches), live)
         else:
             self._searching = asyncio.create_task(self._search_on_a_thread(batches, live))
 
     def _new_batches(self, live: Shots) -> list[Shots]:
-        """`compact` follows each camera apart. `paper` ranks the pairs from its cameras' frames together."""
+        """Group the frames that have not been searched yet into the model's inputs.
+
+        A `compact` model takes each camera's frame alone. A `paper` model takes simultaneous frames together.
+        """
         new = {name: shot for name, shot in live.items() if shot.time_s != self._searched_s.get(name)}
         self._searched_s |= {name: shot.time_s for name, shot in new.items()}
         if not new or self.model.selector.site.layout.arch == "compact":
@@ -114,18 +121,19 @@ class FrameSearch:
         finally:
             self._searching = None
         if scene is self.scene:
-            self._take_in(outcome, duration_s, live)
+            self._apply_results(outcome, duration_s, live)
         if any(camera.shot is not live.get(name) for name, camera in self.cameras.items()):
             self._search_newest()
 
     def _search(self, scene: Scene, batches: list[Shots]) -> tuple[list[SearchResult] | Exception, float]:
-        """The outcome, and the time that it took."""
+        """Run the model on each batch. Return the results or the error, and the time that it took."""
         started_s = time.monotonic()
         outcome: list[SearchResult] | Exception
         try:
             outcome = [self._look(scene, shots) for shots in batches]
         except Exception as failure:
-            outcome = failure.with_traceback(None)  # which would keep the frames, and so their slots
+            # A traceback would keep the frames alive, and with them the camera's memory slots.
+            outcome = failure.with_traceback(None)
         return outcome, time.monotonic() - started_s
 
     def _look(self, scene: Scene, shots: Shots) -> SearchResult:
@@ -137,30 +145,35 @@ class FrameSearch:
         return SearchResult(observation, shots, taken_s)
 
     def _delay_s(self, camera: str) -> float:
+        """How late the camera's frames are: as the settings say, or else as training measured."""
         set_ms = self.settings.cameras[camera].delay_ms
         found_ms = max(self.model.selector.site.delays_ms.get(camera, 0), 0)
         return (found_ms if set_ms is None else set_ms) / 1000
 
-    def _take_in(self, outcome: list[SearchResult] | Exception, duration_s: float, live: Shots) -> None:
+    def _apply_results(self, outcome: list[SearchResult] | Exception, duration_s: float, live: Shots) -> None:
+        """Update the scene with a search's results, and renew the lease."""
         if isinstance(outcome, Exception):
             self._fail(outcome)
             return
         length = self.lease.length
         length.hear_search(duration_s, is_whole=any(seen.observation.cameras for seen in outcome))
-        telling = [seen for seen in outcome if not self._another_may_see(seen, live)]
+        usable = [seen for seen in outcome if not self._another_may_see(seen, live)]
         try:
-            for observation, shots, taken_s in telling:
+            for observation, shots, taken_s in usable:
                 expiry_s = min(shot.time_s for shot in shots.values()) + length.lease_s(shots)
                 self.scene.see(observation, taken_s, serves_s=expiry_s - taken_s)
         except Exception as failure:
             self._fail(failure)
             return
-        if searched := {name: shot for seen in telling for name, shot in seen.shots.items()}:
+        if searched := {name: shot for seen in usable for name, shot in seen.shots.items()}:
             self.lease.renew(searched, live, time.monotonic())
-            self._tell()
+            self._notify_links()
 
     def _another_may_see(self, seen: SearchResult, live: Shots) -> bool:
-        """`paper` keeps no tracks, so a blind camera would end what another's frames have decided."""
+        """Whether to ignore a result that shows no radios, because another camera's frames do show them.
+
+        A `paper` model keeps no tracks, so a blind camera would otherwise end the other camera's decision.
+        """
         selector = self.model.selector
         if selector.site.layout.arch == "compact" or len(seen.shots) == len(live):
             return False
@@ -169,9 +182,10 @@ class FrameSearch:
 
     def _expire(self) -> None:
         self.lease.expire(model_is_busy=self._searching is not None, now_s=time.monotonic())
-        self._tell()
+        self._notify_links()
 
-    def _tell(self) -> None:
+    def _notify_links(self) -> None:
+        """Set the timer for the lease's expiry, and tell the links that the lease has changed."""
         now_s = time.monotonic()
         if self._expiry:
             self._expiry.cancel()

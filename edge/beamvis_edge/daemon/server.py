@@ -27,9 +27,9 @@ from beamvis_edge.v1.beam_service_pb2_grpc import add_BeamServiceServicer_to_ser
 SERVICE_NAME = pb.DESCRIPTOR.services_by_name["BeamService"].full_name
 MAX_CALLS = 1024
 SERVER_OPTIONS = [
-    ("grpc.so_reuseport", 0),  # or a second daemon would share the port, and half the agents
-    ("grpc.max_concurrent_streams", MAX_CALLS // 2),  # so that one connection leaves room for others
-    ("grpc.keepalive_time_ms", 10_000),  # frees the streams of watchers that have vanished
+    ("grpc.so_reuseport", 0),  # Otherwise a second daemon could share the port, and take half the agents.
+    ("grpc.max_concurrent_streams", MAX_CALLS // 2),  # One connection must leave room for others.
+    ("grpc.keepalive_time_ms", 10_000),  # Pings free the streams of watchers that have vanished.
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.min_ping_interval_without_data_ms", 500),
 ]
@@ -52,10 +52,10 @@ def share_cameras(links: Mapping[str, LinkSettings]) -> dict[str, dict[str, Came
 
 class Server:
     def __init__(self, settings: DaemonSettings, views: Sequence[LinkView]) -> None:
-        """For the links of these views. It opens nothing yet."""
+        """Prepare to serve the links of these views. Nothing is opened until `running`."""
         self.settings = settings
         self.address = settings.listen
-        """With the real port, once it is running."""
+        """The gRPC address. Once the server runs, a port of 0 is replaced by the real one."""
         self.view_url = ""
         self._views = views
         self._links = {view.link.name: view.link for view in views}
@@ -65,7 +65,7 @@ class Server:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         settings = self.settings
-        cv2.setNumThreads(1)  # the windows are too small to share out
+        cv2.setNumThreads(1)  # The images are too small to gain from OpenCV's threads.
         server = _make_server(MAX_MESSAGE_BYTES)
         self.health = Health()
         add_BeamServiceServicer_to_server(
@@ -111,7 +111,7 @@ def _make_server(max_message_bytes: int) -> grpc.aio.Server:
 
 
 def _bind(server: grpc.aio.Server, address: str, tls: Tls | None) -> int:
-    """Gives the port."""
+    """Listen on `address`, and return the port that was bound."""
     try:
         if not tls:
             return int(server.add_insecure_port(address))

@@ -1,4 +1,4 @@
-"""A link with a bundle. It gives its policy frames, readings and the time, and publishes the outcome."""
+"""A link that is served from a bundle. It feeds its policy frames and readings, and publishes decisions."""
 
 import asyncio
 import math
@@ -36,7 +36,7 @@ class ServingLink(Link):
         self.search = search
         self._turns = turns
         self.is_shed = False
-        """Whether it is left to sweep, so that the other links are served in time."""
+        """Whether the link is left to sweep, so that an overloaded daemon serves the others in time."""
         self.lease = search.lease
         self.tally = Tally()
         self.decider = Decider(name, search.scene, self.tally)
@@ -45,24 +45,24 @@ class ServingLink(Link):
             name, settings, selector, self.lease, self.decider, self.agents, self.tally
         )
         self.outcomes = Counter[str]()
-        """For how many frames there was a beam, or each reason for none."""
+        """The number of frames by outcome: "BEAM", or the reason for declining."""
         self.latency_s = 0.0
-        """From the latest frame to its decision."""
+        """The time from decoding the latest frame to its decision."""
         self.frame_listeners: list[Callable[[], None]] = []
         """Called soon after each frame's decision."""
         self.news_listeners: list[Callable[[], None]] = []
         """Called after any frame or reading."""
         self.reading_listeners: list[Callable[[Reading], None]] = []
-        """Given whatever the free radios measure."""
+        """Called with each sweep or choice that the free radios report."""
         self.failure = ""
-        """What its tracker or its policy raised, until a new tracker has decided a frame."""
+        """The error that the tracker or the policy raised. The next usable frame clears it."""
         self._failures = FailureLog(f"link {name} is not steered, since choosing its beam failed")
         self._packed: Prediction | None = None
-        """The one in the published decision."""
+        """The prediction from which the published decision was made."""
         self._may_measure = asyncio.Event()
-        self._patience: asyncio.TimerHandle | None = None
+        self._probe_timeout: asyncio.TimerHandle | None = None
         search.listeners.append(self._on_frames)
-        if settings.learn:  # a survey keeps whole frames
+        if settings.learn:  # A survey needs frames at their full size.
             for camera in self.cameras.values():
                 camera.least_widths[self] = math.inf
         self._update()
@@ -112,12 +112,12 @@ class ServingLink(Link):
                 self._turns.add(partial(self._hear_signal, signal))
 
     def condition(self, now_s: float, ahead_s: float) -> Condition:
-        """For hand-over. Its levels count whether or not it is steered, and whatever its cameras do."""
+        """The link's condition for hand-over. A measured fade counts even without steering or frames."""
         foreseen = self.decider.tracker.condition(now_s, ahead_s) if self.decider.prediction else Condition()
         return replace(foreseen, is_faded=self.is_watched(now_s) and self.decider.levels.is_faded(now_s))
 
     def is_watched(self, now_s: float) -> bool:
-        """Whether a fade would show. An agent that has gone says nothing against its radio."""
+        """Whether the agents report levels, so that a fade would show. A missing agent is not a fade."""
         return self.controller.has_agents(now_s) and self.decider.levels.is_known(now_s)
 
     def leave(self, agent: AgentSession) -> None:
@@ -125,7 +125,7 @@ class ServingLink(Link):
             super().leave(agent)
 
     def take_up_model(self) -> None:
-        """Call it when the search has a new one."""
+        """Start using the search's new model, after a bundle has been reloaded."""
         with self._updating(is_renewal=True):
             self.controller.change_bundle(self.model.selector)
             self.decider.change_scene(self.search.scene)
@@ -133,7 +133,7 @@ class ServingLink(Link):
                 self.decider.withdraw()
 
     async def keep_sweeping(self) -> None:
-        """Has the free radios measure, whenever the controller says."""
+        """Have the free radios measure whenever the controller asks. It never returns."""
         while True:
             await self._may_measure.wait()
             self._may_measure.clear()
@@ -143,7 +143,7 @@ class ServingLink(Link):
                 if reading:
                     for listener in self.reading_listeners:
                         listener(reading)
-            finally:  # the controller steers nothing until its sweep has ended
+            finally:  # The controller steers nothing until it is told that the sweep has ended.
                 self._turns.add(partial(self._finish_sweep, reading))
 
     def _finish_sweep(self, reading: Reading | None) -> None:
@@ -157,7 +157,7 @@ class ServingLink(Link):
             if self.lease.frame_s is None or self.is_shed:
                 self.decider.withdraw()
             else:
-                if self.failure:  # the old tracker may have been left half way through a change
+                if self.failure:  # The error may have left the old tracker half updated, so a new one starts.
                     self.decider.change_scene(self.search.scene)
                     self.failure = ""
                 may_probe = self._prober is not None and self.controller.may_probe(now_s)
@@ -170,19 +170,20 @@ class ServingLink(Link):
 
     @property
     def _prober(self) -> AgentSession | None:
-        able = (agent for _, agent in sorted(self.agents.items(), reverse=True))  # tx comes first
+        # The reverse order prefers tx to rx.
+        able = (agent for _, agent in sorted(self.agents.items(), reverse=True))
         return next((agent for agent in able if agent.capabilities.measures_probe), None)
 
     def _probe(self, pairs: Sequence[Pair]) -> None:
         if pairs and (agent := self._prober):
             agent.probe(pairs, self._on_probes)
         if pairs and self.decider.is_waiting:
-            self._patience = asyncio.get_running_loop().call_later(PATIENCE_S, self._stop_waiting)
+            self._probe_timeout = asyncio.get_running_loop().call_later(PATIENCE_S, self._stop_waiting)
 
     def _on_probes(self, reading: ProbeReading) -> None:
-        """It has come in time, however long it now waits for its turn."""
-        if self._patience:
-            self._patience.cancel()
+        """Queue a probe's answer. Its time-out stops now, however long the answer waits in the queue."""
+        if self._probe_timeout:
+            self._probe_timeout.cancel()
         self._turns.add(partial(self._hear_probes, reading))
 
     def _hear_probes(self, reading: ProbeReading) -> None:
@@ -200,7 +201,10 @@ class ServingLink(Link):
 
     @contextmanager
     def _updating(self, is_renewal: bool = False) -> Iterator[float]:
-        """Gives the time. Whatever the block or the policy raises ends this link's lease, and no other's."""
+        """Yield the present time, and publish whatever the block changes.
+
+        An error in the block or in the policy ends this link's lease, and affects no other link.
+        """
         try:
             yield time.monotonic()
             self._update(is_renewal)

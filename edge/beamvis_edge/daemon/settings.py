@@ -12,33 +12,35 @@ from beamvis_edge.config import MAX_LINKS, Address, LinkName, Relative, Secured,
 
 
 class LearnSettings(Settings):
+    """Adding frames and measurements to a survey while the link is served."""
+
     survey: Relative
-    """Made, or continued."""
+    """The survey's folder. It is created if it is missing, and otherwise continued."""
     max_mb: float = Field(1000, gt=0)
-    """Of the whole folder. Nothing is added beyond it, and nothing is ever deleted."""
+    """The most that the whole folder may hold. Nothing is added beyond it, and nothing is ever deleted."""
     check_station: bool = True
-    """Whether the station in view must prove to be the link's own. In a changed room it cannot."""
+    """Whether the station in view must prove to be the link's own. Turn it off in a changed room."""
 
 
 class LinkSettings(Settings):
     bundle: Relative | None = None
-    """`record` needs none."""
+    """The bundle to serve. `record` does not need one."""
     cameras: dict[str, CameraSettings] = Field(default_factory=dict)
-    """By their names in the survey. A link with none only answers `Predict`."""
+    """The cameras, by their names in the survey. A link with none only answers `Predict`."""
     lease_ms: float | None = Field(None, ge=20, le=10_000)
     """How long a decision holds after its frame. By default it is fitted to the cameras and the model."""
     max_skew_ms: float = Field(50, ge=0, le=1000)
     """How far apart in time two cameras' frames may be, for `paper` to use them together."""
     mode: Literal["active", "shadow"] | None = None
-    """By default, active unless a radio prefers shadow."""
+    """A "shadow" link locks nothing. The default is "active", unless a radio's driver prefers shadow."""
     audit_interval_s: float | None = Field(None, ge=0.1)
-    """By default it is fitted to the radios."""
+    """The time between audits. By default it is fitted to what an audit costs these radios."""
     max_loss_db: float = Field(3, gt=0)
-    """An audit that finds more, beyond the radio's noise, is a bad one."""
+    """An audit is bad if the model's pair loses more than this, after allowing for the radio's noise."""
     collapse_db: float | None = Field(None, gt=0, exclude=True)
     """Settings that were stored with 0.2.0 may have it. It has no effect, since the tracker weighs a fall."""
     learn: LearnSettings | None = None
-    """Off by default, since frames are private."""
+    """Where to store what the link sees and measures. It is off by default, since frames are private."""
     top_k: int = Field(5, ge=1, le=64)
     threads: int = Field(1, ge=1, le=64)
     delegate: str | None = None
@@ -50,20 +52,21 @@ class LinkSettings(Settings):
 
     @property
     def search_key(self) -> Hashable:
-        """The same for links that would search the same frames in the same way."""
+        """A value that is equal for links that would search the same frames in the same way."""
         cameras = frozenset((name, camera.key) for name, camera in self.cameras.items())
         runtime = self.threads, self.delegate, frozenset((self.delegate_options or {}).items())
-        bundle = self.bundle and os.path.normpath(self.bundle)  # two symbolic links may part before a reload
+        # Symbolic links are not resolved, since two that now lead to one bundle may part before a reload.
+        bundle = self.bundle and os.path.normpath(self.bundle)
         return bundle, cameras, runtime, self.top_k, self.lease_ms, self.max_skew_ms
 
 
 class StationSettings(Settings):
     links: list[LinkName] = Field(min_length=1)
-    """In order of preference."""
+    """The links that can carry the station's traffic, in order of preference."""
     backup: LinkName | None = None
     """The name of a slower way that nothing blocks, such as 5 GHz."""
     switch_ms: float = Field(100, ge=0, le=5000)
-    """From a choice until the traffic has moved, in both directions."""
+    """The time from choosing a way until the traffic has moved to it, in both directions."""
 
     @property
     def ways(self) -> list[str]:
@@ -80,12 +83,12 @@ class DaemonSettings(Secured):
     listen: Address = DEFAULT_ADDRESS
     metrics: Address | None = None
     health: Address | None = None
-    """Where to serve gRPC health alone, without TLS, which a kubelet lacks."""
+    """Where to serve gRPC health checks alone and without TLS, since Kubernetes' probes have no TLS."""
     view: Address | None = None
     """Where to serve the live view."""
     links: dict[LinkName, LinkSettings] = Field(min_length=1, max_length=MAX_LINKS)
     stations: dict[LinkName, StationSettings] = Field(default_factory=dict)
-    """Those whose traffic is handed over among several ways."""
+    """The stations whose traffic is handed over among several ways, by name."""
 
     @model_validator(mode="after")
     def _check_stations(self) -> "DaemonSettings":

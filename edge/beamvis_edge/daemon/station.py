@@ -16,8 +16,8 @@ from beamvis_edge.daemon.watchers import Watchers
 from beamvis_edge.messages import microseconds
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
-LEASE_S = 0.5  # It outlasts four lost reports of an agent's, and is about as long as a blockage.
-IDLE_S = 0.05  # Without news it still chooses this often, since a link may have fallen silent.
+LEASE_S = 0.5  # A way's lease outlasts four lost reports from an agent, and is about as long as a blockage.
+IDLE_S = 0.05  # A way is chosen this often even without news, since a link may have fallen silent.
 
 
 @dataclass(eq=False)
@@ -27,11 +27,11 @@ class Router:
     info: pb.RouterInfo = field(default_factory=pb.RouterInfo)
     stamp_us: int = 0
     heard_s: float = -math.inf
-    """When that stamp arrived."""
+    """When the message with `stamp_us` arrived."""
 
 
 class FurtherLink(NamedTuple):
-    """Any link but a station's first. The traffic is never sent to one that could fail unnoticed."""
+    """A link after the station's first. It counts as faded while a real fade would go unnoticed."""
 
     link: ServingLink
 
@@ -42,7 +42,7 @@ class FurtherLink(NamedTuple):
 
 
 class Station:
-    """It runs on the event loop."""
+    """Chooses the way for one station's traffic, and leases it to route agents. It runs on the event loop."""
 
     def __init__(self, name: str, settings: StationSettings, links: Mapping[str, ServingLink]) -> None:
         self.name, self.settings = name, settings
@@ -70,7 +70,7 @@ class Station:
             timer.cancel()
 
     def choice(self, router: Router | None = None) -> pb.Choice:
-        """As it is sent now, to an agent or else to a watcher."""
+        """The choice with its lease as of now, for `router` or, if that is `None`, a watcher."""
         switching, now_s = self.switching, time.monotonic()
         choice = pb.Choice(
             station=self.name, sequence=switching.switches, way=switching.way, cause=switching.cause
@@ -94,7 +94,7 @@ class Station:
         )
 
     def _choose(self, now_s: float) -> None:
-        """A link that could fail unnoticed gets no lease, and nor does one that has faded."""
+        """Choose the way. A link gets no lease if it has faded, or if a fade would go unnoticed."""
         before = self.switching.way, self.switching.cause, now_s < self._expiry_s
         way = self._handover.choose(now_s)
         self.switching.hear(way, self._handover.conditions[self.settings.links[0]], now_s)

@@ -26,20 +26,23 @@ async def next_request(context: Context) -> Any:
 
 
 async def first_request(context: Context) -> Any:
-    # Or the first write and a refusal may both send the headers, and gRPC then sends no status at all.
+    # Without this, the first write and a refusal may both send headers, and gRPC then sends no status.
     await context.send_initial_metadata(())
     opened_s = time.monotonic()
     return await unless_silent(next_request(context), lambda: opened_s, context)
 
 
 def lacks_name(context: Context, name: str) -> str | None:
-    """The refusal for a client whose certificate does not have that URI name."""
+    """Return a refusal if the client's certificate lacks this URI name, and otherwise `None`."""
     is_named = name.encode() in (context.peer_identities() or ())
     return None if is_named else f"the certificate lacks the URI name {name}"
 
 
 async def unless_silent(work: Coroutine[Any, Any, T], heard_s: Callable[[], float], context: Context) -> T:
-    """One timer watches a whole stream, since one for each message would cost as much as reading it."""
+    """Await `work`, but end the call once the last message, at `heard_s()`, is `SILENCE_S` old.
+
+    One timer watches the whole stream, since a timer for each message would cost as much as reading it.
+    """
     task = asyncio.create_task(work)
     try:
         while (left_s := heard_s() + SILENCE_S - time.monotonic()) > 0:

@@ -11,7 +11,7 @@ class Watchers:
 
     @contextmanager
     def watching(self) -> Iterator[asyncio.Event]:
-        """An event that is set whenever there is news."""
+        """Yield an event that is set whenever there is news."""
         changed = asyncio.Event()
         self._events.add(changed)
         try:

@@ -1,1 +1,4 @@
-"""Whether to steer a link, to what and for how long. All of it is given its clock, and does no I/O."""
+"""The rules for whether to steer a link, to which beams and for how long.
+
+Nothing here does I/O or reads a clock. The caller passes the time in, so tests can simulate it.
+"""

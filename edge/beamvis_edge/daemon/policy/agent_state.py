@@ -10,34 +10,36 @@ from beamvis_edge.daemon.policy.readings import read_level
 from beamvis_edge.messages import printable
 from beamvis_edge.v1 import beam_service_pb2 as pb
 
-SILENT_LEASES = 2  # an agent reports three times in as long
-CLOCK_REPORTS = 16  # over which the quickest shows how the clocks relate. They hardly drift in that time
-HEADING_S = 0.3  # An agent reports a change of its heading at once, so an older one means that it has none.
+SILENT_LEASES = 2  # An agent is silent after this many leases, in which it should have sent three reports.
+CLOCK_REPORTS = 16  # The clock offset is the least over this many reports. Clocks hardly drift meanwhile.
+HEADING_S = 0.3  # An agent reports each new heading at once, so a heading older than this is unknown.
 
 
 @dataclass(eq=False)
 class AgentState:
+    """One agent's latest reports. All times are on the daemon's monotonic clock."""
+
     end: End
     capabilities: pb.Capabilities
     joined_s: float
     confirmed: str | None = None
-    """The identity of the codebook that it last confirmed."""
+    """The identity of the codebook that the agent last confirmed."""
     heard_s: float = -math.inf
-    """When its last report arrived."""
+    """When the agent's last report arrived."""
     applied_beam: int | None = None
     locked_s: float = field(init=False)
-    """When its radio was last locked to a new beam, or else when it joined."""
+    """When the radio was last locked to a new beam. Before the first lock, it is when the agent joined."""
     changed_s: float = -math.inf
-    """When its radio was last locked to a new beam, or released."""
+    """When the radio was last locked to a new beam, or released."""
     fault: str = ""
     signal_db: float | None = None
     signal_s: float = -math.inf
-    """When its latest signal was read."""
+    """When the radio read `signal_db`."""
     heading_deg: float = 0.0
     heading_s: float = -math.inf
-    """When its latest heading was read, if it reports any."""
+    """When the radio read `heading_deg`, if it reports headings."""
     _clock_offsets_s: deque[float] = field(default_factory=lambda: deque(maxlen=CLOCK_REPORTS))
-    """From each recent report's stamp to its arrival."""
+    """Arrival time minus time stamp, for each recent report: the clock offset plus the network's delay."""
     _signal_stamp_us: int = 0
 
     def __post_init__(self) -> None:
@@ -68,35 +70,37 @@ class AgentState:
             )
 
     def time_of(self, stamp_us: int, now_s: float) -> float:
-        """When it took a reading that arrives now, on the daemon's clock."""
+        """Convert the agent's time stamp to the daemon's clock. A missing stamp (0) is taken as now."""
         offset_s = min(self._clock_offsets_s, default=math.inf)
         return min(stamp_us / 1e6 + offset_s, now_s) if stamp_us else now_s
 
     def is_ready(self, codebook_id: str, lease_s: float, now_s: float) -> bool:
+        """Whether the agent has confirmed this codebook, and is still sending reports."""
         return self.confirmed == codebook_id and self.heard_s > now_s - SILENT_LEASES * lease_s
 
     def may_lock(self, now_s: float) -> bool:
-        """Whether its radio's rate limit allows a new beam."""
+        """Whether the radio's rate limit allows a new beam."""
         return now_s >= self.locked_s + self.capabilities.min_interval_us / 1e6
 
     @property
     def release_s(self) -> float:
-        """How long its radio takes to find its own beam."""
+        """How long the radio takes to find its own beam after a release."""
         return self.capabilities.release_us / 1e6
 
 
 def locks_of(agents: Collection[AgentState]) -> Pair:
+    """The beams to which the tx and rx radios are locked, with `None` for a free or missing radio."""
     beams = {agent.end: agent.applied_beam for agent in agents}
     return beams.get("tx"), beams.get("rx")
 
 
 def headings_of(agents: Collection[AgentState], now_s: float) -> dict[End, float]:
-    """Those that are recent enough to go with a capture."""
+    """The radios' headings in degrees, leaving out any that are too old to store with a capture."""
     return {agent.end: agent.heading_deg for agent in agents if agent.heading_s > now_s - HEADING_S}
 
 
 def can_measure(agents: Collection[AgentState]) -> bool:
-    """One end can sweep, or every end can tell its own choice."""
+    """Whether the free radios can report their best pair: one can sweep, or all report their own choice."""
     if any(agent.capabilities.measures_sweep for agent in agents):
         return True
     return bool(agents) and all(agent.capabilities.measures_choice for agent in agents)

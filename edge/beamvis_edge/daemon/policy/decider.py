@@ -1,4 +1,7 @@
-"""A link's present decision. The beams are its tracker's; this is only when to tell and to ask it."""
+"""A link's present decision. `BeamTracker` picks the beams; this module feeds it and times the probes.
+
+A *round* is one request for probes and its answer. An *exchange* is all the rounds that follow one frame.
+"""
 
 import math
 
@@ -12,10 +15,13 @@ from beamvis_edge.daemon.policy.signal import LinkSignal, Signal
 from beamvis_edge.daemon.policy.tally import Tally
 
 SETTLED_BY_A_SWEEP = Reason.UNCERTAIN, Reason.AMBIGUOUS, Reason.OUTSIDE_SURVEY
-"""With the other reasons the cameras have nothing to offer, and the radios do as well by themselves."""
+"""The reasons to decline that a sweep can settle. With any other, the cameras have nothing to offer."""
 UNSETTLED_S = 0.9
-"""Radios that cannot be measured while they are free never settle a tracker's doubt. After this long, which
-is more than any pause between sweeps, a new tracker tries the cameras' pair again."""
+"""A tracker that wants a sweep and gets no reading for this long is replaced by a new one.
+
+Some radios cannot be measured while they are free, so their tracker's doubt would never end. A new tracker
+tries the cameras' pair again. The time is longer than any pause between sweeps.
+"""
 
 
 class Decider:
@@ -24,27 +30,27 @@ class Decider:
         self.probing = Probing(link)
         self.signal = LinkSignal()
         self.levels = LinkDips()
-        """For hand-over. Unlike a tracker's own, they need no frames, and outlast a change of bundle."""
+        """The link's fades, for hand-over. Unlike the tracker's, they need no frames or bundle."""
         self.prediction: Prediction | None = None
-        """`None` without frames to rest on."""
+        """The present decision; `None` while there are no usable frames."""
         self.blockage: Blockage | None = None
         self.blockage_s = 0.0
-        """The time from which its `in_s` counts."""
+        """The time from which `blockage.in_s` counts."""
         self.changed_s = -math.inf
-        """When the frames last showed the radios at all differently."""
+        """When the radios' detections last changed at all. A frozen picture never changes them."""
         self.change_scene(scene)
 
     def change_scene(self, scene: Scene) -> None:
-        """The present decision stands until that has seen a frame."""
+        """Start a new tracker on `scene`. The present decision stands until the next frame."""
         self.scene = scene
         self.probing.forget_round()
         self.is_waiting = False
-        """It awaits a prompt radio's readings before it decides. Call `stop_waiting` if they are late."""
-        self._is_seeing = False
+        """Whether the next decision is waiting for probes. Call `stop_waiting` if they are late."""
+        self._has_frames = False
         self._probed_db = self._best_db = -math.inf
-        """The best reading of the last exchange of probes that ended, and of the present one."""
+        """The best SNR of the last finished exchange, and the best so far of the present one."""
         self._begun_s = -math.inf
-        """When the present exchange began."""
+        """When the present exchange of probes began."""
         self._start_tracker()
 
     @property
@@ -56,32 +62,32 @@ class Decider:
         return self.prediction is not None and self.prediction.reason in SETTLED_BY_A_SWEEP
 
     def probed_db(self, now_s: float) -> float | None:
-        """The link's SNR, while probes show it."""
+        """The link's SNR by its latest probes; `None` while probes are not working."""
         return self._probed_db if self.probing.is_working(now_s) and self._probed_db > -math.inf else None
 
     def is_probing(self, now_s: float) -> bool:
-        """Whether the radio is at work on a probe, which has not been given up."""
+        """Whether a probe has been sent, and its answer is still expected."""
         return self.is_waiting or (bool(self.probing.asked) and self.probing.is_working(now_s))
 
     def cameras_candidates(self, now_s: float) -> list[tuple[Candidate, ...]]:
-        """What the frames alone would give, for each station in view that stands within the survey."""
+        """The pairs ranked from the frames alone, for each station in view within the surveyed area."""
         ranker = self.scene.selector.ranker
-        pair_scoress = [one.pair_scores for one in self.scene.at(now_s).placements if not one.reason]
-        return [ranker.rank(pair_scores, int(pair_scores.logits.argmax())) for pair_scores in pair_scoress]
+        scores = [one.pair_scores for one in self.scene.at(now_s).placements if not one.reason]
+        return [ranker.rank(pair_scores, int(pair_scores.logits.argmax())) for pair_scores in scores]
 
     def withdraw(self) -> None:
-        """The frames have failed. No reading brings a decision back, until new ones come."""
+        """Drop the decision because the frames have failed. Only a new frame brings one back."""
         self.prediction = self.blockage = None
-        self._is_seeing = self.is_waiting = False
+        self._has_frames = self.is_waiting = False
 
     def see_frame(self, may_probe: bool, now_s: float) -> tuple[Pair, ...]:
-        """Call it when the scene has seen one. Gives the pairs to probe.
+        """Update the decision after the scene has taken in a frame, and return the pairs to probe.
 
-        While probes come back promptly, the decision that they last confirmed stands until they do again.
+        If the radio answers probes promptly, the old decision stands until their answer confirms a new one.
         """
-        if self.wants_sweep and now_s > self._told_s + UNSETTLED_S:
+        if self.wants_sweep and now_s > self._last_reading_s + UNSETTLED_S:
             self._start_tracker()
-        had_decided, self._is_seeing = self._is_seeing, True
+        had_decided, self._has_frames = self._has_frames, True
         self.blockage, self.blockage_s = self.tracker.blockage(now_s), now_s
         self._tally.warnings.hear_warning(self.blockage is not None, now_s)
         if self.is_waiting:
@@ -95,21 +101,24 @@ class Decider:
         return pairs
 
     def hear_probes(self, reading: ProbeReading, now_s: float) -> tuple[Pair, ...]:
-        """The answer to the last round. Gives the next, unless the radio is too slow for another."""
-        if not self.probing.asked:  # It was for the bundle before.
+        """Take in the answer to a round of probes, and return the pairs for the next round.
+
+        It returns no pairs if the tracker wants no more, or if the radio is too slow for another round.
+        """
+        if not self.probing.asked:  # The round was sent before the bundle changed.
             return ()
         self._tally.probes += len(reading.snrs_db.keys() & self.probing.asked)
         was_flat, snrs_db = self.probing.is_flat, self.probing.hear(reading, now_s)
-        if self.probing.is_flat and not was_flat:  # The readings before may have been as false.
+        if self.probing.is_flat and not was_flat:  # Earlier probes may have been false too.
             self._start_tracker()
-        if not self._is_seeing:
+        if not self._has_frames:
             return ()
         if snrs_db:
             self.tracker.hear(snrs_db, reading.taken_s)
-            self._told_s = now_s
+            self._last_reading_s = now_s
             self._best_db = max([self._best_db, *(db for db in snrs_db.values() if db is not None)])
             self.levels.probes.hear(self._best_db, reading.taken_s)
-            if reading.took_s <= PATIENCE_S and (pairs := self._wanted(reading.taken_s)):
+            if reading.took_s <= PATIENCE_S and (pairs := self._wanted_probes(reading.taken_s)):
                 return self._continue_exchange(pairs, now_s)
             self._probed_db = self._best_db
             self._tally.warnings.hear_level("snr", self._best_db, now_s)
@@ -121,41 +130,46 @@ class Decider:
             self._decide(now_s)
 
     def hear_signal(self, signal: Signal, now_s: float) -> None:
+        """Take in the link's signal. The tracker is given it only while probes are not working."""
         self.levels.signals.hear(signal.db, signal.taken_s)
         if self.probing.is_working(now_s) or now_s - signal.taken_s > STALE_S:
             return
         self._tally.warnings.hear_level("signal", signal.db, now_s)
-        if signal.pair and self._is_seeing:
+        if signal.pair and self._has_frames:
             self.tracker.hear_signal(signal.pair, signal.db, signal.taken_s)
-            self._told_s = now_s
+            self._last_reading_s = now_s
             self._decide(now_s)
 
     def hear_heading(self, end: End, heading_deg: float, taken_s: float) -> None:
         self.tracker.hear_heading(end, heading_deg, taken_s)
 
     def hear_free_radios(self, reading: Reading, now_s: float) -> None:
-        """What they found by themselves."""
-        if not self._is_seeing or now_s - reading.taken_s > STALE_S:
+        """Take in what the free radios measured: a sweep, or their own choice of beams."""
+        if not self._has_frames or now_s - reading.taken_s > STALE_S:
             return
         if isinstance(reading, SweepReading):
             self.tracker.hear(reading.snrs_db, reading.taken_s, swept=True)
         else:
             self.tracker.hear_signal(reading.pair, self._signal_of(reading), reading.taken_s, swept=True)
-        self._told_s = now_s
+        self._last_reading_s = now_s
         self._decide(now_s)
 
     def _start_tracker(self) -> None:
-        """The daemon makes the audits, so the tracker is to ask for none by the clock."""
+        """Start a tracker that never asks for a periodic audit, since `Controller` schedules those."""
         self.tracker = BeamTracker(self.scene.selector, audit_s=math.inf, scene=self.scene)
-        self._told_s = math.inf
-        """When it was last given a reading, if ever."""
+        self._last_reading_s = math.inf
+        """When the tracker was last given a reading; infinite until its first."""
 
     def _signal_of(self, reading: ChoiceReading) -> float | None:
         return self.signal.combine(reading.signals_db) if reading.signals_db else None
 
     def _begin_exchange(self, now_s: float) -> tuple[Pair, ...]:
-        """The tracker's first round. Now and then it has the map's worst pair too, to check the driver."""
-        pairs, contrast_db = self._wanted(now_s), 0.0
+        """Return the first round's pairs.
+
+        Now and then the pair that is expected to be the worst is added, to check that the driver's readings
+        depend on the beams.
+        """
+        pairs, contrast_db = self._wanted_probes(now_s), 0.0
         placements = self.scene.at(now_s).placements
         if pairs and placements and self.probing.needs_check(now_s):
             pair_scores = placements[0].pair_scores
@@ -172,7 +186,7 @@ class Decider:
         return pairs
 
     def _continue_exchange(self, pairs: tuple[Pair, ...], now_s: float) -> tuple[Pair, ...]:
-        """The old decision stands only for so long, even if other links' work has held the exchange up."""
+        """Start another round. The old decision waits for at most `PATIENCE_S` over the whole exchange."""
         if self.probing.is_prompt and now_s <= self._begun_s + PATIENCE_S:
             self.is_waiting = True
         else:
@@ -180,7 +194,7 @@ class Decider:
         self.probing.ask(pairs, now_s)
         return pairs
 
-    def _wanted(self, now_s: float) -> tuple[Pair, ...]:
+    def _wanted_probes(self, now_s: float) -> tuple[Pair, ...]:
         return tuple(probe.pair for probe in self.tracker.probes(now_s))
 
     def _decide(self, now_s: float) -> None:

@@ -1,4 +1,4 @@
-"""Until when the latest frames vouch for a decision, or why there are none that do."""
+"""How long decisions from the latest frames stay valid, or why no decision can be made."""
 
 import logging
 import math
@@ -16,27 +16,27 @@ log = logging.getLogger(__name__)
 
 
 class FrameLease:
-    """For all the links that share a search. Only a new frame renews it."""
+    """The lease of all the links that share a `FrameSearch`. Only a new frame renews it."""
 
     def __init__(self, links: Sequence[str], site: Site, set_lease_s: float | None) -> None:
         self._links = ", ".join(links)
         self._site = site
         self.length = LeaseLength(set_lease_s, len(links))
         self.frame_s: float | None = None
-        """When the oldest of the latest frames was decoded; `None` while no decision may rest on them."""
+        """When the oldest of the frames in use was decoded; `None` while no frames can be used."""
         self.reason: pb.Reason = pb.REASON_NO_FRAME
-        """Why not."""
+        """Why no frames can be used, while `frame_s` is `None`."""
         self.trouble = ""
-        """The latest, in the log's words, which follow the link's name."""
+        """The latest problem, worded to follow the link's name in the log."""
         self.misfits: dict[str, str] = {}
-        """By camera: why its frames cannot be used."""
+        """For each camera whose frames do not fit the survey, a sentence that says why."""
         self.lease_s = self.length.shortest_s
         self.expiry_s = math.inf
-        """When to call `expire`, if nothing has come since."""
+        """When to call `expire`, unless a frame renews the lease first."""
         self._troubles_logged: set[object] = set()
 
     def change_bundle(self, site: Site) -> None:
-        """With other codebooks, the present decisions' beam numbers mean nothing."""
+        """Switch to a new bundle. New codebooks end the lease, since they renumber the beams."""
         if site.codebooks != self._site.codebooks:
             self._withdraw(pb.REASON_NO_FRAME)
         self._site = site
@@ -44,7 +44,7 @@ class FrameLease:
         self.length.forget_model()
 
     def usable(self, shots: Mapping[str, Shot], now_s: float) -> dict[str, Shot]:
-        """Those of the cameras' newest frames that are within a lease, and of the survey's shape."""
+        """Return the shots that are less than a lease old, and whose size fits the survey."""
         lease_s = self.length.lease_s
         live = {name: shot for name, shot in shots.items() if now_s < shot.time_s + lease_s([name])}
         fitting = {name: shot for name, shot in live.items() if self._fits(name, shot)}
@@ -53,7 +53,10 @@ class FrameLease:
         return fitting
 
     def renew(self, searched: Mapping[str, Shot], live: Collection[str], now_s: float) -> None:
-        """`live` names all the cameras with usable frames, since the quickest of them sets the pace."""
+        """Start a new lease from the `searched` frames, unless decisions come too slowly for any lease.
+
+        `live` names all the cameras with usable frames, since the quickest of them sets the pace.
+        """
         if self.length.is_too_slow(live):
             self._log_once("pace", f"is not steered: {self.length.explain(live)}")
             self._withdraw(pb.REASON_TOO_SLOW, until_s=now_s + self.length.needed_s(live))
@@ -69,16 +72,16 @@ class FrameLease:
         self._withdraw(pb.REASON_MODEL_FAILED, until_s=now_s + self.length.longest_s)
 
     def expire(self, model_is_busy: bool, now_s: float) -> None:
-        if model_is_busy:  # a frame has come, so the camera is not to blame
+        if model_is_busy:  # A frame has come, so the camera is not to blame.
             self.trouble = "is not steered: its model takes longer than a lease, or hangs"
-            if self.reason == pb.REASON_TOO_SLOW:  # and it was busy a whole lease ago
+            if self.reason == pb.REASON_TOO_SLOW:  # The model was already too slow at the last expiry.
                 self._log_once("pace", "is not steered: its model takes far longer than a lease, or hangs")
             self._withdraw(pb.REASON_TOO_SLOW, until_s=now_s + self.length.longest_s)
         else:
             self._withdraw(pb.REASON_NO_FRAME)
 
     def _withdraw(self, reason: pb.Reason, until_s: float = math.inf) -> None:
-        """If nothing more has come by `until_s`, the reason is no longer this one."""
+        """End the lease. `reason` stands until `until_s`, when `expire` is due again."""
         self.frame_s = None
         self.reason = reason
         self.expiry_s = until_s

@@ -8,18 +8,23 @@ from statistics import median_low
 SHORTEST_LEASE_S = 0.15
 LONGEST_LEASE_S = 1.0
 """A walking radio leaves its beam within about this time, so no default lease is longer."""
-SPARE_PERIODS = 1.5  # a lease survives one dropped frame, with half a period for jitter
-TURN_S = 0.02  # for each further link on the same frames: its tracker and its messages, while it is blocked
-SAMPLES = 9  # figures are medians of this many, so that one stall moves nothing
-MIN_SAMPLES = 3  # before a link is called too slow
+SPARE_PERIODS = 1.5  # A lease survives one dropped frame, with half a period to spare for jitter.
+TURN_S = 0.02  # Each further link on the same frames takes about this long while it is blocked.
+SAMPLES = 9  # Durations are medians of this many samples, so that one stall does not change them.
+MIN_SAMPLES = 3  # No link is called too slow on fewer samples than this.
 
 TOO_SLOW_FROM, TOO_SLOW_UNTIL = 0.9, 0.8
-"""The fraction of the longest lease that passes between decisions. They differ so that the verdict holds."""
-INLINE_S = 0.02  # below this, a thread would lose more in waiting for the interpreter's lock than it saves
-STALL_S = 0.06  # one search this slow holds other links up, and sends the model back to its thread
+"""A link is too slow once the time between its decisions passes the first fraction of the longest lease.
+
+It stays so until that time falls under the second. The gap is hysteresis.
+"""
+INLINE_S = 0.02  # A quicker model runs on the event loop, since a thread would mostly wait for the GIL.
+STALL_S = 0.06  # One search this slow delays the other links, so the model goes back to its thread.
 
 
 class LeaseLength:
+    """Measures frame periods and inference times, and fits the lease to them unless its length is set."""
+
     def __init__(self, set_lease_s: float | None, links: int) -> None:
         self._turns_s = TURN_S * (links - 1)
         self._set_lease_s = set_lease_s
@@ -35,7 +40,8 @@ class LeaseLength:
             times_s.append(time_s)
 
     def hear_search(self, duration_s: float, is_whole: bool) -> None:
-        if is_whole or duration_s > STALL_S:  # a frame that cannot be aligned skips the networks
+        """Note how long a search took. `is_whole` says whether the networks ran."""
+        if is_whole or duration_s > STALL_S:  # An unaligned frame skips the networks, and is too quick.
             self._searches_s.append(duration_s)
 
     def forget_model(self) -> None:
@@ -51,19 +57,20 @@ class LeaseLength:
 
     @property
     def model_is_quick(self) -> bool:
-        """Whether the model has been quick enough, every time of late, to run on the event loop."""
+        """Whether every recent search was quick enough to run on the event loop."""
         proven = len(self._searches_s) == SAMPLES
         return proven and self.inference_s < INLINE_S and max(self._searches_s) < STALL_S
 
     def wait_s(self, frame_period_s: float) -> float:
-        """From a frame to the decision that replaces its own."""
+        """The time from one frame until the decision from the next frame replaces its decision."""
         inference_s = self.inference_s
         if inference_s <= frame_period_s:
             return frame_period_s + inference_s
-        return frame_period_s + 2 * inference_s  # it waits for the model, has its turn, and then the next has
+        # A frame waits for the busy model and is searched. Only then is the next one searched.
+        return frame_period_s + 2 * inference_s
 
     def needed_s(self, cameras: Collection[str]) -> float:
-        """For a decision from these cameras, of which only the slowest may see a radio."""
+        """The lease that these cameras need. The slowest counts, since it alone may see a radio."""
         period_s = max(map(self.frame_period_s, cameras))
         return self.wait_s(period_s) + SPARE_PERIODS * max(period_s, self.inference_s) + self._turns_s
 
@@ -81,7 +88,7 @@ class LeaseLength:
         return self._too_slow
 
     def explain(self, cameras: Collection[str]) -> str:
-        """Why it is too slow, and what to do."""
+        """Say why the link is too slow, and what to do."""
         quickest = min(cameras, key=self.frame_period_s)
         period_s, inference_s = self.frame_period_s(quickest), self.inference_s
         remedy = "a quicker bundle or more threads" if inference_s > period_s else "a higher frame rate"

@@ -1,4 +1,4 @@
-"""One signal for a link, from those of its ends."""
+"""Combining the signals that a link's two ends report into one level."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -8,28 +8,28 @@ from typing import NamedTuple
 from beamvis.prediction import End, Pair
 from beamvis_edge.daemon.policy.agent_state import AgentState, locks_of
 
-SILENT_S = 1.0  # an end with no signal for this long is not waited for. The slowest driver reads three in it
+SILENT_S = 1.0  # An end is not waited for after this long. The slowest driver reads its signal thrice in it.
 
 
 class Signal(NamedTuple):
     pair: Pair | None
-    """To which the radios were locked; `None` if they were free."""
+    """The pair to which the radios were locked; `None` if they were free."""
     db: float
     taken_s: float
     by_end_db: Mapping[End, float]
 
 
 class LinkSignal:
-    """A transmit beam shows only at the other end, so it is the mean of both."""
+    """The mean of both ends' signals. Both are needed, since a transmit beam shows only at the other end."""
 
     def __init__(self) -> None:
         self._given_s = -math.inf
         self._offsets_db: dict[End, float] = {}
-        """From each end's own scale to a common one, so the mean holds if one falls silent."""
+        """Added to each end's signal to put it on a common scale, so the mean holds if one falls silent."""
         self._level_db: float | None = None
 
     def take(self, agents: Collection[AgentState], now_s: float) -> Signal | None:
-        """A new one, once every end that has a signal has read it again since any beam changed."""
+        """Return a new signal, or `None` until each reporting end has read it since any beam changed."""
         since_s = max(self._given_s, *(agent.changed_s for agent in agents))
         reporting = [agent for agent in agents if agent.signal_s > now_s - SILENT_S]
         new_db = {a.end: a.signal_db for a in reporting if a.signal_db is not None and a.signal_s > since_s}
@@ -41,7 +41,7 @@ class LinkSignal:
         return Signal(pair, self.combine(new_db), self._given_s, new_db)
 
     def combine(self, signals_db: Mapping[End, float]) -> float:
-        """Of one end or both, at one moment."""
+        """The link's level on the common scale, from simultaneous signals of one end or both."""
         known_db = [db + self._offsets_db[end] for end, db in signals_db.items() if end in self._offsets_db]
         if known_db:
             self._level_db = fmean(known_db)

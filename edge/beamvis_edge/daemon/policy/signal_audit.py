@@ -1,6 +1,6 @@
-"""Auditing radios that report only a signal, by its level while they are free and once they are locked.
+"""Auditing radios that report only a signal, by comparing its level when free with its level when locked.
 
-That needs a lock, so a link that is not trusted gets a brief one on trial.
+The comparison needs a lock, so even a link that is not trusted is locked briefly. That is called a trial.
 """
 
 import math
@@ -18,7 +18,7 @@ class SignalAudit:
     def __init__(self, set_interval_s: float | None) -> None:
         self._set_interval_s = set_interval_s
         self._free: Signal | None = None
-        """The latest from radios that had found their own beams."""
+        """The latest signal from free radios that have had time to find their own beams."""
         self._begun_s = self._freeing_until_s = self._trial_until_s = -math.inf
 
     def is_freeing(self, now_s: float) -> bool:
@@ -28,7 +28,11 @@ class SignalAudit:
         return now_s < self._trial_until_s
 
     def begin_if_due(self, agents: Collection[AgentState], is_trusted: bool, now_s: float) -> None:
-        """The radios of a link that is not trusted are free already, so only the trial costs any time."""
+        """Start an audit if one is due.
+
+        The interval allows for the time that an audit costs. An untrusted link's radios are already free, so
+        it pays only for the trial.
+        """
         release_s = max(agent.release_s for agent in agents)
         interval_s = self._set_interval_s or (release_s * is_trusted + READING_S) / AUDITED_SHARE
         has_signal = any(agent.signal_s > now_s - SILENT_S for agent in agents)
@@ -37,7 +41,7 @@ class SignalAudit:
             self._begun_s, self._freeing_until_s = now_s, now_s + release_s + SILENT_S
 
     def hear(self, signal: Signal, agents: Collection[AgentState], now_s: float) -> dict[End, float]:
-        """What each end had more while it was free, if this is the first signal of a lock."""
+        """Return each end's free level minus its locked level. It is empty but for a lock's first signal."""
         if signal.pair is None:
             if all(signal.taken_s >= agent.changed_s + agent.release_s for agent in agents):
                 self._free = signal

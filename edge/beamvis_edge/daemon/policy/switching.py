@@ -1,4 +1,4 @@
-"""What hand-over has done for a station: its choice and why, its time on each way, and the fades avoided."""
+"""A station's hand-over statistics: the chosen way and why, the time on each, and the fades avoided."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ SAME_FADE_S = 0.5  # A fade that returns within this time is of the same person.
 
 class Switching:
     def __init__(self, ways: Sequence[str], switch_s: float) -> None:
-        """The first of the `ways` is the one that the traffic would take without hand-over."""
+        """`ways` are the station's links and backup. Without hand-over, the traffic would take the first."""
         self.way = self._first = ways[0]
         self.cause: pb.Cause = pb.CAUSE_UNSPECIFIED
         self.seconds = dict.fromkeys(ways, 0.0)
@@ -21,10 +21,10 @@ class Switching:
         self._heard_s: float | None = None
         self._faded_s = -math.inf
         self._left_s = math.inf
-        """Since when the first way has not been the chosen one."""
+        """When the traffic was sent away from the first way; infinite while that is the chosen one."""
 
     def hear(self, way: str, first: Condition, now_s: float) -> None:
-        """A choice, and the condition of the first way."""
+        """Note the chosen `way`, and the condition of the `first` way."""
         self.seconds[self.way] += now_s - (now_s if self._heard_s is None else self._heard_s)
         self.switches += way != self.way
         self.way, self._heard_s = way, now_s

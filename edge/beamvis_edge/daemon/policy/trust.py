@@ -1,4 +1,4 @@
-"""Whether to trust a link's model: a state machine over its audits, and over nothing else."""
+"""Whether to trust a link's model: a state machine whose only input is the audits' verdicts."""
 
 from collections import Counter, deque
 from enum import Enum, auto

@@ -1,4 +1,4 @@
-"""Whether what free radios found bears the model out: in dB where that is known, and else by their choice."""
+"""Judging an audit: by the model's loss in dB if that is known, and otherwise by the radios' choice."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import IntEnum, auto
@@ -7,11 +7,11 @@ from typing import NamedTuple
 from beamvis.prediction import ENDS, NEAR_TIE, PEER, Candidate, End, Pair
 from beamvis_edge.daemon.policy.readings import Reading, SweepReading
 
-NOISE_DEVIATIONS = 2.0  # A measured loss may exceed the limit by so many times the noise of one reading.
+NOISE_DEVIATIONS = 2.0  # A measured loss may exceed the limit by this many deviations of the noise.
 MAX_PRECEDENTS = 1024  # This holds a quarter of an hour's audits, if every one were a new case.
 
 Overlap = Callable[[Pair, Pair], bool | None]
-"""Whether the first pair catches the path on which the second is the best, if that is known."""
+"""Whether the first pair also receives the path on which the second is best; `None` if unknown."""
 
 
 class AuditVerdict(IntEnum):
@@ -19,22 +19,26 @@ class AuditVerdict(IntEnum):
 
     BAD = auto()
     NEIGHBOUR = auto()
-    """The radios chose a beam nearby, for an unknown gain. It is bad, but so common with a true model that it
-    does not interrupt a recovery."""
+    """The radios chose a neighbouring beam, for an unknown gain.
+
+    It counts as bad, but is so common with a good model that it does not interrupt a recovery.
+    """
     GOOD = auto()
 
 
 class AuditFinding(NamedTuple):
+    """One audit's result. `ours` is the model's pair, and `theirs` is the one that the free radios found."""
+
     verdict: AuditVerdict
     ours: Pair
     theirs: Pair
-    """Radios that tell only their signal have `None` for both beams."""
+    """Both beams are `None` if the radios report only a signal."""
     loss_db: float | None = None
-    """`None` if the radios cannot show it."""
+    """How much worse `ours` was than `theirs`; `None` if the radios cannot measure that."""
 
 
 class Auditor:
-    """For one link and one bundle. Its owner keeps `noise_db` and `receive_locks` up to date."""
+    """Judges one link's audits against one bundle. Its owner updates `noise_db` and `receive_locks`."""
 
     def __init__(self, overlaps: Overlap, max_loss_db: float) -> None:
         self._overlaps = overlaps
@@ -43,14 +47,14 @@ class Auditor:
         self.receive_locks: Collection[End] = ()
         """The ends whose lock is on their receive beam, and not their transmit beam."""
         self._precedents: dict[tuple[Pair, Pair], AuditVerdict] = {}
-        """For the model's pair and the radios' own, the last verdict that was measured in dB."""
+        """The last verdict that was measured in dB, by the model's pair and the radios' own pair."""
 
     def finding(
         self, reading: Reading, candidates: Sequence[Candidate], steered_db: Mapping[End, float]
     ) -> AuditFinding | None:
-        """On the model's first choice; `None` if the reading cannot tell.
+        """Judge the first of the model's `candidates`; `None` if the reading cannot tell.
 
-        `steered_db` is each radio's signal just before, if the link was on that choice.
+        `steered_db` is each radio's signal just before the audit, if the link was locked to that pair.
         """
         ours, theirs = candidates[0].pair, reading.pair
         if isinstance(reading, SweepReading):
@@ -65,9 +69,9 @@ class Auditor:
         )
 
     def by_signals(self, ours: Pair, theirs: Pair, gains_db: Mapping[End, float]) -> AuditFinding | None:
-        """From what each end's signal gains on their pair.
+        """Judge by how much each end's signal rose on the radios' own pair; `None` if that cannot tell.
 
-        A transmit beam shows only in the peer's signal, so a steady signal elsewhere proves nothing.
+        A transmit beam shows only in the peer's signal, so a steady signal at the other end proves nothing.
         """
         moved = [end for end, a, b in zip(ENDS, ours, theirs, strict=True) if a != b]
         witnesses = {end if end in self.receive_locks else PEER[end] for end in moved}
@@ -75,7 +79,7 @@ class Auditor:
         return finding if finding.verdict is AuditVerdict.BAD or witnesses <= gains_db.keys() else None
 
     def _by_sweep(self, reading: SweepReading, ours: Pair) -> AuditFinding | None:
-        """A lost sample is bad, by at least as much as the weakest that was heard."""
+        """Judge by a sweep. If our pair's sample was lost, it counts as the weakest that was heard."""
         if ours not in reading.snrs_db:
             return None
         heard_db = [snr_db for snr_db in reading.snrs_db.values() if snr_db is not None]
@@ -88,7 +92,10 @@ class Auditor:
         return AuditFinding(AuditVerdict.GOOD if is_good else AuditVerdict.BAD, ours, theirs, loss_db)
 
     def _by_choice(self, theirs: Pair, candidates: Sequence[Candidate]) -> AuditVerdict:
-        """A near tie counts only between pairs that overlap. Two paths may tie, and be 18 dB apart."""
+        """Judge without levels: the radios' pair is good if it overlaps ours and the model nearly tied them.
+
+        A tie alone is not enough, since two separate paths may tie in the model and yet be 18 dB apart.
+        """
         first = candidates[0]
         rival = next((candidate for candidate in candidates if candidate.pair == theirs), None)
         are_neighbours = self._overlaps(first.pair, theirs)
