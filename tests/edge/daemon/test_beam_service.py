@@ -85,7 +85,7 @@ def hello(link="spare", end=pb.END_TX):
         (lambda c: c.predict("lab", {}), StatusCode.INVALID_ARGUMENT),
         (lambda c: c.predict("lab", {"roof": JPEG}), StatusCode.INVALID_ARGUMENT),
         (lambda c: c.predict("lab", {"side": b"text"}), StatusCode.INVALID_ARGUMENT),
-        (lambda c: c.predict("lab", {"side": png(90, 160)}), StatusCode.INVALID_ARGUMENT),
+        (lambda c: c.predict("lab", {"side": png(160, 90)}), StatusCode.INVALID_ARGUMENT),
         (lambda c: c.predict("lab", {"side": png(6000, 8000)}), StatusCode.INVALID_ARGUMENT),
         (lambda c: c.predict("lab", {"side": bytes(17 * 2**20)}), StatusCode.RESOURCE_EXHAUSTED),
         (steer(pb.SteerRequest(report=pb.Report())), StatusCode.INVALID_ARGUMENT),

@@ -171,12 +171,14 @@ def run_link(scenario, measures, **settings):
             assert time.monotonic() < deadline
             await asyncio.sleep(0.005)
 
-    async def health():
+    async def health(expected):
+        """Wait until the health service reports the `expected` status for the link."""
         async with Client(daemon.server.address) as client:
             request = health_pb2.HealthCheckRequest(service="lab")
-            await asyncio.sleep(0.3)
-            status = (await health_pb2_grpc.HealthStub(client._channel).Check(request)).status
-            return health_pb2.HealthCheckResponse.ServingStatus.Name(status)
+            async for reply in health_pb2_grpc.HealthStub(client._channel).Watch(request, timeout=30):
+                if health_pb2.HealthCheckResponse.ServingStatus.Name(reply.status) == expected:
+                    return
+        pytest.fail(f"the link's health never became {expected}")
 
     async def main():
         async with (
@@ -201,7 +203,7 @@ def test_a_link_falls_back_says_why_and_returns(caplog):
                 radio.replay.sweep = lambda time_s, before=radio.replay.sweep: before(time_s)[::-1]
             await wait(lambda trust=trust: link.controller.monitor.trust is trust)
             await wait(lambda trust=trust: locked(radios) == [trust is Trust.TRUSTED] * 2)
-            assert await health() == status
+            await health(status)
 
     run_link(scenario, ["choice", "signal"])
     assert "falls back to sweeping" in caplog.text
