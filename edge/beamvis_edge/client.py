@@ -32,6 +32,7 @@ class DaemonError(BeamvisError):
 
     def __init__(self, address: str, failure: grpc.aio.AioRpcError) -> None:
         self.code: grpc.StatusCode = failure.code()
+        """The gRPC status code of the call that failed."""
         place = f"no daemon answers at {address}" if self.code is grpc.StatusCode.UNAVAILABLE else address
         super().__init__(f"{place}: {self.code.name}: {failure.details()}")
 

@@ -159,7 +159,9 @@ class Secured(Settings):
     """Settings for one side of a connection, which needs mutual TLS unless it is on loopback."""
 
     tls: Tls | None = None
+    """The files for mutual TLS."""
     insecure: bool = False
+    """Whether to allow an address beyond loopback without TLS. Anyone on the network can then steer."""
 
     def require_safe(self, address: str) -> None:
         if not (self.tls or self.insecure or is_loopback(address)):

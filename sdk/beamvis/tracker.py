@@ -30,7 +30,7 @@ class BeamTracker:
 
     It carries the radios' tracks forward in time, and checks its answer with a few measurements where they
     are worth their price. Give it 5 frames a second or more. Probe before every `predict`, since it cannot
-    notice what happens between readings. docs/tracker.md explains the method.
+    notice what happens between readings. docs/architecture.md explains the method.
 
     Times are seconds on any one clock of the caller's, to 0.01 s or better. The tracker reads no clock and
     does no I/O, and its memory is bounded. Only `see` and `hear`, in their several forms, change it, and a

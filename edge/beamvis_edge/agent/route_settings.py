@@ -20,6 +20,7 @@ class SwitchSettings(Settings):
 
     model_config = ConfigDict(extra="ignore")
     switch: SwitchDriver
+    """A table with `driver`, which is a name or "module:Class", and that driver's settings."""
 
     def open_switch(self) -> Switch:
         """Start the driver. It raises `BeamvisError` if that fails."""
@@ -28,9 +29,13 @@ class SwitchSettings(Settings):
 
 
 class RouteSettings(SwitchSettings, Secured):
+    """The settings of `beamvis-edge route`."""
+
     model_config = ConfigDict(extra="forbid")
     daemon: Address = DEFAULT_ADDRESS
+    """The daemon's "host:port". Any address but loopback needs `tls` or `insecure`."""
     station: LinkName
+    """The station's name in the daemon's settings."""
 
     @model_validator(mode="after")
     def _check(self) -> "RouteSettings":

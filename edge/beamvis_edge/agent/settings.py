@@ -43,7 +43,9 @@ class RadioSettings(Settings):
 
     model_config = ConfigDict(extra="ignore")
     end: End
+    """"tx" or "rx". An end is a radio, and not a direction of traffic."""
     radio: Driver | None = None
+    """A table with `driver`, which is a name or "module:Class", and that driver's settings."""
     links: dict[str, Driver] = Field(default_factory=dict, max_length=MAX_LINKS)
     """For several peers: each link's table has what `[radio]` leaves out, or what differs from it."""
 
@@ -68,10 +70,15 @@ class RadioSettings(Settings):
 
 
 class AgentSettings(RadioSettings, Secured):
+    """The settings of `beamvis-edge agent`."""
+
     model_config = ConfigDict(extra="forbid")
     daemon: Address = DEFAULT_ADDRESS
+    """The daemon's "host:port". Any address but loopback needs `tls` or `insecure`."""
     link: LinkName | None = None
+    """The link's name in the daemon's settings. For several peers, give `links` instead."""
     links: dict[LinkName, Driver] = Field(default_factory=dict, max_length=MAX_LINKS)
+    """For several peers: each link's table has what `[radio]` leaves out, or what differs from it."""
     codebook: Existing | None = None
     """The radio's own codebook file, which the daemon's must equal."""
 

@@ -42,15 +42,24 @@ def _kind(source: str) -> Kind:
 
 
 class CameraSettings(Settings):
+    """One camera. docs/cameras.md says which settings each kind of source takes."""
+
     source: Secret
+    """A device, `picamera2`, an RTSP or HTTP URL, or the path of a video."""
     username: str | None = None
+    """The login of an RTSP or HTTP camera. It needs `password`."""
     password: Secret | None = None
+    """That login's password."""
     width: int | None = Field(None, ge=16, le=16_384)
+    """The frame's width in pixels. It needs `height`."""
     height: int | None = Field(None, ge=16, le=16_384)
+    """The frame's height in pixels."""
     fps: float | None = Field(None, gt=0, le=1000)
+    """The frames a second to ask of a camera, or at which to play a video."""
     pixel_format: str | None = Field(None, min_length=4, max_length=4)
     """A V4L2 code, such as MJPG or YUYV."""
     exposure_us: float | None = Field(None, gt=0)
+    """A fixed exposure time, in microseconds."""
     focus: float | None = Field(None, ge=0)
     """The lens's position: in the device's own units for V4L2, and in dioptres for Picamera2."""
     sensor_mode: str | None = Field(None, pattern=r"^\d+x\d+$")

@@ -23,6 +23,8 @@ class LearnSettings(Settings):
 
 
 class LinkSettings(Settings):
+    """One link's bundle, cameras and rules."""
+
     bundle: Relative | None = None
     """The bundle to serve. `record` does not need one."""
     cameras: dict[str, CameraSettings] = Field(default_factory=dict)
@@ -42,9 +44,13 @@ class LinkSettings(Settings):
     learn: LearnSettings | None = None
     """Where to store what the link sees and measures. It is off by default, since frames are private."""
     top_k: int = Field(5, ge=1, le=64)
+    """The most candidates in a decision."""
     threads: int = Field(1, ge=1, le=64)
+    """The number of threads for each network. One is the fastest for `compact`."""
     delegate: str | None = None
+    """The library of an accelerator's TFLite delegate. Without one, the networks run on the CPU."""
     delegate_options: dict[str, str] | None = None
+    """That delegate's settings, by name."""
 
     @property
     def set_lease_s(self) -> float | None:
@@ -61,6 +67,8 @@ class LinkSettings(Settings):
 
 
 class StationSettings(Settings):
+    """A station whose traffic is handed over among its links and any backup."""
+
     links: list[LinkName] = Field(min_length=1)
     """The links that can carry the station's traffic, in order of preference."""
     backup: LinkName | None = None
@@ -80,13 +88,18 @@ class StationSettings(Settings):
 
 
 class DaemonSettings(Secured):
+    """The settings of `beamvis-edge serve` and `record`."""
+
     listen: Address = DEFAULT_ADDRESS
+    """The "host:port" for gRPC. Any address but loopback needs `tls` or `insecure`."""
     metrics: Address | None = None
+    """Where to serve Prometheus metrics, under the same rule and the same certificates as `listen`."""
     health: Address | None = None
     """Where to serve gRPC health checks alone and without TLS, since Kubernetes' probes have no TLS."""
     view: Address | None = None
     """Where to serve the live view."""
     links: dict[LinkName, LinkSettings] = Field(min_length=1, max_length=MAX_LINKS)
+    """Each link, by the name that its agents give."""
     stations: dict[LinkName, StationSettings] = Field(default_factory=dict)
     """The stations whose traffic is handed over among several ways, by name."""
 

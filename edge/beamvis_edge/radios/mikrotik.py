@@ -28,8 +28,11 @@ class MikroTik(Radio):
         host: str = Field(pattern=r"^[\w.:\[\]-]+$")
         """A name or an address, and a port if it is not 443."""
         username: str
+        """A user of RouterOS whose group may read, write and use the REST interface."""
         password: Secret
+        """That user's password."""
         interface: str = "wlan60-1"
+        """The name of the 60 GHz interface in RouterOS."""
         model: RadioModel | None = None
         """The model gives a codebook with the sectors' directions, which a bundle must then share."""
         authority: Existing | None = None

@@ -70,13 +70,17 @@ class ReplayRadio(Radio):
 
     class Options(Settings):
         survey: Existing
+        """The folder of the survey whose sweeps it answers from."""
         fps: float = Field(DEFAULT_FPS, gt=0)
+        """How many captures it plays in a second, 30 by default. Give the rate of the camera's video."""
         measures: list[Literal["signal", "choice", "sweep", "probe"]] = Field(
             ["signal", "choice", "sweep", "probe"]
         )
+        """What it can measure. `["probe"]` makes it a bare array."""
         noise_db: float = Field(0, ge=0, le=10)
         """The standard deviation of what is added to each reading. It then chooses by noisy readings too."""
         offset_db: float = Field(0, ge=-100, le=100)
+        """The dB that are added to every reading."""
         air: Relative | None = None
         """A folder in which the two ends note their locks for each other."""
 

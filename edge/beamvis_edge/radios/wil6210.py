@@ -62,6 +62,7 @@ class Wil6210(Radio):
 
     class Options(Settings):
         interface: str = Field(pattern=r"^[^/\s\x00]+$")
+        """The radio's main network interface, such as wlan0."""
         peer: str = Field(pattern=r"^[0-9a-fA-F][02468aceACE](:[0-9a-fA-F]{2}){5}$")
         """The peer's MAC address, which must be a unicast one."""
         sector_type: Literal["tx", "rx"] = "tx"

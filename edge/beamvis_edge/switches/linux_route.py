@@ -20,7 +20,10 @@ MAIN_TABLE = 254
 
 
 class Way(Settings):
+    """How one link or the backup is reached."""
+
     interface: str = Field(pattern=r"^[^/\s\x00]{1,15}$")
+    """The network interface that the traffic leaves by."""
     gateway: IPvAnyAddress | None = None
     """The next hop. Leave it out if the destination is on that interface's own network."""
 
@@ -30,9 +33,11 @@ class LinuxRoute(Switch):
         destination: IPvAnyNetwork
         """The network whose traffic it moves, such as 192.0.2.0/24, or 0.0.0.0/0 for the default route."""
         ways: dict[LinkName, Way] = Field(min_length=1)
+        """How each way is reached. While one that is not listed is chosen, the system's own routes apply."""
         metric: int = Field(1, ge=1, lt=2**32)
         """The metric of its route. The system's own routes to the destination must have a higher one."""
         table: int = Field(MAIN_TABLE, ge=1, lt=2**32)
+        """The number of the routing table. By default it is the main one."""
 
         @model_validator(mode="after")
         def _check(self) -> "LinuxRoute.Options":
