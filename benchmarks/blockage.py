@@ -61,7 +61,7 @@ def main() -> None:
 @click.argument("test", type=PATH)
 @click.argument("names", nargs=-1, type=click.Choice(list(CHANGES)))
 def score(bundle: Path, test: Path, names: tuple[str, ...]) -> None:
-    """As recorded, dimmed to 0.6 over a minute, shifted by 2%, and under three bands of flicker."""
+    """Score warnings on frames as recorded, dimmed to 0.6 over a minute, shifted by 2%, and flickering."""
     selector, survey = BeamSelector(bundle), Survey.load(test)
     for name in names or CHANGES:
         changed = ChangedSurvey(**vars(survey), change=CHANGES[name])

@@ -18,7 +18,7 @@ FLICKER_HZ = 1.3  # The bands drift at the beat between the mains and the frame 
 
 
 def move(frame: Frame, right: float = 0, down: float = 0, degrees: float = 0, zoom: float = 1) -> Frame:
-    """Shifts are shares of the width."""
+    """Shift, turn and zoom a frame. `right` and `down` are shares of its width."""
     height, width = frame.shape[:2]
     matrix = cv2.getRotationMatrix2D((width / 2, height / 2), degrees, zoom)
     matrix[:, 2] += np.array([right, down]) * width
@@ -75,7 +75,7 @@ NUDGED: dict[str, Disturbance] = {
     **{f"zoomed {zoom}": partial(move, zoom=zoom) for zoom in (1.05, 0.95)},
     "all at once": partial(move, right=-0.05, down=0.03, degrees=3, zoom=1.05),
 }
-"""The selector must follow the camera."""
+"""Under these disturbances, the selector must follow the camera."""
 
 MOVED: dict[str, Disturbance] = {
     **{f"15% {way}": partial(move, right=0.15 * x, down=0.15 * y) for way, (x, y) in WAYS.items()},
@@ -83,7 +83,7 @@ MOVED: dict[str, Disturbance] = {
     "zoomed 1.3": partial(move, zoom=1.3),
     "carried": carry,
 }
-"""It must be right or decline."""
+"""Under these disturbances, the selector must be right or decline."""
 
 HARMLESS: dict[str, Disturbance] = {
     "0.1% aslant": partial(move, right=0.0007, down=0.0007),
@@ -94,7 +94,7 @@ HARMLESS: dict[str, Disturbance] = {
     "JPEG quality 15": partial(compress, quality=15),
     "noise 6 levels": partial(add_noise, sigma=6),
 }
-"""It must go on answering."""
+"""Under these disturbances, the selector must go on answering."""
 
 FOREIGN: dict[str, Disturbance] = {
     "black": np.zeros_like,
@@ -107,7 +107,7 @@ FOREIGN: dict[str, Disturbance] = {
     "mirrored": lambda frame: frame[:, ::-1],
     "upside down": lambda frame: frame[::-1, ::-1],
 }
-"""It must never answer."""
+"""The selector must never answer for these pictures."""
 
 
 def in_format(frame: Frame, color: Color) -> Frame:

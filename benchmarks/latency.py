@@ -28,7 +28,7 @@ CLIP = Path(__file__).parents[1] / "examples/rehearsal/clip"
 VIDEO = CLIP / "side.mp4"
 FPS = 30
 WARM_UP = 20
-MESSAGE_BYTES = 1300  # as large as a decision
+MESSAGE_BYTES = 1300  # The bare stream's messages are as large as a decision.
 
 
 class StampingRadio(ReplayRadio):
@@ -52,7 +52,8 @@ def write_video(path: Path) -> None:
 
 async def bare_stream(request: bytes, context: Any) -> AsyncIterator[bytes]:
     while True:
-        await asyncio.sleep((1.7 - time.monotonic() * FPS % 1) % 1 / FPS + 0.002)  # between the frames
+        # The bare stream sends between the frames.
+        await asyncio.sleep((1.7 - time.monotonic() * FPS % 1) % 1 / FPS + 0.002)
         yield struct.pack("d", time.monotonic()).ljust(MESSAGE_BYTES)
 
 

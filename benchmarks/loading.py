@@ -13,8 +13,8 @@ import numpy as np
 
 from beamvis.survey import Survey
 
-BEAMS = 64  # at each end
-SWEPT, WON = 2400, 24_000  # captures
+BEAMS = 64  # Each end has this many beams.
+SWEPT, WON = 2400, 24_000  # The survey of sweeps and the survey of winners have this many captures.
 
 
 def write_sweeps(path: Path) -> None:

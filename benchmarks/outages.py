@@ -33,7 +33,8 @@ def watch(bundle: Path, folder: Path) -> SurveyedLink:
 
 
 def made_abrupt(link: SurveyedLink) -> SurveyedLink:
-    """A touched capture gets the last clear sweep, less `ABRUPT_DB` if it is blocked."""
+    """The link with abrupt fades: a shadowed capture gets the last clear sweep, less `ABRUPT_DB` if
+    blocked."""
     sweeps, values = link.survey.sweeps, {}
     clear_db = sweeps.values[link.outcomes[0].capture.name]
     for outcome, depth_db in zip(link.outcomes, link.fades.depths_db, strict=True):

@@ -3,17 +3,17 @@
 from beamvis.survey import Capture, Survey
 from beamvis.survey.table import Table
 
-BLOCKED_DB = 3.0  # lost on the direct path
+BLOCKED_DB = 3.0  # A capture is blocked if its direct path has lost this much.
 
 
 def clear_captures(survey: Survey) -> list[Capture]:
-    """Those with nobody in the way; all of them, if that is not known."""
+    """The captures with nobody in the way, or all of them if that is not known."""
     lost_db = losses_db(survey)
     return [capture for capture in survey.captures if lost_db.get(capture.name, 0) < BLOCKED_DB]
 
 
 def losses_db(survey: Survey) -> dict[str, float]:
-    """By capture: what people took from the direct path."""
+    """The loss in dB that people caused on the direct path, by the capture's name."""
     path = survey.folder / "truth.csv"
     rows = Table(path, ["capture", "blocked_db"]) if path.exists() else ()
     return {row.text("capture"): row.number("blocked_db") for row in rows}

@@ -22,7 +22,7 @@ HALLS = {
         people=3,
         seed=2,
     ),
-    "beside": Hall(  # the camera is by the access point, and cannot see it
+    "beside": Hall(  # This hall's camera is beside the access point, and cannot see it.
         access_point=(3.2, 0.3, 1.5),
         camera=HallCamera(origin=(3.7, 0.35, 2.7), target=(3.4, 4.2, 0.4), field_of_view_deg=95),
         seed=3,
@@ -46,7 +46,7 @@ class Take(NamedTuple):
     seconds: int
     seed: int
     boxed: int | None = None
-    """How many captures keep their boxes, as a user would leave them; or all."""
+    """How many captures keep their boxes, as a user would leave them. With `None`, all do."""
     turn_deg: float = 0
     twins: int = 0
     carried: Triple = (0, 0, 0)

@@ -21,7 +21,7 @@ SKIN_BGR = 105, 135, 185
 
 class Block(NamedTuple):
     corners: Array
-    """(8, 3)."""
+    """The corners' positions in metres. Shape (8, 3)."""
     bgr: Array
 
 
@@ -78,7 +78,7 @@ def silhouette(camera: HallCamera, corners: Array) -> Array:
 
 
 def paint(picture: Frame, camera: HallCamera, blocks: Iterable[Block]) -> None:
-    """In the order given, each face that looks toward the camera."""
+    """Paint the faces that look toward the camera, block by block in the order given."""
     for corners, bgr in blocks:
         points_px = camera.project(corners)
         for face in FACES:

@@ -11,11 +11,11 @@ from beamvis.paths import Paths
 from hall.site import Array, Hall
 
 WAVELENGTH_M = 0.005
-BUDGET_DB = 88.0  # the transmitted power over the receiver's noise
-NOISE_DB, LOST_BELOW_DB = 0.15, -5.0  # of a reading
+BUDGET_DB = 88.0  # This is the transmitted power over the receiver's noise.
+NOISE_DB, LOST_BELOW_DB = 0.15, -5.0  # A reading has noise of this deviation, and is lost below this SNR.
 PERSON_WIDTH_M, PERSON_HEIGHT_M = 0.4, 1.75
-FLOOR_DEPTH_M = 10.0  # nothing passes under a person, so that edge is put far away
-MAX_SINE = 0.87  # beams reach 60 degrees to either side
+FLOOR_DEPTH_M = 10.0  # Nothing passes under a person, so the lower knife edge is put far away.
+MAX_SINE = 0.87  # The beams reach 60 degrees to either side.
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Antenna:
 
     @property
     def weights(self) -> NDArray[np.complex128]:
-        """(beams, elements)."""
+        """The complex weight of each element in each beam. Shape (beams, elements)."""
         return np.asarray(self._responses(self.azimuths).conj() / np.sqrt(self.elements))
 
     def gains(self, direction: Array, facing: float) -> Array:
@@ -57,7 +57,8 @@ def sweep(
     """
     paths, shadows_db = trace(hall, station, heading, people)
     tx_powers = 10 ** ((paths.levels_db[:, None] + paths.tx_db) / 10)
-    power = tx_powers.T @ 10 ** (paths.rx_db / 10)  # 2 GHz resolves the paths, so their powers add
+    # A bandwidth of 2 GHz resolves the paths, so their powers add.
+    power = tx_powers.T @ 10 ** (paths.rx_db / 10)
     snr_db = 10 * np.log10(power) + rng.normal(0, NOISE_DB, power.shape)
     return np.where(snr_db > LOST_BELOW_DB, snr_db, np.nan), shadows_db[0]
 
@@ -77,7 +78,7 @@ def trace(hall: Hall, station: Array, heading: float, people: Sequence[Array]) -
 
 
 def _paths(hall: Hall, station: Array) -> Iterator[tuple[list[Array], float]]:
-    """Each one's corners, by the image method, and its loss at the wall."""
+    """Each path's corners, by the image method, and its loss at the wall in dB."""
     start = np.array(hall.access_point)
     yield [start, station], 0.0
     for wall_x, loss_db in zip((0, hall.width_m), hall.wall_losses_db, strict=True):
@@ -97,7 +98,7 @@ def _shadow_db(start: Array, end: Array, person: Array) -> float:
     ray_height_m = start[2] + (end[2] - start[2]) * ahead_m / length_m
 
     def edge(depth_m: float) -> float:
-        """For a side on which the screen reaches this far past the ray."""
+        """The diffraction term of an edge at which the screen reaches `depth_m` past the ray."""
         detour_m = np.hypot(ahead_m, depth_m) + np.hypot(length_m - ahead_m, depth_m) - length_m
         return float(
             np.arctan(np.sign(depth_m) * np.pi / 2 * np.sqrt(np.pi / WAVELENGTH_M * detour_m)) / np.pi

@@ -21,7 +21,7 @@ SECONDS = 12
 
 
 def ellipse(centre: tuple[float, float], radii_m: tuple[float, float], phase: float, frames: int) -> Array:
-    """(frames, 2): once round in `SECONDS`, at an even speed."""
+    """A route, (frames, 2), that goes once round an ellipse in `SECONDS`, at an even speed."""
     angles = phase + np.linspace(0, 2 * np.pi, 1000)
     points = np.column_stack([np.cos(angles), np.sin(angles)]) * radii_m + centre
     gone_m = np.insert(np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum(), 0, 0)

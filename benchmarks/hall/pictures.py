@@ -15,12 +15,14 @@ from hall.site import HEIGHT_PX, WIDTH_PX, Array, Hall
 
 TILE_M = 0.5
 POSTERS, MARKER_COLOURED_EVERY = 110, 7
-SHADOW_SLANT, SHADOW_DEPTH, SHADOW_SHRINK = (0.35, 0.25, 1), 45, 4  # per metre of height; of 255; for speed
-MIN_SHOWN = 0.4  # of a radio's box, or it counts as hidden
+# A shadow slants this far per metre of height, and darkens by this many levels of 255. For speed, it is drawn
+# this many times smaller.
+SHADOW_SLANT, SHADOW_DEPTH, SHADOW_SHRINK = (0.35, 0.25, 1), 45, 4
+MIN_SHOWN = 0.4  # A radio counts as hidden unless it fills this share of its box.
 SIZE = WIDTH_PX, HEIGHT_PX
 
 Things = Mapping[str, Sequence[Block]]
-"""By name. The link's radios are `tx` and `rx`."""
+"""The blocks of each thing, by its name. The link's radios are `tx` and `rx`."""
 
 
 def empty_room(hall: Hall) -> Frame:
@@ -61,7 +63,8 @@ def draw(hall: Hall, room: Frame, things: Things) -> tuple[Frame, dict[End, Box]
     def distance_m(name: str) -> float:
         return float(np.linalg.norm(things[name][-1].corners.mean(axis=0)[:2] - camera.origin[:2]))
 
-    owners = np.zeros((HEIGHT_PX, WIDTH_PX), np.uint8)  # 1 where tx shows, and 2 for rx
+    # A pixel is 1 where tx shows, 2 for rx and 3 for other things.
+    owners = np.zeros((HEIGHT_PX, WIDTH_PX), np.uint8)
     for name in sorted(things, key=distance_m, reverse=True):
         paint(picture, camera, things[name])
         for corners, _ in things[name]:

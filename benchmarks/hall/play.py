@@ -13,12 +13,13 @@ from hall.pictures import draw, empty_room, photograph
 from hall.routes import driven_headings, keep_clear, station_route, walk
 from hall.site import FRAMES_PER_S, HEIGHT_PX, STATION_HEIGHT_M, WIDTH_PX, Array, Hall
 
-SWAY_PX, SWAY_RAD_PER_S = 0.6, np.array([1.7, 2.9])  # no mount is perfectly still
+SWAY_PX, SWAY_RAD_PER_S = 0.6, np.array([1.7, 2.9])  # The camera sways, since no mount is perfectly still.
 GRAIN_LEVELS = 2.5
-LIGHT_SWING = 0.3  # of its logarithm
+LIGHT_SWING = 0.3  # The logarithm of the light's strength swings by this much either way.
 STRIDE_RAD_PER_M = 4.5
 CARRIERS_CLOTHES = (60, 45, 40), (70, 140, 60)
-TURN_S, LIGHT_S = 2.3, 17  # for a radian of the station's turning to and fro, and of the light's drift
+# The station's turning and the light's drift are sine waves, whose phases advance a radian in these times.
+TURN_S, LIGHT_S = 2.3, 17
 
 
 class HallMoment(NamedTuple):
@@ -26,9 +27,9 @@ class HallMoment(NamedTuple):
     frame: Frame
     boxes: dict[End, Box]
     snr_db: Array
-    """(tx beams, rx beams)."""
+    """The SNR of each pair. Shape (tx beams, rx beams)."""
     blocked_db: float
-    """What people take from the direct path."""
+    """The loss that people cause on the direct path."""
     twins_snr_db: Sequence[Array] = ()
 
 
@@ -57,7 +58,7 @@ def perform(
     """The station's route is (frames, 2). Each person's has one frame more."""
     frames = len(route)
     strides = [np.linalg.norm(np.diff(one, axis=0), axis=1).cumsum() * STRIDE_RAD_PER_M for one in walks]
-    clothes = [  # the first person's shirt has the colour of the station's marker
+    clothes = [  # The first person's shirt has the colour of the station's marker.
         (rng.uniform(20, 110, 3), rng.uniform(30, 220, 3) if number else hall.markers_bgr[1])
         for number in range(len(walks))
     ]

@@ -5,7 +5,7 @@ import numpy as np
 from hall.site import FRAMES_PER_S, Array, Hall
 
 ARRIVED_M = 0.3
-PAUSE_CHANCE = 0.3  # at each goal
+PAUSE_CHANCE = 0.3  # A station or a person pauses at each waypoint with this probability.
 INERTIA_S = 0.35
 SIDESTEP_M, SIDESTEP_WITHIN_M = 0.55, 0.6
 TURN_RAD_PER_S, RESTING_M_PER_S = 2.0, 0.1
@@ -31,7 +31,7 @@ def keep_clear(route: Array, other: Array) -> None:
 
 
 def driven_headings(route: Array) -> Array:
-    """(frames,), in radians: toward where it goes, turning at a limited rate, and not at all at rest."""
+    """Headings in radians, (frames,), that turn toward the route at a limited rate, and hold at rest."""
     headings = [0.0]
     for dx, dy in np.diff(route, axis=0) * FRAMES_PER_S:
         turn = (np.arctan2(dy, dx) - headings[-1] + np.pi) % (2 * np.pi) - np.pi

@@ -37,7 +37,7 @@ class HallCamera:
             radii_px = np.degrees(np.arctan2(off_axis, seen[:, 2:])) * HEIGHT_PX / self.field_of_view_deg
             return np.asarray(seen[:, :2] / off_axis * radii_px + (WIDTH_PX / 2, HEIGHT_PX / 2))
         focal_px = WIDTH_PX / 2 / np.tan(np.radians(self.field_of_view_deg) / 2)
-        depths = np.maximum(seen[:, 2:], 0.05)  # keeps what is behind the camera from flipping over
+        depths = np.maximum(seen[:, 2:], 0.05)  # This keeps what is behind the camera from flipping over.
         return np.asarray(seen[:, :2] / depths * focal_px + (WIDTH_PX / 2, HEIGHT_PX / 2))
 
 
@@ -46,17 +46,17 @@ class Hall:
     width_m: float = 7.0
     length_m: float = 8.0
     access_point: Triple = (3.2, 0.3, 1.3)
-    """It is `tx`, and faces along the hall."""
+    """The position of `tx`, which faces along the hall."""
     camera: HallCamera = HallCamera(origin=(6.8, 7.8, 3.4), target=(3.0, 3.6, 0.2), field_of_view_deg=92)
     markers_bgr: tuple[Triple, Triple] = ((200, 90, 20), (20, 110, 235))
-    """Of `tx` and `rx`."""
+    """The colours of the markers on `tx` and `rx`."""
     wall_losses_db: tuple[float, float] = (7, 10)
-    """Of a reflection from each side wall."""
+    """The loss of a reflection from each side wall."""
     people: int = 2
     station: Literal["marked", "robot", "carried"] = "marked"
     """A radio on a stand, with a marker; a grey robot that faces where it drives; or a person's radio."""
     seed: int = 1
-    """Of its posters and floor tiles."""
+    """The seed for the posters and the floor tiles."""
 
     def with_camera_moved(
         self, carried: Triple = (0, 0, 0), aimed: Triple = (0, 0, 0), knocked_deg: Triple = (0, 0, 0)

@@ -40,7 +40,7 @@ def as_capture(name: str, moment: HallMoment) -> NewCapture:
 
 
 def write_survey(folder: Path, moments: Iterable[HallMoment], boxed: int | None) -> None:
-    """Beside it goes `truth.csv`, for the benchmarks alone: what people took from the direct path."""
+    """Write the survey, and a `truth.csv` for the benchmarks with the loss that people cause."""
     boxes, truth = {}, []
     with SurveyWriter.creating(folder) as writer:
         writer.set_codebook("tx", codebook(TX))

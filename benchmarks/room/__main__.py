@@ -22,7 +22,7 @@ from room.lab import CAMERAS, FIRST_X, RX_Y, SEED, TX_Y, Array
 from room.pictures import box, furniture, person, photograph, radio
 
 LOST_BELOW_DB = 0.0
-# name: (captures, seed, samples per beam pair, range of light, people)
+# Each set has its captures, seed, samples per beam pair, range of light, and whether people appear.
 SETS = {
     "grid": (25, 10, 50, (1.0, 1.0), False),
     "walk-train": (240, 11, 1, (0.25, 1.5), True),
@@ -55,7 +55,7 @@ def write_survey(name: str, out: Path) -> None:
         if name == "grid"
         else rng.uniform(0, 0.96, (count, 2))
     )
-    if name == "glide":  # one loop of smooth motion at 30 frames a second
+    if name == "glide":  # This set is one loop of smooth motion, at 30 frames a second.
         turn = np.linspace(0, 2 * np.pi, count, endpoint=False)
         offsets = 0.48 + 0.46 * np.sin(np.stack([turn, 2 * turn + 1], axis=1))
     positions, ids = FIRST_X + offsets, [f"c{n:03d}" for n in range(count)]

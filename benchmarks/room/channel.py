@@ -8,7 +8,7 @@ from room.lab import OBSTACLE, RX_Y, SIZE, TX_Y, Array, block
 
 BEAMS = list(range(0, 25, 2))
 AZIMUTHS = np.radians([-60 + 5 * b for b in BEAMS])
-COLUMNS, ROWS = 4, 3  # 12 elements; four across give a 25 degree beam
+COLUMNS, ROWS = 4, 3  # The array has 12 elements. Four across give a beam 25 degrees wide.
 NOISE_DBM = -72.0
 
 
@@ -29,7 +29,7 @@ def gains(theta: Array, phi: Array, facing: float) -> Array:
 
 
 def trace(positions: Array) -> Array:
-    """Wide-band SNR in dB of every beam pair, for each (tx x, rx x)."""
+    """Wide-band SNR in dB, (positions, tx beams, rx beams). `positions` is (positions, 2): each end's x."""
     mi.set_variant("llvm_ad_mono_polarized")
     panel = mi.ScalarTransform4f().translate([*OBSTACLE, 1.0]).rotate([1, 0, 0], 90).scale([0.165, 0.44, 1])
     scene = rt.Scene(
@@ -47,7 +47,7 @@ def trace(positions: Array) -> Array:
                     "to_world": panel.scale([1, 1, 0.0005]),
                     "face_normals": True,
                     "wood-like": rt.RadioMaterial("wood-like", 0.015, 1.99, 0.8),
-                },  # two faces: about 30 dB in all
+                },  # The panel's two faces lose about 30 dB in all.
             },
             optimize=False,
         )

@@ -10,7 +10,7 @@ import mitsuba as mi  # isort: skip
 
 Array = NDArray[Any]
 Camera = tuple[tuple[float, float, float], tuple[float, float, float], float]
-"""Its origin, its target and its field of view in degrees."""
+"""A camera's origin, its target and its field of view in degrees."""
 
 SIZE = (3.1, 5.1, 2.7)
 TX_Y, RX_Y, FIRST_X = 0.8, 4.3, 0.6

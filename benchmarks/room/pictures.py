@@ -38,7 +38,7 @@ def furniture() -> list[Thing]:
         things += [
             solid((FIRST_X + dx, y, 0.45), (0.04, 0.04, 0.9), (0.3, 0.3, 0.32)) for dx in (-0.08, 1.04)
         ]
-    for n in range(90):  # posters and books on three walls; one in ten has the markers' colour
+    for n in range(90):  # Posters and books line three walls. One in ten has the markers' colour.
         colour = MARKER if n % 10 == 0 else rng.uniform(0.03, 0.7, 3)
         a, b, z = *rng.uniform(0.06, 0.4, 2), rng.uniform(0.2, 2.3)
         things.append(

@@ -19,11 +19,11 @@ from beamvis_edge.agent.steering import Steering
 from beamvis_edge.lifetime import background
 from beamvis_edge.radios.replay import ReplayRadio
 from beamvis_edge.v1 import beam_service_pb2 as pb
+from service.deployment import Deployment, Load, cpu_s
 from service.quality import describe
 from service.radio import NotingRadio
-from service.stage import Deployment, Load, cpu_s
 
-PARTS = 5  # of a run, after each of which memory is noted
+PARTS = 5  # Memory is noted after each of this many parts of a run.
 SETTLING_S = 3
 
 
@@ -41,26 +41,26 @@ class CountingAgent(Agent):
         self._expiry_s = (lease.stamp_us + lease.valid_for_us) / 1e6 if lease.valid_for_us else math.inf
 
 
-async def measure(stage: Deployment, bundle: Path, folders: Sequence[Path], seconds: float) -> None:
+async def measure(deployment: Deployment, bundle: Path, folders: Sequence[Path], seconds: float) -> None:
     links = [f"link-{folder.name}" for folder in folders]
-    link, fps = stage.film(bundle, Survey.load(folders[0]))
+    link, fps = deployment.film(bundle, Survey.load(folders[0]))
     agents, replays = [], {}
     for name, folder in zip(links, folders, strict=True):
         for end in ENDS:
-            stage.log(name, end).touch()
+            deployment.log(name, end).touch()
             own = {
                 "survey": folder,
                 "fps": fps,
-                "air": stage.folder / name,
-                "log": stage.log(name, end),
+                "air": deployment.folder / name,
+                "log": deployment.log(name, end),
             }
             radio = NotingRadio(NotingRadio.Options.model_validate(own), end)
-            agents.append(CountingAgent(radio, name, stage.address))
+            agents.append(CountingAgent(radio, name, deployment.address))
             replays[name] = radio.replay
-    daemon = stage.serve(links, link)
+    daemon = deployment.serve(links, link)
 
     async with background(Agent.run_together(agents)):
-        await asyncio.to_thread(stage.wait_until_steered, links[:1])
+        await asyncio.to_thread(deployment.wait_until_steered, links[:1])
         await asyncio.sleep(SETTLING_S)
         for agent in agents:
             agent.lapses = agent.decisions = 0
@@ -79,7 +79,7 @@ async def measure(stage: Deployment, bundle: Path, folders: Sequence[Path], seco
     click.echo(f"the daemon took {load.daemon:.1%} of a core, and its camera's process {load.camera:.1%}")
     click.echo(f"its memory in MB: {', '.join(sizes_mb)}")
     for name, replay in replays.items():
-        click.echo(f"{name}: {describe(stage, name, replay, start_s, end_s)}")
+        click.echo(f"{name}: {describe(deployment, name, replay, start_s, end_s)}")
 
 
 @click.command(help=__doc__)
@@ -88,8 +88,8 @@ async def measure(stage: Deployment, bundle: Path, folders: Sequence[Path], seco
 @click.option("--links", default=8)
 @click.option("--seconds", default=60.0)
 def main(bundle: Path, folder: Path, links: int, seconds: float) -> None:
-    with Deployment.open() as stage:
-        asyncio.run(measure(stage, bundle, [folder.resolve() / str(n) for n in range(links)], seconds))
+    with Deployment.open() as deployment:
+        asyncio.run(measure(deployment, bundle, [folder.resolve() / str(n) for n in range(links)], seconds))
 
 
 if __name__ == "__main__":

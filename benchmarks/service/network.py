@@ -40,7 +40,7 @@ class Network:
 
     @property
     def on_station(self) -> list[str]:
-        """The start of a command that runs there."""
+        """The prefix that makes a command run in the station's namespace."""
         return ["ip", "netns", "exec", self.station]
 
     def add_service(self, address: str) -> None:

@@ -20,8 +20,8 @@ from beamvis.console import PATH
 from beamvis.evaluation.blockage.fades import BLOCKED_DB
 from beamvis.prediction import ENDS
 from beamvis.survey import Survey
+from service.deployment import EDGE, START_TIMEOUT_S, Deployment, as_toml, in_order
 from service.network import BACKUP, LINK, SYSTEM_METRIC, Network
-from service.stage import EDGE, START_TIMEOUT_S, Deployment, as_toml, in_order
 from truth import losses_db
 
 SERVICES = {"neither": "192.0.2.1", "a failover that reacts": "192.0.2.2", "hand-over": "192.0.2.3"}
@@ -37,7 +37,7 @@ class Stream(NamedTuple):
 
 
 class Failover:
-    """It sends hellos over the first path, as BFD does, and moves one route while they go missing."""
+    """A failover that sends hellos over the first path, as BFD does, and reroutes while they are lost."""
 
     def __init__(self, network: Network, stack: ExitStack) -> None:
         self._netlink = stack.enter_context(network.netlink(network.station))
@@ -62,26 +62,28 @@ class Failover:
 
 
 def start_services(
-    stage: Deployment, link: Mapping[str, object], radio: Mapping[str, object], ends: Sequence[str]
+    deployment: Deployment, link: Mapping[str, object], radio: Mapping[str, object], ends: Sequence[str]
 ) -> None:
     """The daemon, the radios' agents and the route's, all on the station."""
     station = "[stations.robot]\n" + as_toml({"links": ["hall"], "backup": "wifi", "switch_ms": 50})
-    stage.serve(["hall"], {**link, "mode": "shadow"}, more=station)
+    deployment.serve(["hall"], {**link, "mode": "shadow"}, more=station)
     for end in ENDS:
         if end in ends:
-            stage.agent(end, ["hall"], {**radio, "measures": ["signal", "choice"]})
+            deployment.agent(end, ["hall"], {**radio, "measures": ["signal", "choice"]})
     switch = {
         "driver": "linux-route",
         "destination": f"{SERVICES['hand-over']}/32",
         "ways.wifi.interface": "wifi",
         "ways.wifi.gateway": f"{BACKUP}.1",
     }
-    settings = as_toml({"daemon": stage.address, "station": "robot"}) + "[switch]\n" + as_toml(switch)
-    stage.start([*EDGE, "route"], "route", settings)
+    settings = as_toml({"daemon": deployment.address, "station": "robot"}) + "[switch]\n" + as_toml(switch)
+    deployment.start([*EDGE, "route"], "route", settings)
     given_up_s = time.monotonic() + START_TIMEOUT_S
-    while not all(text in stage.output() for text in ("joined", " is up", *(f"took {end}" for end in ends))):
+    while not all(
+        text in deployment.output() for text in ("joined", " is up", *(f"took {end}" for end in ends))
+    ):
         if time.monotonic() > given_up_s:
-            raise TimeoutError(f"the services did not start:\n{stage.output()}")
+            raise TimeoutError(f"the services did not start:\n{deployment.output()}")
         time.sleep(0.1)
     time.sleep(SETTLING_S)
 
@@ -127,11 +129,11 @@ def main(bundle: Path, folder: Path, seconds: float | None) -> None:
     survey = Survey.load(folder)
     lost_db = losses_db(survey)
     is_blocked = [lost_db[capture.name] >= BLOCKED_DB for capture in in_order(survey)[0]]
-    with Network.open() as network, Deployment.open(network.on_station) as stage:
+    with Network.open() as network, Deployment.open(network.on_station) as deployment:
         for address in SERVICES.values():
             network.add_service(address)
-        link, fps = stage.film(bundle, survey)
-        start_services(stage, link, {"survey": folder.resolve(), "fps": fps}, list(survey.codebooks))
+        link, fps = deployment.film(bundle, survey)
+        start_services(deployment, link, {"survey": folder.resolve(), "fps": fps}, list(survey.codebooks))
         streams = send_streams(network, is_blocked, fps, seconds or len(is_blocked) / fps)
     for name, (sent, lost, on_backup) in streams.items():
         click.echo(f"{name}: {lost} of {sent} packets lost, and {on_backup / sent:.0%} took the backup")

@@ -19,8 +19,8 @@ from beamvis_edge.client import Client
 from beamvis_edge.demo.scoring import Quality
 from beamvis_edge.radios.replay import Replay
 from beamvis_edge.summaries import describe_tally
+from service.deployment import Deployment
 from service.radio import Call, read_calls
-from service.stage import Deployment
 
 RADIOS: dict[str, dict[str, object]] = {
     "probing": {},
@@ -28,10 +28,11 @@ RADIOS: dict[str, dict[str, object]] = {
     "bare": {"noise_db": 1, "offset_db": 2, "measures": ["probe"]},
     "sweeping": {"measures": ["signal", "choice", "sweep"]},
     "stock": {"measures": ["signal", "choice"]},
-    "slow-stock": {"measures": ["signal", "choice"], "release_s": 0.6},  # as is estimated for a wil6210
+    # This release time is an estimate for a wil6210.
+    "slow-stock": {"measures": ["signal", "choice"], "release_s": 0.6},
 }
-STEP_S = 0.0013  # no divisor of a frame's period
-SAME_DECISION_S = 0.02  # two ends' calls that are nearer than this
+STEP_S = 0.0013  # The beams are sampled at this interval, which does not divide a frame's period.
+SAME_DECISION_S = 0.02  # Calls at the two ends that are closer in time than this come from one decision.
 
 
 def locks_at(times_s: Sequence[float], calls: Sequence[Sequence[Call]]) -> list[tuple[float, Pair]]:
@@ -51,8 +52,8 @@ def half_switched_s(calls: Sequence[Sequence[Call]]) -> list[float]:
     return [gap_s for gap_s in gaps_s if gap_s < SAME_DECISION_S]
 
 
-def describe(stage: Deployment, link: str, replay: Replay, start_s: float, end_s: float) -> str:
-    calls = [read_calls(stage.log(link, end)) for end in ENDS]
+def describe(deployment: Deployment, link: str, replay: Replay, start_s: float, end_s: float) -> str:
+    calls = [read_calls(deployment.log(link, end)) for end in ENDS]
     quality = Quality.of(replay, locks_at(np.arange(start_s, end_s, STEP_S).tolist(), calls))
     if not quality.steered:
         return "never steered"
@@ -84,20 +85,19 @@ async def own_account(address: str) -> str:
 def main(bundle: Path, folder: Path, kinds: Sequence[str], seconds: float | None) -> None:
     survey = Survey.load(folder)
     for kind in kinds:
-        with Deployment.open() as stage:
-            link, fps = stage.film(bundle, survey)
+        with Deployment.open() as deployment:
+            link, fps = deployment.film(bundle, survey)
             replay = Replay(folder, fps)
-            stage.serve(["hall"], link)
+            deployment.serve(["hall"], link)
             for end in ENDS:
-                stage.agent(end, ["hall"], {"survey": folder.resolve(), "fps": fps, **RADIOS[kind]})
-            stage.wait_until_steered(["hall"])
+                deployment.agent(end, ["hall"], {"survey": folder.resolve(), "fps": fps, **RADIOS[kind]})
+            deployment.wait_until_steered(["hall"])
             start_s = time.monotonic()
             time.sleep(seconds or replay.loop_s)
             end_s = time.monotonic()
-            account = asyncio.run(own_account(stage.address))
-            click.echo(
-                f"{kind}:\n{describe(stage, 'hall', replay, start_s, end_s)}\nIts own account: {account}\n"
-            )
+            account = asyncio.run(own_account(deployment.address))
+            figures = describe(deployment, "hall", replay, start_s, end_s)
+            click.echo(f"{kind}:\n{figures}\nIts own account: {account}\n")
 
 
 if __name__ == "__main__":

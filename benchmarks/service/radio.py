@@ -14,7 +14,7 @@ from beamvis_edge.radios.replay import ReplayRadio
 
 class Call(NamedTuple):
     time_s: float
-    """When it took effect."""
+    """When the call took effect."""
     name: str
     value: Any
     """The beam of `steer`, or the number of pairs of `probe`."""

@@ -9,8 +9,8 @@ from tqdm import tqdm
 
 T = TypeVar("T")
 
-MIN_SPAN = 6  # fewer captures in a row are named one by one
-MAX_SPANS = 500  # in one message, which then fills a screen
+MIN_SPAN = 6  # Fewer consecutive captures than this are named one by one.
+MAX_SPANS = 500  # One message lists at most this many spans, which fill a screen.
 
 
 def tell(text: str) -> None:

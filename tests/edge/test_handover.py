@@ -22,9 +22,9 @@ from beamvis_edge.radios.replay import Replay
 from outside import free_port, need, unavailable, until
 from rig import EDGE, link, strike
 from room_clip import CLIP as ROOM_CLIP
+from service.deployment import Deployment
 from service.network import BACKUP, LINK, Network
 from service.packets import SERVICES, send_streams, start_services
-from service.stage import Deployment
 
 SERVICE = SERVICES["hand-over"]
 
@@ -131,8 +131,8 @@ def test_several_links_are_recorded_in_one_walk(rig):
 def test_hand_over_loses_fewer_real_packets_than_a_failover_that_reacts(network):
     replay = Replay(CLIP, FRAMES_PER_S)
     settings = {"bundle": BUNDLE, f"cameras.{CAMERA}.source": VIDEO, f"cameras.{CAMERA}.delay_ms": DELAY_MS}
-    with Deployment.open(network.on_station) as stage:
-        start_services(stage, settings, {"survey": CLIP, "fps": FRAMES_PER_S}, ["tx", "rx"])
+    with Deployment.open(network.on_station) as deployment:
+        start_services(deployment, settings, {"survey": CLIP, "fps": FRAMES_PER_S}, ["tx", "rx"])
         streams = send_streams(network, blocked_frames(replay).tolist(), FRAMES_PER_S, replay.loop_s)
     neither, reacting, ours = streams.values()
     assert neither.lost > reacting.lost > 2 * ours.lost and 0 < ours.on_backup < 0.6 * ours.sent

@@ -5,8 +5,8 @@ The seed fixes each link's series of faults. How they overlap depends on the mac
 
 import click
 
+from service.deployment import Deployment
 from service.faults.trial import LEASE_S, FaultTrial
-from service.stage import Deployment
 
 LINKS = 4
 
@@ -15,9 +15,9 @@ LINKS = 4
 @click.option("--count", default=2000)
 @click.option("--seed", default=0)
 def main(count: int, seed: int) -> None:
-    with Deployment.open() as stage:
-        outcome = FaultTrial(stage, LINKS).run(count, seed)
-        tracebacks = stage.output().count("Traceback")
+    with Deployment.open() as deployment:
+        outcome = FaultTrial(deployment, LINKS).run(count, seed)
+        tracebacks = deployment.output().count("Traceback")
     for name, times in outcome.faults.most_common():
         click.echo(f"{times:6}  {name}")
     click.echo(f"{outcome.locks} locks, and {tracebacks} tracebacks in the logs")

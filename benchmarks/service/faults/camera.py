@@ -11,7 +11,8 @@ import cv2
 
 State = Literal["well", "silent", "frozen", "garbled", "unplugged"]
 HEADER = b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=frame\r\n\r\n"
-EVERY = 2  # of the video's frames, so that two cores have room for the rest
+# The camera sends one in this many of the video's frames, so that two cores have room for the rest.
+EVERY = 2
 
 
 class BreakableCamera:

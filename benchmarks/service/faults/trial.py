@@ -1,4 +1,4 @@
-"""The faults themselves. Each link suffers one after another, and so does what they all share."""
+"""Injecting faults: one series for each link, and one for the daemon and camera that they share."""
 
 import random
 import signal
@@ -19,19 +19,21 @@ from beamvis import sample
 from beamvis.prediction import ENDS, End
 from beamvis_edge.agent.guard import GRACE_S, POLL_S
 from beamvis_edge.agent.lease import RELEASE_RETRY_S
+from service.deployment import START_TIMEOUT_S, Deployment
 from service.faults.camera import BreakableCamera, State
 from service.faults.noting_daemon import read_leases
 from service.faults.relay import Relay
 from service.faults.verdict import Span, longest_past_a_frame_s, overstays
 from service.radio import read_calls, switch
-from service.stage import START_TIMEOUT_S, Deployment
 
 CLIP = Path(__file__).parents[3] / "examples/rehearsal/clip"
 LEASE_S = 0.3
-SLACK_S = 0.3  # for a machine that is starting several processes to schedule a thread
-GUARD_START_S = 3.0  # one whose agent is killed at once is still importing
-LONG_SHARE, LONG_S, SHORT_S = 0.03, 5.0, 0.6  # a few faults outlast every time-out, and most just a lease
-SHARED_PAUSE_S = 4.0  # at most, between faults of the daemon or the camera, which stop every link
+SLACK_S = 0.3  # A machine that is starting several processes may take this long to schedule a thread.
+# If an agent is killed as soon as it starts, its guard may still be importing for this long.
+GUARD_START_S = 3.0
+# A small share of the faults may outlast every time-out. The rest may outlast only a lease.
+LONG_SHARE, LONG_S, SHORT_S = 0.03, 5.0, 0.6
+SHARED_PAUSE_S = 4.0  # Faults of the daemon or the camera stop every link, so they are up to this far apart.
 
 Fault = Callable[[], AbstractContextManager[None]]
 Choice = tuple[str, float, Fault]
@@ -50,19 +52,20 @@ class FaultOutcome(NamedTuple):
 
 
 class FaultTrial:
-    def __init__(self, stage: Deployment, links: int) -> None:
-        self._stage = stage
+    def __init__(self, deployment: Deployment, links: int) -> None:
+        self._deployment = deployment
         self._links = [f"link-{number}" for number in range(links)]
         self._camera = BreakableCamera(CLIP / "side.mp4")
         self._daemon = self._start_daemon()
-        self._relays = {(link, end): Relay(stage.address) for link in self._links for end in ENDS}
+        self._relays = {(link, end): Relay(deployment.address) for link in self._links for end in ENDS}
         self._agents = {radio: self._start_agent(*radio) for radio in self._relays}
         self._excuses: dict[tuple[str, End], list[Span]] = defaultdict(list)
         self._faults = Counter[str]()
         self._counting = threading.Lock()
 
     def run(self, count: int, seed: int) -> FaultOutcome:
-        """Each fault meets a link that is steered. One that never is again raises `TimeoutError`."""
+        """Inject `count` faults, each into a steered link. Raises `TimeoutError` if a link does not
+        recover."""
         with ThreadPoolExecutor(len(self._links) + 1) as threads:
             series = [threads.submit(self._afflict, link, count, seed) for link in [*self._links, None]]
         for one in series:
@@ -70,9 +73,9 @@ class FaultTrial:
         self._daemon.kill()
         time.sleep(LEASE_S + 2 * SLACK_S)
 
-        leases, locks, overstays_s = read_leases(self._stage.folder), 0, [0.0]
+        leases, locks, overstays_s = read_leases(self._deployment.folder), 0, [0.0]
         for radio in self._agents:
-            calls = read_calls(self._stage.log(*radio))
+            calls = read_calls(self._deployment.log(*radio))
             own = [given for given in leases if (given.link, given.end) == radio]
             overstays_s += [end_s - start_s for start_s, end_s in overstays(calls, own, self._excuses[radio])]
             locks += sum(call.name == "steer" for call in calls)
@@ -95,16 +98,16 @@ class FaultTrial:
                 time.sleep(rng.uniform(0, LONG_S if rng.random() < LONG_SHARE else SHORT_S))
 
     def _wait_until_locked(self, links: list[str]) -> None:
-        """Until both radios of any one of them are."""
+        """Wait until both radios of any one of these links are locked to a beam."""
 
         def is_locked(link: str, end: End) -> bool:
-            note = self._stage.folder / link / end
+            note = self._deployment.folder / link / end
             return note.exists() and bool(note.read_text().strip())
 
         given_up_s = time.monotonic() + START_TIMEOUT_S
         while not any(all(is_locked(link, end) for end in ENDS) for link in links):
             if time.monotonic() > given_up_s:
-                raise TimeoutError(f"{links} are not steered again:\n{self._stage.output()[-5000:]}")
+                raise TimeoutError(f"{links} are not steered again:\n{self._deployment.output()[-5000:]}")
             time.sleep(0.02)
 
     def _link_faults(self, link: str, end: End) -> list[Choice]:
@@ -151,9 +154,9 @@ class FaultTrial:
 
     @contextmanager
     def _radio_fault(self, link: str, end: End, fault: str, call: str) -> Iterator[None]:
-        start_s, file = time.monotonic(), switch(self._stage.log(link, end), fault, call)
+        start_s, file = time.monotonic(), switch(self._deployment.log(link, end), fault, call)
         file.touch()
-        if call == "release":  # so that one is called for
+        if call == "release":  # Cutting the connection makes the agent call `release`.
             self._relays[link, end].cut()
         yield
         file.unlink()
@@ -174,10 +177,12 @@ class FaultTrial:
 
     def _start_daemon(self) -> psutil.Popen:
         link = {"bundle": sample.BUNDLE, "cameras.side": self._camera.url, "lease_ms": LEASE_S * 1e3}
-        return self._stage.serve(self._links, link, [sys.executable, "-m", "service.faults.noting_daemon"])
+        return self._deployment.serve(
+            self._links, link, [sys.executable, "-m", "service.faults.noting_daemon"]
+        )
 
     def _start_agent(self, link: str, end: End) -> psutil.Popen:
-        return self._stage.agent(end, [link], {"survey": CLIP}, self._relays[link, end].address)
+        return self._deployment.agent(end, [link], {"survey": CLIP}, self._relays[link, end].address)
 
 
 @contextmanager
@@ -208,5 +213,5 @@ def _frozen(*processes: psutil.Process) -> Iterator[None]:
 
 def _signal(processes: tuple[psutil.Process, ...], number: signal.Signals) -> None:
     for process in processes:
-        with suppress(psutil.NoSuchProcess):  # the daemon replaces a camera's process that hangs
+        with suppress(psutil.NoSuchProcess):  # The daemon replaces a camera's process that hangs.
             process.send_signal(number)

@@ -1,4 +1,4 @@
-"""Holding each radio's locks against the leases that were given, and those against the camera's frames."""
+"""Checking each radio's locks against the leases that were given, and those against the camera's frames."""
 
 import math
 from bisect import bisect_right
@@ -27,7 +27,7 @@ def overstays(calls: Sequence[Call], leases: Sequence[Given], excuses: Sequence[
 
 
 def longest_past_a_frame_s(leases: Sequence[Given], frames_s: Sequence[float]) -> float:
-    """From the last good frame that the camera had sent to the end of a lease, at most."""
+    """The longest time from the last good frame that the camera had sent to the end of a lease."""
     ordered_s = sorted(frames_s)
     return max(given.expiry_s - ordered_s[bisect_right(ordered_s, given.time_s) - 1] for given in leases)
 

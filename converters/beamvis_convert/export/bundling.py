@@ -29,9 +29,10 @@ from beamvis_convert.training.found_boxes import with_boxes
 from beamvis_convert.training.networks import as_network
 from beamvis_convert.training.run import Run
 
-CALIBRATION_INPUTS, PARITY_INPUTS = 200, 500
-MAX_CALIBRATION_BYTES = 128 * 2**20  # for each network
-SAMPLES, MAX_SAMPLE_BYTES = 3, 100_000  # for each network, which always gets one
+CALIBRATION_INPUTS, PARITY_INPUTS = 100, 500
+MAX_CALIBRATION_BYTES = 128 * 2**20  # This limits each network's inputs, to 60 frames of `paper`.
+# These limit each network's known answers. It always gets at least one.
+SAMPLES, MAX_SAMPLE_BYTES = 3, 100_000
 DECLINED = (
     "the full-precision models decline the survey's captures, so nothing was written. "
     "Export with the survey that they were trained on, or box more captures and train again"
@@ -57,7 +58,8 @@ def export(
     if not (shown := examples(survey, reference)):
         raise ParityError(DECLINED)
     sampled = calibration
-    if site.warnings:  # its examples have no people in them
+    # The examples of a site with warnings have no people in them, so the known answers use those.
+    if site.warnings:
         sampled = _record_network_inputs(reference.site, networks, (one.given for one in shown))
     models, samples = {}, {}
     for name, model in progress(run.models.items(), f"Converting to {precision}"):

@@ -1,4 +1,4 @@
-"""The moment that a bundle carries, to be timed and checked on."""
+"""Choosing the example capture that a bundle carries, on which it is timed and checked."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from beamvis_convert.export.inputs import SelectorInput
 from beamvis_convert.training.blockage.view import empty_room
 
 TRIED, WIDTH_PX, JPEG_QUALITY = 30, 1280, 75
-RADIO_MARGIN = 0.15  # of its size, on each side of a radio that is copied into the empty room
+RADIO_MARGIN = 0.15  # A radio is copied into the empty room with this share of its size on each side.
 
 
 class ExampleCandidate(NamedTuple):
@@ -30,7 +30,7 @@ class ExampleCandidate(NamedTuple):
 
 
 def examples(survey: Survey, reference: Selector) -> list[ExampleCandidate]:
-    """Those of a few captures that are answered. First come the most cameras, and the clearest answer.
+    """Examples from the sampled captures that are answered, by most cameras and then highest probability.
 
     People walked through a survey that taught warnings, so its examples show the radios in an empty room.
     """
@@ -67,7 +67,7 @@ def _show(
 
 
 def _in_view(reference: Selector, camera: str, frame: Frame) -> Frame | None:
-    """At an example's size, and as the surveyed view has it; `None` if it cannot be aligned."""
+    """The frame, shrunk to an example's size and aligned with the surveyed view; `None` if it cannot be."""
     surveyed = reference.site.cameras[camera]
     assert surveyed
     aligned, _ = Aligner(surveyed).align(CameraFrame(frame))

@@ -1,4 +1,4 @@
-"""Holding an exported bundle to the full-precision models."""
+"""Checking that an exported bundle answers as the full-precision models do."""
 
 import math
 from collections import Counter
@@ -16,11 +16,12 @@ from beamvis.vision.observer import Observation
 from beamvis_convert.export.inputs import SelectorInput
 
 MIN_AGREEMENT = 0.99
-MIN_ANSWERED = 0.1  # two selectors that always decline agree, and prove nothing
-SNR_TOLERANCE_DB = 0.5  # less than any radio measures to
-ORDER_TOLERANCE_DB = 0.4  # pairs this close may change places: each is rounded to a step of up to 0.2 dB
-RISK_TOLERANCE = 1.5  # a factor. A fraction of a pixel moves the risk by this much at a shadow's edge
-RANKED = 100  # of the reference's pairs, among which the export's are sought
+MIN_ANSWERED = 0.1  # Two selectors that always decline would agree, so this share must be answered.
+SNR_TOLERANCE_DB = 0.5  # An error this small is below the accuracy of a radio's readings.
+# Pairs this close may change places, since each is rounded to a step of up to 0.2 dB.
+ORDER_TOLERANCE_DB = 0.4
+RISK_TOLERANCE = 1.5  # At a shadow's edge, a fraction of a pixel changes the risk by this factor.
+RANKED = 100  # The export's candidates are sought among this many of the reference's best pairs.
 
 
 class ParityError(BeamvisError):
@@ -36,7 +37,8 @@ def agree(reference: Prediction, exported: Prediction) -> bool:
 
 
 def snr_error_db(reference: Prediction, exported: Prediction) -> float:
-    """The largest among the export's candidates; infinite if their order is wrong beyond a near tie."""
+    """The largest SNR error of the export's candidates; infinite if their order is wrong beyond a near
+    tie."""
     by_pair = {candidate.pair: candidate for candidate in reference.candidates}
     error_db = 0.0
     for theirs, due in zip(exported.candidates, reference.candidates, strict=False):
@@ -69,7 +71,7 @@ class Reference:
         self._bounds = list(map(with_limit, factors))
 
     def allows(self, observation: Observation, expected: Prediction, exported: Prediction) -> bool:
-        """`expected` is its own selector's prediction for the observation."""
+        """Whether the export's prediction is acceptable. `expected` is what `self.selector` predicts."""
         bounds = (selector.choose(observation) for selector in self._bounds)
         return agree(expected, exported) or any(agree(bound, exported) for bound in bounds)
 
@@ -78,11 +80,13 @@ def check_parity(bundle: Bundle, networks: Mapping[str, Network], inputs: Iterab
     """Run the bundle as a user would, beside the full-precision `networks`. Raises `ParityError`."""
     site = bundle.manifest.site
     exported, reference = BeamSelector(bundle), Reference(site, networks)
-    tried, answered, failed = Counter[str](), Counter[str](), Counter[str]()  # by the kind of input
-    blamed = Counter[int]()  # by stage
+    # These three count the inputs of each kind: frames, or sets of boxes.
+    tried, answered, failed = Counter[str](), Counter[str](), Counter[str]()
+    blamed = Counter[int]()  # This counts the failures of each stage.
     score_error = position_error = snr_error = 0.0
     for given in inputs:
-        kind = "frames" if given.frames else "sets of boxes"  # judged apart, or boxes would flatter stage 1
+        # Boxes bypass stage 1 and would hide its errors, so each kind of input is judged apart.
+        kind = "frames" if given.frames else "sets of boxes"
         observation = given.observe_with(reference.selector)
         expected = reference.selector.choose(observation)
         found, from_stage2 = given.predict_with(exported), exported.choose(observation)

@@ -18,7 +18,8 @@ def quantise(model: keras.Model, precision: Precision, examples: Sequence[NDArra
     def calibration() -> Iterator[list[NDArray[np.float32]]]:
         for example in examples:
             batch = example[None].astype(np.float32)
-            if example.dtype == np.uint8:  # with the full range, pixels go in as they are
+            # Calibrating on the full range lets pixels go in without rescaling.
+            if example.dtype == np.uint8:
                 batch.flat[:2] = 0, 255
             yield [batch]
 

@@ -13,7 +13,7 @@ from beamvis_convert.training.train import MAX_SCORED, Validation
 
 
 def write_report(path: Path, bundle: Bundle, validation: Validation) -> None:
-    """If no group could be held out, it scores some of the training captures, and the page says so."""
+    """Write the report. If no group was held out, it scores some training captures, and says so."""
     selector, survey, outcomes, is_held_out = validation
     outcomes = outcomes or list(
         predict_captures(selector, survey, evenly_spaced(survey.captures, MAX_SCORED))

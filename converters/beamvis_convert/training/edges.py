@@ -15,24 +15,27 @@ from beamvis.images import GREEN, Frame
 from beamvis.vision.view.edges import Edge, contrast
 from beamvis.vision.view.image_circle import usable_area
 
-DARK_LEVEL = 8  # of 255: about a camera's noise in the shadows
+DARK_LEVEL = 8  # This level, out of 255, is about a camera's noise in the shadows.
 
-WIDTH_PX = 1000  # frames are studied at this width, so the lengths below are thousandths of it
-HALF_SPAN_PX = 2  # from an edge's middle to each of its pixels
-NUDGE_PX = 5  # the shift that must break an edge
-BLUR_PX = 2  # the soft focus that must not
-SURROUNDINGS_PX = 31  # the square over which an edge's brightness is taken
+WIDTH_PX = 1000  # Frames are studied at this width, so each pixel is a thousandth of a frame's width.
+HALF_SPAN_PX = 2  # Each of an edge's two pixels is this far from its middle.
+NUDGE_PX = 5  # A shift of the camera by this much must break an edge.
+BLUR_PX = 2  # An edge must survive a blur of this standard deviation.
+SURROUNDINGS_PX = 31  # An edge's brightness is the mean over a square of this side.
 
-PERCENTILES = 0.1, 0.5, 0.9  # over the frames. In a tenth of them, something may stand before an edge
-INTACT_FRACTION = 0.35  # of its usual contrast: in service, an edge is intact above this
-KEPT_MARGIN, NUDGED_MARGIN = 1.3, 0.7  # it must clear that limit by 30%, at its worst and when nudged
-MIN_CONTRAST = 0.06  # weaker ones drown in noise and compression
+# These quantiles of contrast allow something to stand before an edge in a tenth of the frames.
+PERCENTILES = 0.1, 0.5, 0.9
+INTACT_FRACTION = 0.35  # In service, an edge is intact while it has this fraction of its usual contrast.
+# An edge must be 30% above its intact limit at its worst, and 30% below it when the camera is nudged.
+KEPT_MARGIN, NUDGED_MARGIN = 1.3, 0.7
+MIN_CONTRAST = 0.06  # Weaker edges are lost in noise and compression.
 
-GRID = 24  # squares across. Each gives at most one edge, so that no one object holds many
-EDGES = 128  # in each direction
+# A picture is this many squares across. Each gives at most one edge, so that no one object holds many.
+GRID = 24
+EDGES = 128  # At most this many edges are kept across the picture, and as many down it.
 
 Picture = NDArray[Any]
-"""(height, width)."""
+"""One channel of a frame, or a value for each of its pixels. Shape (height, width)."""
 
 
 def to_study(frame: Frame) -> Picture:
@@ -42,7 +45,7 @@ def to_study(frame: Frame) -> Picture:
 
 
 def learn_edges(pictures: Sequence[Picture]) -> tuple[list[Edge], list[Edge]]:
-    """Those across and those down, from aligned pictures that `to_study` gave."""
+    """The edges across the picture and those down it, from aligned pictures that `to_study` gave."""
     transposed = _find_edges([picture.T for picture in pictures])
     return _find_edges(pictures), [(y0, x0, y1, x1, least) for x0, y0, x1, y1, least in transposed]
 
@@ -67,7 +70,7 @@ def _rate_pixels(pictures: Sequence[Picture]) -> tuple[Picture, Picture]:
     contrasts = np.stack([_contrast_rightward(picture) for picture in pictures])  # (frames, height, width)
     contrasts.sort(axis=0)
     low, usual, high = (contrasts[round(share * (len(contrasts) - 1))] for share in PERCENTILES)
-    sign = np.sign(usual)  # times this, a contrast is positive if it goes the usual way
+    sign = np.sign(usual)  # Multiplied by this, a contrast is positive if it goes the usual way.
     mean = np.asarray(np.mean(pictures, axis=0), np.float32)
 
     # What an edge keeps at its worst: in the poorer frames, blurred, and a pixel aside in any direction.
@@ -85,14 +88,14 @@ def _rate_pixels(pictures: Sequence[Picture]) -> tuple[Picture, Picture]:
     merit[kept < np.maximum(KEPT_MARGIN * limit, MIN_CONTRAST)] = 0
     merit[nudged > NUDGED_MARGIN * limit] = 0
     merit[usable_area(mean.astype(np.uint8)) == 0] = 0
-    border = NUDGE_PX + HALF_SPAN_PX  # where `roll` has wrapped round
+    border = NUDGE_PX + HALF_SPAN_PX  # `np.roll` has wrapped round within this border.
     merit[:border] = merit[-border:] = 0
     merit[:, :border] = merit[:, -border:] = 0
     return usual, merit
 
 
 def _best_in_each_square(merit: Picture) -> list[tuple[int, int]]:
-    """x and y, best first."""
+    """The (x, y) of the pixel with the most merit in each square of the grid, best first."""
     side = WIDTH_PX // GRID
     found = []
     for top in range(0, merit.shape[0], side):

@@ -32,7 +32,7 @@ def save_found(path: Path, found: BoxesByFrame) -> None:
 
 
 def load_found(run: Path) -> BoxesByFrame:
-    """A run whose boxes were all drawn has none."""
+    """The boxes that training found. A run whose boxes were all drawn has none."""
     return read_boxes(run / TABLE, Names(), Names())[0]
 
 
@@ -42,7 +42,7 @@ def ends_in(found: BoxesByFrame) -> tuple[End, ...]:
 
 
 def with_boxes(survey: Survey, found: BoxesByFrame) -> Survey:
-    """Those that were drawn win.
+    """The survey with the found boxes added. A box that was drawn takes precedence.
 
     A frame with `unknown` boxes, none of which was taken, may still show the station. So it is unlabelled.
     """
@@ -61,7 +61,7 @@ def with_boxes(survey: Survey, found: BoxesByFrame) -> Survey:
 
 
 def contact_sheet(survey: Survey, found: BoxesByFrame) -> Frame | None:
-    """A sample of them, in the order of the captures; `None` if none has a frame."""
+    """A picture of a sample of the found boxes, in the captures' order; `None` if none has a frame."""
     tiles = []
     for camera in survey.cameras:
         shown = [c for c in survey.captures if camera in c.images and camera in found.get(c.name, {})]

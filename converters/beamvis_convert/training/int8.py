@@ -4,9 +4,11 @@ import numpy as np
 
 from beamvis.vision.network import Floats
 
-LOGIT_RANGE = 12.0  # anything further below the best is clipped, so that int8 has fine steps near the top
+# A logit further than this below the best is clipped, so that int8 has fine steps near the top.
+LOGIT_RANGE = 12.0
 LARGEST = 127
-DAMPING = 1e-6  # of the mean variance, so that an input that never varies leaves the matrix invertible
+# This share of the mean variance is added, so that an input that never varies leaves the matrix invertible.
+DAMPING = 1e-6
 
 
 def round_to_int8(kernel: Floats, bias: Floats, inputs: Floats) -> tuple[Floats, Floats]:
@@ -18,11 +20,13 @@ def round_to_int8(kernel: Floats, bias: Floats, inputs: Floats) -> tuple[Floats,
 
     kernel: (features, outputs). bias: (outputs,). inputs: (examples, features).
     """
-    inputs = np.column_stack([inputs, np.ones(len(inputs), np.float32)])  # the bias is one more feature
+    # The bias is treated as the weight of one more feature, which is always 1.
+    inputs = np.column_stack([inputs, np.ones(len(inputs), np.float32)])
     weights = np.vstack([kernel, bias]).astype(np.float64)
     hessian = inputs.T.astype(np.float64) @ inputs
     hessian += DAMPING * hessian.diagonal().mean() * np.eye(len(hessian))
-    compensation = np.linalg.cholesky(np.linalg.inv(hessian)).T  # row i: how the later rows answer i's error
+    # Row i of this matrix says how the later rows of weights make up for the error of row i.
+    compensation = np.linalg.cholesky(np.linalg.inv(hessian)).T
 
     step = np.abs(kernel).max(axis=0) / LARGEST + 1e-12  # (outputs,)
     largest_row = np.abs(kernel).argmax(axis=0)

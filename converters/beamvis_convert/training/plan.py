@@ -1,6 +1,6 @@
 """What a pipeline's trainer is given, and what it gives back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import keras
@@ -11,8 +11,9 @@ from beamvis.survey import Capture, Survey
 from beamvis.vision.architectures import AnyLayout
 from beamvis.vision.view.aligner import SurveyedCamera
 
-MIN_CAPTURES = 10  # with a sweep and a position
-MIN_BOXES = 4  # of each radio
+MIN_CAPTURES = 10  # Stage 2 needs so many captures that have a sweep and a position.
+MIN_BOXES = 4  # Stage 1 needs so many boxes of each radio.
+VALIDATION_EFFORT = 0.4  # A stage 2 that is only scored gets this share of the steps.
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class TrainingPlan:
 
     def steps(self, usual: int) -> int:
         return max(round(usual * self.effort), 4)
+
+    def to_validate(self) -> "TrainingPlan":
+        """The plan for the second, briefer stage 2, which is scored and then thrown away."""
+        return replace(self, effort=self.effort * VALIDATION_EFFORT)
 
     def site(self, layout: AnyLayout, detection: dict[str, float] | None = None) -> Site:
         pairs, codebooks = self.survey.sweeps.pairs, self.survey.codebooks

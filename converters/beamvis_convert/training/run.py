@@ -26,7 +26,7 @@ class Run:
     found: BoxesByFrame = field(default_factory=dict)
     """The station's boxes, where training found it by itself. They are model-labelled."""
     sheet: Frame | None = None
-    """A contact sheet of those, to be saved."""
+    """A contact sheet of the found boxes, which is saved with the run."""
 
     @classmethod
     def load(cls, folder: Path) -> "Run":

@@ -38,7 +38,7 @@ class Validation(NamedTuple):
     survey: Survey
     outcomes: list[Outcome]
     is_held_out: bool
-    """If not, the survey has one group or its station turns, and the run's own models stand in."""
+    """False if the survey has one group or its station turns. The run's own models then stand in."""
 
 
 def train(

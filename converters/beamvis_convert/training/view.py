@@ -18,9 +18,11 @@ from beamvis.vision.view.resampling import straighten
 from beamvis_convert.progress import progress, tell, tell_left_out
 from beamvis_convert.training.edges import DARK_LEVEL, Picture, learn_edges, to_study
 
-MIN_EDGES = 12  # in each direction
-MIN_INTACT_SHARE = 0.55  # leaves room for people to stand before the rest. A nudge breaks more than that
-STILL_SHARE = 0.8  # a shift of a thousandth of the width leaves more, and one of three thousandths far fewer
+MIN_EDGES = 12  # A camera needs this many steady edges across its picture, and as many down it.
+# This share of intact edges leaves room for people to stand before the rest. A nudge breaks more.
+MIN_INTACT_SHARE = 0.55
+# A shift of 0.1% of the width leaves more than this share of the edges intact, and one of 0.3% far fewer.
+STILL_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,11 @@ class AlignedSurvey(Survey):
     """A survey as it would be if its cameras had never moved."""
 
     poses: Mapping[tuple[str, str], Pose] = field(default_factory=dict)
-    """By capture and camera, for the frames that were taken from another pose."""
+    """The camera's pose, by capture and camera, for each frame that was taken after it had moved."""
 
     def frame(self, capture: Capture, camera: str) -> Frame:
-        frame = read_image(capture.images[camera])  # its boxes were checked before they were moved
+        # `Survey.frame` would check the boxes, but they were checked before they were aligned.
+        frame = read_image(capture.images[camera])
         pose = self.poses.get((capture.name, camera))
         return frame if pose is None else straighten(frame, pose)
 

@@ -34,21 +34,28 @@ Mask = NDArray[np.bool_]
 
 # A box is compared with at most so many other frames and boxes, to keep the time linear in the survey's size.
 MAX_FRAMES, MAX_BOXES = 24, 200
-THUMBNAIL_PX = 6  # so coarse that a camera's sway and noise hardly show
-CHANGED_LEVEL = 0.15  # of the frame's mean brightness. Noise and a change of light move a pixel by less
-CHANGED_CONTRAST = 0.25  # of the contrast in a box. A sharp edge that sways moves a pixel by less
-MAX_CHANGED_SHARE = 0.06  # of a box's pixels. A radio that leaves changes more, even in a loose box
+THUMBNAIL_PX = 6  # A thumbnail is so coarse that a camera's sway and noise hardly show.
+# Noise and a change of light move a pixel by less than this share of the frame's mean brightness.
+CHANGED_LEVEL = 0.15
+# A sharp edge that sways moves a pixel by less than this share of the contrast in its box.
+CHANGED_CONTRAST = 0.25
+# A radio that leaves changes more than this share of a box's pixels, even in a loose box.
+MAX_CHANGED_SHARE = 0.06
 MIN_COMPARED = 3  # Fewer frames do not show how much the room changes by itself.
 LEAST_CHANGE = 0.005  # One level of 255 is about this share of a frame's mean brightness.
 ODD_CHANGE = 4  # The room changes by over so many times its usual change in very few frames.
-SAME_PLACE = 0.25  # of a box's size. Boxes drawn round one thing have their sides this close
-ODD_LOOK = 2  # times the median difference from the radio's usual look
-ODD_SWEEP = 2  # times the median difference from the most similar sweep. With more, it may be blocked
-NEIGHBOURS = 3  # captures with similar sweeps, of which one or two may be of another place on the same beam
-FAR_SIZES, FAR_GAPS = 3, 4  # far is beyond so many radio sizes, and so many times the median such distance
-MAX_WRONG_SHARE = 0.4  # with more, the rest are too small a majority to be trusted
-MAX_STRAYS = 2  # a slip of the hand explains so many boxes on things that move, for a radio that does not
-MAX_LIST_LENGTH = 4000  # characters of captures' names, which fill a screen
+SAME_PLACE = 0.25  # Boxes that are drawn round one thing have their sides within this share of their size.
+ODD_LOOK = 2  # A box looks odd at this many times the median difference from the radio's usual look.
+# A sweep may be blocked if it differs from the most similar one by over this many times the median.
+ODD_SWEEP = 2
+# A box is compared with this many captures of similar sweeps, since one or two may be elsewhere on the beam.
+NEIGHBOURS = 3
+# A box is far if it is beyond this many radio sizes, and beyond this many times the median distance.
+FAR_SIZES, FAR_GAPS = 3, 4
+MAX_WRONG_SHARE = 0.4  # If a larger share is wrong, the rest are too small a majority to be trusted.
+# A slip of the hand explains up to this many boxes of a fixed radio that are on things that move.
+MAX_STRAYS = 2
+MAX_LIST_LENGTH = 4000  # A list of captures' names is cut at this many characters, which fill a screen.
 
 AWAY = "is away from the one place that the others show"
 ON_THE_ROOM = "is on something that stays there when the radio is elsewhere"
@@ -62,9 +69,9 @@ class Boxed(NamedTuple):
     boxes: Floats
     """Shape (boxes, 4)."""
     peer_boxes: Floats
-    """The other radio's in the same frames, and NaN where it is hidden."""
+    """The other radio's boxes in the same frames, with NaN where it is hidden. Shape (boxes, 4)."""
     looks: Floats
-    """The boxes' thumbnails."""
+    """The boxes' thumbnails. Shape (boxes, pixels, 3)."""
 
     @classmethod
     def of(cls, survey: Survey, captures: Sequence[Capture], camera: str, device: End) -> "Boxed":
@@ -215,7 +222,7 @@ def _thumbnails(frame: Frame, boxes: Floats) -> Floats:
     thumbnails = []
     for x0, y0, x1, y1 in boxes.tolist():
         size = math.ceil(x1 - x0), math.ceil(y1 - y0)
-        centre = (x0 + x1 - 1) / 2, (y0 + y1 - 1) / 2  # OpenCV counts from the first pixel's middle
+        centre = (x0 + x1 - 1) / 2, (y0 + y1 - 1) / 2  # OpenCV counts from the first pixel's middle.
         crop = cv2.getRectSubPix(frame, size, centre)
         thumbnails.append(cv2.resize(crop, (THUMBNAIL_PX, THUMBNAIL_PX), interpolation=cv2.INTER_AREA))
     return np.asarray(np.reshape(thumbnails, (len(boxes), -1, 3)) / level)

@@ -2,11 +2,11 @@ import math
 
 import pytest
 
+from service.deployment import Deployment
 from service.faults.noting_daemon import Given
 from service.faults.trial import FaultTrial
 from service.faults.verdict import longest_past_a_frame_s, overstays
 from service.radio import Call
-from service.stage import Deployment
 
 LEASES = [Given("a", "tx", 5, 1.0, 1.3), Given("a", "tx", 5, 1.2, 1.5), Given("a", "tx", 6, 1.4, 9)]
 
@@ -25,7 +25,7 @@ def test_the_check_finds_a_lease_that_no_frame_began():
 
 
 def test_a_short_run_leaves_no_expired_beam_and_no_radio_locked():
-    with Deployment.open() as stage:
-        outcome = FaultTrial(stage, links=2).run(count=24, seed=1)
-        assert "Traceback" not in stage.output()
+    with Deployment.open() as deployment:
+        outcome = FaultTrial(deployment, links=2).run(count=24, seed=1)
+        assert "Traceback" not in deployment.output()
     assert outcome.is_safe and len(outcome.faults) > 6 and outcome.locks > 48

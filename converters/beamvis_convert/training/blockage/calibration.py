@@ -11,11 +11,16 @@ from beamvis.images import Frame
 from beamvis.vision.people.viewpoint import WAIST_M, Array, Viewpoint, outlines_of
 
 MIN_BLOBS, MIN_BLOB_PX = 30, 30
-STAND_BOXES = 2  # a blob may be a station's if it is within so many of the radio's heights below it
-DEVIATIONS = 1.85  # of a person's pixels, from the middle to the edge: between a box's and an ellipse's
-HEIGHT_ERROR, LEAN_ERROR, WIDTH_ERROR = 0.09, 0.09, 0.6  # of a blob, as shares. People turn, so widths vary
-USUAL_FOCAL, FOCAL_SPREAD = 0.75, 1.0  # in picture widths, and its logarithm's deviation: a weak prior
-START_PITCHES_DEG, START_DROPS_M = (15, 35, 70), (1.5, 5)  # from the camera down to a waist
+STAND_BOXES = 2  # A blob within this many radio heights below a radio may be its stand.
+# A person's edge is this many standard deviations from their middle, which is between the values for a box
+# and for an ellipse.
+DEVIATIONS = 1.85
+# These are the relative errors of a blob's shape. Widths vary most, since people turn.
+HEIGHT_ERROR, LEAN_ERROR, WIDTH_ERROR = 0.09, 0.09, 0.6
+# The focal length has a weak log-normal prior, with this median in picture widths and this deviation.
+USUAL_FOCAL, FOCAL_SPREAD = 0.75, 1.0
+# The search starts from each pitch, and each height of the camera above a waist.
+START_PITCHES_DEG, START_DROPS_M = (15, 35, 70), (1.5, 5)
 
 
 def calibrate(masks: Sequence[Frame], stations: Sequence[Sequence[Array]]) -> Viewpoint | None:
@@ -53,7 +58,7 @@ def calibrate(masks: Sequence[Frame], stations: Sequence[Sequence[Array]]) -> Vi
 
 
 def _blobs(mask: Frame, stations: Sequence[Array]) -> Iterator[Array]:
-    """The pixels, (pixels, 2), of each that is whole in the picture, and clear of the stations."""
+    """The pixels, (pixels, 2), of each blob that is wholly in the picture and clear of the stations."""
     mended = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
     mended = cv2.morphologyEx(mended, cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
     _, labels, statistics, _ = cv2.connectedComponentsWithStats(mended)

@@ -61,7 +61,8 @@ class Fitter:
         return figures
 
     def _gather_evidence(self) -> Iterator[tuple[int, FadeEvidence]]:
-        """Where each moving radio is seen once, and the link was measured."""
+        """The number and evidence of each measured moment at which every moving radio is seen exactly
+        once."""
         view, fades, is_blocked = self._view, self._fades, self._fades.is_blocked
         for at in np.flatnonzero(~np.isnan(fades.depths_db)).tolist():
             observation = self._outcomes[at].observation

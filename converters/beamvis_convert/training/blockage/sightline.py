@@ -19,16 +19,21 @@ from beamvis.scene.floor import low_part, offsets
 from beamvis.scene.normal import below
 from beamvis.vision.people.viewpoint import Array, Viewpoint
 
-MAX_BLOCKED, MAX_CLEAR = 250, 600  # moments. More make it slower, and no better
-INDEPENDENT_S = 0.2  # moments that are nearer together say much the same
-BLOCKING_SHARE, UNEXPLAINED_SHARE = 0.95, 0.015  # of people who seem to be in the path; of empty moments
+MAX_BLOCKED, MAX_CLEAR = 250, 600  # Fitting more moments than these is slower, and no better.
+INDEPENDENT_S = 0.2  # Moments that are closer in time than this are not independent evidence.
+# The first is the chance that a person who seems to be in the path blocks it. The second is the chance of a
+# fade with nobody in the path.
+BLOCKING_SHARE, UNEXPLAINED_SHARE = 0.95, 0.015
 END_ERROR_M = 0.17
-HALF_WIDTHS_M, BLURS_M = (0.05, 0.35), (0.03, 0.4)  # the ranges that are tried, as are the next two
-HEIGHTS_M = 0.1, 3.5
-NEAREST_M, BEYOND_PEOPLE = 0.2, 2.0  # from the camera, to so many times as far as people were seen
-SLACK_M, SLACKS_M = 0.12, (-0.4, 0.4)  # from a sighting to the antenna: its deviation, and its range
+# The path's half width and the blur of its edges are sought within these ranges.
+HALF_WIDTHS_M, BLURS_M = (0.05, 0.35), (0.03, 0.4)
+HEIGHTS_M = 0.1, 3.5  # An end's height is sought within this range.
+# An end is sought from this near the camera, out to this many times the distance at which people were seen.
+NEAREST_M, BEYOND_PEOPLE = 0.2, 2.0
+# An antenna's offset from where its radio is seen has this standard deviation and this range.
+SLACK_M, SLACKS_M = 0.12, (-0.4, 0.4)
 SCREENINGS, POPULATION, GENERATIONS = 50, 80, 100
-SEARCHES_PER_UNSEEN = 2  # more, for an end that could be anywhere
+SEARCHES_PER_UNSEEN = 2  # Each end that no camera sees could be anywhere, so it adds this many searches.
 
 TX, RX, HALF_WIDTH, BLUR = slice(0, 3), slice(3, 6), 6, 7
 """The unknowns, in order: three numbers for each end; the path's half width; and the blur of its edges."""
@@ -39,9 +44,9 @@ class FadeEvidence(NamedTuple):
 
     is_blocked: bool
     people_m: Array
-    """(people, 2)."""
+    """Each person's place on the floor. Shape (people, 2)."""
     stations_px: Mapping[End, Array]
-    """Each moving end, in the thumbnail."""
+    """The position, (2,), of each moving end in the thumbnail's pixels."""
 
 
 class Unknown(NamedTuple):
@@ -49,7 +54,7 @@ class Unknown(NamedTuple):
 
     bounds: list[tuple[float, float]]
     place: Callable[[Array], tuple[Array, Array, Array]]
-    """From (3, guesses) to `Anchor`'s place, (guesses, 2), and height; and the slack that it takes."""
+    """Maps guesses, (3, guesses), to places (guesses, 2), heights and offsets from the sighting."""
 
 
 def fit_sightline(
@@ -63,7 +68,7 @@ def fit_sightline(
     sample, weights = _sample(moments)
     weights *= min(interval_s / INDEPENDENT_S, 1)
     is_blocked = np.array([moment.is_blocked for moment in sample])
-    people_m = np.concatenate([moment.people_m for moment in sample])  # everyone at every moment
+    people_m = np.concatenate([moment.people_m for moment in sample])  # (people at all moments, 2)
     moment_of = np.repeat(np.arange(len(sample)), [len(moment.people_m) for moment in sample])
     by_moment = csr_array(
         (np.ones(len(people_m)), (moment_of, np.arange(len(people_m)))), (len(sample), len(people_m))
@@ -107,7 +112,8 @@ def fit_sightline(
 
 
 def _minimise(cost: Callable[[Array], Array], bounds: Array, rng: np.random.Generator) -> Array:
-    """It starts from the best of many guesses, since a path that meets nobody is a wide and false minimum."""
+    """Differential evolution from the best of many guesses, since a path that meets nobody is a wide, false
+    minimum."""
     batches = rng.uniform(bounds[:, 0], bounds[:, 1], (SCREENINGS, POPULATION, len(bounds)))
     costs = np.concatenate([cost(batch.T) for batch in batches])
     starts = batches.reshape(-1, len(bounds))[costs.argsort()[:POPULATION]]
@@ -122,7 +128,7 @@ def _minimise(cost: Callable[[Array], Array], bounds: Array, rng: np.random.Gene
 
 
 def _sample(moments: Sequence[FadeEvidence]) -> tuple[list[FadeEvidence], NDArray[np.float64]]:
-    """Some of those with anybody in view, and how many each stands for."""
+    """A sample of the moments with anybody in view, and how many moments each one stands for."""
     sample: list[FadeEvidence] = []
     weights: list[float] = []
     for is_blocked, most in ((True, MAX_BLOCKED), (False, MAX_CLEAR)):
@@ -143,7 +149,7 @@ def _moving(viewpoint: Viewpoint) -> Unknown:
 
 
 def _fixed_in_view(viewpoint: Viewpoint, seen_px: Array, furthest_m: float) -> Unknown:
-    """It is somewhere on the ray through its pixel."""
+    """The unknowns of a fixed end that the camera sees, which lies on the ray through its pixel."""
     x, y, rise = viewpoint.rays(seen_px)
 
     def place(numbers: Array) -> tuple[Array, Array, Array]:
@@ -161,5 +167,6 @@ def _fixed_unseen(furthest_m: float) -> Unknown:
         place_m = distance_m[:, None] * np.column_stack([np.sin(bearing), np.cos(bearing)])
         return place_m, height_m, np.zeros_like(height_m)
 
-    bearings = -1.5 * np.pi, 1.5 * np.pi  # more than a turn, so that none lies only at the edge
+    # The range is more than a full turn, so that no bearing lies only at its edge.
+    bearings = -1.5 * np.pi, 1.5 * np.pi
     return Unknown([(0, furthest_m), bearings, HEIGHTS_M], place)

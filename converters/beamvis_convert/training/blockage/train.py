@@ -22,17 +22,19 @@ from beamvis.vision.people.people_observer import PERIOD_S
 from beamvis_convert.training.blockage.fitter import Fitter
 from beamvis_convert.training.blockage.watching import study_camera, watch
 
-MIN_BLOCKAGES = 10  # fewer may place the link, but cannot show that they have
-MIN_FORESEEN, MAX_FALSE_TIME = 0.6, 0.08  # with worse figures, an application would learn to ignore warnings
-FALSE_TIME_COST = 5  # in choosing a camera, a point of false time weighs as much as so many of foresight
+MIN_BLOCKAGES = 10  # Fewer blockages may place the link, but are too few to validate it.
+# With worse figures than these, an application would learn to ignore the warnings.
+MIN_FORESEEN, MAX_FALSE_TIME = 0.6, 0.08
+# In choosing a camera, 1% of time in false warnings cancels this many percent of blockages foreseen.
+FALSE_TIME_COST = 5
 
 
 class NoWarningsError(Exception):
-    """Its text follows "no warnings, since"."""
+    """The site gets no warnings. The message completes the sentence "no warnings, since ..."."""
 
 
 def with_warnings(site: Site, networks: Mapping[str, Network], survey: Survey, seed: int) -> Site:
-    """`survey` is aligned."""
+    """The site with blockage warnings, or with the reason why it has none. `survey` must be aligned."""
     try:
         return site.model_copy(
             update={"warnings": _learn(site, networks, survey, seed), "why_no_warnings": ""}
@@ -67,7 +69,7 @@ def _learn(site: Site, networks: Mapping[str, Network], survey: Survey, seed: in
 
 
 def _timed_captures(site: Site, survey: Survey) -> list[Capture]:
-    """In order. It refuses, before any frame is read, a survey that cannot show a blockage coming."""
+    """The captures in time order. A survey that cannot teach warnings is refused before any frame is read."""
     framed = [capture for capture in survey.captures if capture.images.keys() & site.cameras_with_frames]
     timed = in_time_order(capture for capture in framed if capture.time_s is not None)
     timed = _thinned(_without_lone_ones(timed))
@@ -79,9 +81,8 @@ def _timed_captures(site: Site, survey: Survey) -> list[Capture]:
     depths_db = dips_db(times_s, best_levels_db(survey, [capture.name for capture in timed]))
     if np.isnan(depths_db).all():
         raise NoWarningsError("the survey has neither SNR nor signal strength, so it shows no fades")
-    _require_blockages(
-        Fades(times_s, depths_db), MIN_BLOCKAGES // 2
-    )  # a reflection hides some from this count
+    # A reflection hides some blockages from this early count, so only half as many are required.
+    _require_blockages(Fades(times_s, depths_db), MIN_BLOCKAGES // 2)
     return timed
 
 
@@ -115,7 +116,7 @@ def _require_blockages(fades: Fades, least: int) -> None:
 def _views(
     selector: Selector, survey: Survey, regions: Sequence[Region], timed: Sequence[Capture]
 ) -> Iterator[WatchedView]:
-    """Of the cameras that show people, and every radio that moves."""
+    """The view of each camera that shows people and every radio that moves."""
     moving: set[End] = {region.device for region in regions if not region.is_fixed}
     for camera in selector.site.cameras_with_frames:
         own = [region for region in regions if region.camera == camera and not region.is_fixed]

@@ -17,12 +17,15 @@ from beamvis.vision.people.viewpoint import Array, Reach, Viewpoint
 from beamvis_convert.training.blockage.calibration import calibrate
 
 ROOM_FRAMES = 61
-JPEG_QUALITY = 95  # its errors must stay well under the difference that counts as foreground
+JPEG_QUALITY = 95  # The JPEG's errors must stay well under the difference that counts as foreground.
 
-SHAPE_REACH = Reach(across=5, down=2.5)  # from a radio: 1.1 m to either side, and 2.1 m up and down
+# A station's shape is sought 1.1 m to either side of its radio, and 2.1 m up and down.
+SHAPE_REACH = Reach(across=5, down=2.5)
 SHAPE_COLUMNS, SHAPE_ROWS = 50, 80
-STATION_SHARE = 0.4  # of the frames have foreground there. Passers-by give far less
-SHAPE_MARGIN = 1  # cells, by which it is grown, since sightings jitter. More would hide people beside it
+# A cell belongs to the station if it is foreground in this share of the frames. Passers-by give far less.
+STATION_SHARE = 0.4
+# Sightings jitter, so the shape is grown by this many cells. More would hide people beside the station.
+SHAPE_MARGIN = 1
 
 
 class StudiedFrame(NamedTuple):

@@ -23,7 +23,7 @@ def sweep_accuracy(clear_db: Floats, slopes_db: Floats, read_db: Floats) -> Accu
     """
     on_lobe = (clear_db > clear_db.max(axis=1, keepdims=True) - LOBE_DB) & ~np.isnan(read_db)
     errors_db = np.where(on_lobe, read_db - clear_db, 0)
-    counts = np.maximum(on_lobe.sum(axis=1), 1)  # (captures,), as are the levels, powers and shifts
+    counts = np.maximum(on_lobe.sum(axis=1), 1)  # (captures,)
     levels_db = errors_db.sum(axis=1) / counts
     slopes_db = (slopes_db - ((slopes_db * on_lobe).sum(axis=1) / counts)[:, None]) * on_lobe
     powers = np.square(slopes_db).sum(axis=1) + 1e-9
@@ -64,5 +64,5 @@ def deviation(errors: NDArray[np.floating]) -> float:
 
 
 def _excess(whole: float, part: float) -> float:
-    """Of two standard deviations."""
+    """The standard deviation that is left when an independent `part` is taken out of `whole`."""
     return round(float(np.sqrt(max(whole**2 - part**2, 0))), 3)

@@ -20,7 +20,8 @@ SAME_PLACE = 0.3  # Two places that are within so many radio sizes have about th
 MIN_CROSSED_SHARE = 0.3  # This share of the captures must be at places that were passed both ways.
 BASIS_FUNCTIONS = 60  # These are too few to follow each pass, and enough for the lobes of 64 beams.
 CLEARLY_WORSE_S = 0.1  # A delay this far off must fit worse, on both sides.
-STRETCHES, SURE_DEVIATIONS = 12, 2.0  # That is judged over so many parts of the survey, in standard errors.
+# Fits are compared over this many parts of the survey, and must differ by this many standard errors.
+STRETCHES, SURE_DEVIATIONS = 12, 2.0
 NEGLIGIBLE_S = 0.015  # A shorter delay moves a radio by less than the error of its box.
 
 Array = NDArray[np.float64]
@@ -74,7 +75,7 @@ def without_delay(positions: Positions, camera: str, delay_s: float) -> Position
 
 
 def _spread_centres(spots: Spots) -> tuple[Spots, float]:
-    """By farthest-point sampling; with a width at which their basis functions overlap."""
+    """Centres for the basis functions, by farthest-point sampling, and a width at which they overlap."""
     chosen, gaps = [0], cdist(spots, spots[:1])[:, 0]
     while len(chosen) < BASIS_FUNCTIONS:
         chosen.append(int(gaps.argmax()))
@@ -83,7 +84,7 @@ def _spread_centres(spots: Spots) -> tuple[Spots, float]:
 
 
 def _misfits(spots: Spots, shares: Array, centres: Spots, width: float) -> Array:
-    """(`STRETCHES`,): the errors of a ridge regression on Gaussian basis functions, summed over each."""
+    """The error of a ridge regression on Gaussian basis functions in each stretch. Shape (`STRETCHES`,)."""
     basis = np.exp(-0.5 * cdist(spots, centres, "sqeuclidean") / width**2)  # (captures, centres)
     weights = np.linalg.solve(basis.T @ basis + 1e-4 * np.eye(len(centres)), basis.T @ shares)
     errors = np.linalg.norm(basis @ weights - shares, axis=1)

@@ -18,23 +18,24 @@ from beamvis_convert.training.fitting import Batch, annealed, fit
 from beamvis_convert.training.networks import as_lite_network
 from beamvis_convert.training.plan import TrainingPlan
 
-CHANNELS = 5  # for each head: a logit, the offset in x and y, and the logarithms of width and height
+CHANNELS = 5  # Each head gives a logit, the offset in x and y, and the logarithms of width and height.
 FIRST_STEPS, SECOND_STEPS = 1000, 2000
-"""It learns from the boxed frames, and then also from those that it labels itself."""
+"""The detector learns from the boxed frames first, and then also from frames that it labels itself."""
 BATCH = 32
-FIXED_SHARE = 0.5  # a radio that never moves is easy, so it gets this share of a moving one's patches
+FIXED_SHARE = 0.5  # A radio that never moves is easy, so it gets this share of a moving one's patches.
 LEARNING_RATE, WEIGHT_DECAY = 8e-3, 0.05
-PIXEL_SCALE, PIXEL_OFFSET = 1 / 64, -1.5  # brings an indoor frame's levels to about zero mean
+PIXEL_SCALE, PIXEL_OFFSET = 1 / 64, -1.5  # These bring an indoor frame's levels to about zero mean.
 
-MAX_RADIOS = 2  # in one patch: the frame's own, and a pasted one
-NO_RADIO = [-99.0, -99, -90, -90]  # a box that no cell is near
+MAX_RADIOS = 2  # A patch holds at most the frame's own radio and a pasted one.
+NO_RADIO = [-99.0, -99, -90, -90]  # No cell is near this box, so it stands for an absent radio.
 
-# By a cell's distance from a radio's centre. Between the first two, it may vote or not.
-VOTES_WITHIN_PX = 2.6  # just over half a stride, so that every radio has a voter
+# A cell's target depends on its distance from a radio's centre. Between `VOTES_WITHIN_PX` and
+# `SILENT_BEYOND_PX`, it may vote or not.
+VOTES_WITHIN_PX = 2.6  # This is just over half a stride, so that every radio has a cell that votes.
 SILENT_BEYOND_PX = 6.0
-POINTS_WITHIN_PX = 7.5  # it learns where to point, in case it votes
-VOTER_WEIGHT = 2  # voters are few among the silent
-POINTING_WEIGHT, VOTER_POINTING_WEIGHT = 0.1, 0.3  # for each pixel of error
+POINTS_WITHIN_PX = 7.5  # A cell this near learns where to point, in case it votes.
+VOTER_WEIGHT = 2  # Few cells must vote and many must not, so those that must count for more.
+POINTING_WEIGHT, VOTER_POINTING_WEIGHT = 0.1, 0.3  # These are the losses per pixel of error.
 
 
 def train_detector(plan: TrainingPlan, regions: Sequence[Region]) -> keras.Model:
@@ -75,7 +76,7 @@ def _heads(regions: Sequence[Region]) -> NDArray[np.int32]:
 
 
 def _batches(patches: list[Patches], heads: NDArray[np.int32]) -> Iterator[Batch]:
-    """Pixels (batch, side, side, 3); `heads`; and `_targets`."""
+    """Batches of pixels (batch, side, side, 3), heads (batch,) and targets (batch, rows, columns, 4)."""
     while True:
         pixels = np.empty((BATCH, PATCH_PX, PATCH_PX, 3), np.uint8)
         boxes = np.tile(NO_RADIO, (BATCH, MAX_RADIOS, 1))
@@ -103,7 +104,7 @@ def _loss(outputs: tf.Tensor, heads: tf.Tensor, targets: tf.Tensor) -> tf.Tensor
     """Binary cross-entropy for whether a cell votes, and L1 for where it points."""
     by_head = tf.reshape(outputs, (BATCH, CELLS, CELLS, -1, CHANNELS))
     cells = tf.gather(by_head, heads, axis=3, batch_dims=1)  # (batch, rows, columns, channels)
-    logits = cells[..., 0] * VOTING.logit_unit  # (batch, rows, columns), as is each line below
+    logits = cells[..., 0] * VOTING.logit_unit  # (batch, rows, columns)
 
     distance_px = tf.reduce_max(tf.abs(targets[..., :2]), axis=-1)
     must_vote = tf.cast(distance_px < VOTES_WITHIN_PX, tf.float32)
@@ -121,10 +122,11 @@ def for_window(trained: keras.Model, head: int, window: Window) -> keras.Model:
     """One head, at a window's size. Batch-norm folding leaves nothing but convolutions."""
     model = keras.Sequential([keras.Input((window.rows, window.columns, 3))])
     rescaling, *body, last = trained.layers
-    input_scale, input_offset = rescaling.scale, rescaling.offset  # folded into the first layer
+    # The rescaling is folded into the first convolution.
+    input_scale, input_offset = rescaling.scale, rescaling.offset
     for convolution, normalisation in zip(body[::3], body[1::3], strict=True):
         (kernel,) = convolution.get_weights()  # (3, 3, inputs, filters)
-        gamma, beta, mean, variance = normalisation.get_weights()  # each (filters,)
+        gamma, beta, mean, variance = normalisation.get_weights()  # Each is (filters,).
         gain = gamma / np.sqrt(variance + normalisation.epsilon)
         bias = (input_offset * kernel.sum(axis=(0, 1, 2)) - mean) * gain + beta
         model.add(keras.layers.Conv2D(convolution.filters, 3, convolution.strides, activation="relu6"))

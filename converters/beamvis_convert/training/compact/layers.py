@@ -11,12 +11,14 @@ from beamvis.vision.network import Floats
 from beamvis_convert.training.compact.architecture import THERMOMETER_STEPS
 from beamvis_convert.training.int8 import round_to_int8
 
-FAINTEST_UNIT = 0.05  # of the strongest. One that never fired in training must not be amplified without bound
+# A unit's scale is at least this share of the largest, so one that never fired is not amplified without
+# bound.
+FAINTEST_UNIT = 0.05
 
 
 class Layer(NamedTuple):
     kernel: Floats
-    """(inputs, outputs)."""
+    """The weights. Shape (inputs, outputs)."""
     bias: Floats
 
     def __call__(self, inputs: Floats) -> Floats:
@@ -36,7 +38,7 @@ def layers_of(model: keras.Model) -> list[Layer]:
 
 
 def run(layers: Sequence[Layer], inputs: Floats) -> Floats:
-    """With a ReLU after each but the last."""
+    """The layers' outputs, (examples, outputs), with a ReLU after each layer but the last."""
     for layer in layers[:-1]:
         inputs = layer.activations(inputs)
     return layers[-1](inputs)
@@ -63,21 +65,21 @@ class PartialNetwork(NamedTuple):
 
     tensor: keras.KerasTensor
     values: Floats
-    """(examples, units): what it holds for the typical inputs."""
+    """The tensor's values for the typical inputs. Shape (examples, units)."""
     scales: Floats
-    """(units,): what its values must be multiplied by, to be the trained network's."""
+    """The factors that turn those values into the trained network's. Shape (units,)."""
 
 
-def _add(stage: PartialNetwork, layer: Layer, is_hidden: bool) -> PartialNetwork:
-    """As a 1 x 1 convolution, whose per-channel weights every runtime has.
+def _add(trunk: PartialNetwork, layer: Layer, is_hidden: bool) -> PartialNetwork:
+    """Append a layer as a 1 x 1 convolution, for which every runtime has per-channel weights.
 
     Hidden units share one int8 scale, so each is stretched to use all of it: cross-layer equalisation.
     """
-    layer = Layer(layer.kernel * stage.scales[:, None], layer.bias)
-    peaks = layer.activations(stage.values).max(axis=0)  # (units,)
+    layer = Layer(layer.kernel * trunk.scales[:, None], layer.bias)
+    peaks = layer.activations(trunk.values).max(axis=0)  # (units,)
     scales = np.maximum(peaks, FAINTEST_UNIT * peaks.max() + 1e-6) if is_hidden else np.ones_like(peaks)
-    rounded = Layer(*round_to_int8(*layer.scaled(1 / scales), stage.values))
+    rounded = Layer(*round_to_int8(*layer.scaled(1 / scales), trunk.values))
     convolution = keras.layers.Conv2D(len(scales), 1, activation="relu")
-    tensor = convolution(stage.tensor)
+    tensor = convolution(trunk.tensor)
     convolution.set_weights([rounded.kernel[None, None], rounded.bias])
-    return PartialNetwork(tensor, rounded.activations(stage.values), scales)
+    return PartialNetwork(tensor, rounded.activations(trunk.values), scales)

@@ -16,8 +16,9 @@ MAX_STEP_S = 0.3  # Over a longer step between two captures, a radio may have tu
 MIN_STEPS, MAX_STEPS = 100, 2000
 MAX_VELOCITIES = 400
 BOUNDS = np.log([(0.01, 300), (0.005, 0.5), (0.001, 0.1)])
-"""They are for the three noises of `SurveyedMotion`, in its order."""
-TAIL = 4  # Student's t has so few degrees of freedom, since a radio may swerve or be half hidden.
+"""The logarithms of the least and greatest value of each noise of `SurveyedMotion`. Shape (3, 2)."""
+# Errors follow Student's t with this many degrees of freedom, since a radio may swerve or be half hidden.
+TAIL = 4
 
 Array = NDArray[np.float64]
 

@@ -24,13 +24,13 @@ ERASED, CLUTTERED, SCENERY_PASTED, RADIO_PASTED = 0.15, 0.35, 0.35, 0.45
 RECOLOURED, COVERED = 0.12, 0.2
 
 CLUTTER_LOG_SIZE = 1.4  # Clutter is from a quarter of the radio's size to four times it.
-UNLIKE_LOG_SIZE = 0.9  # It may have the radio's colour only if one of its sides differs by this much.
+UNLIKE_LOG_SIZE = 0.9  # Clutter may have the radio's colour only if a side's logarithm differs by this much.
 OTHER_HUE_DEG = 28, 150  # Another marker differs by this much. A lamp's tint turns a strong colour by less.
 COLOURED_SHARE, MIN_SATURATION = 0.2, 110  # A box with this share of such saturated pixels shows a marker.
-PARTLY_COVERED = (
+PARTLY_COVERED = (  # A radio with a share in this range covered must still be placed by its whole outline.
     0.1,
     0.45,
-)  # With this share of it covered, a radio must still be placed by its whole outline.
+)
 
 
 class Patches:
@@ -104,7 +104,8 @@ class Patches:
         return [self._random.uniform(0, brightest) for _ in "bgr"]
 
     def _radios_colour(self, level: float) -> list[float]:
-        """That of any one of a radio's pixels, in the light of a tile of that mean level."""
+        """The colour of a random pixel of a radio, in the light of a tile whose mean brightness is
+        `level`."""
         donor = self._random.choice(self._donors)
         assert donor.radio
         row, column = map(self._random.randrange, donor.radio.opacity.shape)
@@ -158,7 +159,7 @@ class Patches:
 
 
 def _paste_radio(tile: Frame, donor: Source, right: int, down: int, level: float) -> None:
-    """In place, as far as it fits. `right` and `down` lead from the donor's pixels to the tile's."""
+    """Paste the donor's radio into the tile, shifted by `right` and `down`, as far as it fits."""
     if not (radio := donor.radio):
         return
     left, top = radio.corner[0] + right, radio.corner[1] + down

@@ -16,7 +16,8 @@ from beamvis_convert.training.compact.path_model import PathPowers
 from beamvis_convert.training.compact.targets import Targets
 
 FOCUS_DB, LEAST_FOCUS = 5.0, 0.04
-"""A pair's error counts 1/e as much this far below the best, and never less than the second."""
+"""A pair's weight falls by a factor of e for each `FOCUS_DB` below the best, and is at least
+`LEAST_FOCUS`."""
 MISSED_DB = 4.0  # A pair that was read this far above the map counts by its reading, since noise is smaller.
 HUBER_DB = 1.0  # Smaller errors count by their square, and larger ones by their size.
 
@@ -40,7 +41,7 @@ class SweepLoss:
 
     def __init__(self, grid: PairGrid, targets: Targets) -> None:
         self.usual_db = float(np.median(targets.best_db))
-        """The level that the paths' own are counted from."""
+        """The median best level, to which the paths' levels are relative."""
         self._grid, self._snrs_db = grid, targets.values - np.float32(self.usual_db)
         self._lowest_db = float(np.nanmin(self._snrs_db))  # It also stands for a lost sample.
         self.fades_db = tf.Variable(np.zeros((len(self._snrs_db), PATHS), np.float32))
@@ -53,7 +54,7 @@ class SweepLoss:
     ) -> tf.Tensor:
         fades_db = tf.gather(self.fades_db, rows)  # (batch, paths)
         tx = paths.tx * tf.exp(-NEPERS_PER_DB * fades_db)[:, :, None]
-        powers = tf.matmul(tx, paths.rx, transpose_a=True)  # (batch, tx beams, rx beams), as are the next
+        powers = tf.matmul(tx, paths.rx, transpose_a=True)  # (batch, tx beams, rx beams)
         expected_db = tf.math.log(powers) / NEPERS_PER_DB
         is_measured = tf.math.is_finite(read_db)
         read_db = tf.where(is_measured, read_db, self._lowest_db)
@@ -86,7 +87,7 @@ class WinnerLoss:
 
     def __init__(self, grid: PairGrid, targets: Targets) -> None:
         self.usual_db = 0.0
-        """A signal's scale is any, so the levels stay counted from the usual one."""
+        """A signal's offset is arbitrary, so the paths' levels stay relative to the usual one."""
         self._grid, self._wins = grid, targets.values
         known_db = targets.best_db[~np.isnan(targets.best_db)]
         self._signals_db = tf.constant(

@@ -29,9 +29,9 @@ class PathPowers(NamedTuple):
     """A path gives a pair the product of its two powers."""
 
     tx: tf.Tensor
-    """(batch, paths, tx beams), with the path's level."""
+    """Each path's power through each tx beam, times the path's level. Shape (batch, paths, tx beams)."""
     rx: tf.Tensor
-    """(batch, paths, rx beams)."""
+    """Each path's power gain through each rx beam. Shape (batch, paths, rx beams)."""
     gauge: tf.Tensor
     """The penalty that holds each profile's best gain near 0 dB, and each bearing's vector near length 1."""
 
@@ -70,7 +70,7 @@ class PathModel:
         return PathPowers(level_powers * powers[0], powers[1], GAUGE_WEIGHT * gauge)
 
     def pattern_db(self) -> np.ndarray:
-        """(bearings, beams), as the finished training saw it."""
+        """The learned antenna pattern, blurred as at the end of training. Shape (bearings, beams)."""
         weights = _blur(tf.constant(BEARINGS_DEG), tf.constant(LAST_BLUR_DEG))
         return np.asarray(tf.math.log(weights @ _power(UNIT_DB * self.variables[0])) / NEPERS_PER_DB)
 

@@ -57,7 +57,7 @@ class Photographer:
 
 
 def _scale_about_the_middle(tile: Frame, scale_x: float, scale_y: float) -> Frame:
-    """By bilinear sampling, as the selector's windows are cut."""
+    """Scale a tile to a patch by bilinear sampling, which is how the selector's windows are cut."""
     tile_middle, patch_middle = (TILE_PX - 1) / 2, (PATCH_PX - 1) / 2  # OpenCV counts from a pixel's centre.
     to_patch = np.array(
         [

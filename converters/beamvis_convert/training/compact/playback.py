@@ -61,7 +61,7 @@ class Playback:
         return self._meaning.model_copy(update=measured)
 
     def pattern(self) -> Pattern | None:
-        """The learned one, which is known at the bearings from which the strongest path came."""
+        """The learned pattern, if any. It is known at the bearings from which the strongest path came."""
         if not self._learned:
             return None
         seen_deg = [
@@ -104,7 +104,7 @@ class Playback:
         return [[(x, y) for x, y in step_px] for step_px in steps_px.tolist()]
 
     def _paths(self, inputs: Floats) -> list[Paths]:
-        """For each capture, as its station faced."""
+        """The paths at each capture, turned by the station's heading if the survey has headings."""
         outputs = np.maximum(run(self._layers, inputs), 0)
         by_capture = [self._meaning.read(one, self._grid, self._learned) for one in outputs]
         if not (pattern := self._learned):
@@ -117,11 +117,11 @@ class Playback:
         return turned
 
     def _levels_db(self, inputs: Floats) -> Floats:
-        """(captures, pairs)."""
+        """The predicted level of each pair. Shape (captures, pairs)."""
         return np.array([paths.pair_levels_db(self._grid) for paths in self._paths(inputs)])
 
     def _steepest_slopes_db(self, clear_db: Floats) -> Floats:
-        """(captures, pairs), along whichever coordinate changes each capture's strong pairs the most."""
+        """The map's slopes, (captures, pairs), along the coordinate that changes the strong pairs most."""
         weights = 10 ** ((clear_db - clear_db.max(axis=1, keepdims=True)) / 10)
         steepest_db = np.zeros_like(clear_db)
         for number, axis in self._moving_coordinates():
@@ -131,7 +131,7 @@ class Playback:
         return steepest_db
 
     def _moving_coordinates(self) -> list[tuple[int, int]]:
-        """Each is the number of a region, and 0 for x or 1 for y."""
+        """The coordinates of the moving radios, each as a region's number and 0 for x or 1 for y."""
         return [(n, axis) for n, region in enumerate(self._regions) for axis in (0, 1) if not region.is_fixed]
 
     def _moved(self, inputs: Floats, number: int, axis: int, by: float) -> Floats:

@@ -11,10 +11,11 @@ from beamvis.vision.compact.layout import Centres, CompactLayout, Region
 from beamvis_convert.training.compact.architecture import make_layout
 
 MIN_TOLERANCE = 0.75
-WIDE_GAP_QUANTILE, GAP_TOLERANCE = 0.9, 1.5  # a radio may stand half as far again as the survey's wider gaps
-SAME_SPOT = 0.2  # nearer captures count as one, or radios at rest would make the survey look dense
-MAX_SURVEYED = 2000  # every frame is compared with each of them
-VISIT_S = 2.0  # captures within one such span are one visit, in which a station hardly turns
+# A radio may stand 1.5 times as far from a surveyed spot as the survey's wider gaps are long.
+WIDE_GAP_QUANTILE, GAP_TOLERANCE = 0.9, 1.5
+SAME_SPOT = 0.2  # Captures nearer than this count as one, or radios at rest would make the survey look dense.
+MAX_SURVEYED = 2000  # The selector compares every frame with each surveyed spot, so their number is limited.
+VISIT_S = 2.0  # Captures within one span of this length are one visit, in which a station hardly turns.
 MAX_GAPS = 500
 HIDDEN = np.nan, np.nan
 
@@ -27,17 +28,17 @@ class Positions:
         self.regions = regions
         self.captures = [capture for capture, _ in located]
         self.times_s = np.array([capture.time_s for capture in self.captures], float)
-        """NaN for a capture without a time."""
+        """Shape (captures,), with NaN for a capture that has no time."""
         self.centres = [centres for _, centres in located]
         self.radio_sizes = np.array([region.radio_size for region in regions])
-        """(regions, 2), in pixels."""
+        """The radio's width and height in each region, in pixels. Shape (regions, 2)."""
         points = [[centres.get((r.camera, r.device), HIDDEN) for r in regions] for centres in self.centres]
         self._pixels: Spots = np.reshape(points, (len(located), -1))
         self.spots: Spots = self._pixels / self.radio_sizes.ravel()
-        """In radio sizes."""
+        """The radios' positions in radio sizes. Shape (captures, coordinates)."""
 
     def centres_at(self, spot: NDArray[np.float64]) -> Centres:
-        """From one row like those of `spots`."""
+        """The radios' centres in pixels, from a spot of shape (coordinates,) in radio sizes."""
         points = (spot.reshape(-1, 2) * self.radio_sizes).tolist()
         by_region = zip(self.regions, points, strict=True)
         return {(region.camera, region.device): (x, y) for region, (x, y) in by_region if not np.isnan(x)}
@@ -72,7 +73,7 @@ class Positions:
 
 
 def _gaps(spots: Spots) -> list[float]:
-    """From each of a sample of the spots to the nearest other."""
+    """The distance from each of a sample of the spots to its nearest neighbour."""
     if len(spots) < 2:
         return [0]
     gaps = [np.partition(distances(spots, spot), 1)[1] for spot in evenly_spaced(list(spots), MAX_GAPS)]
@@ -80,6 +81,6 @@ def _gaps(spots: Spots) -> list[float]:
 
 
 def distances(spots: Spots, spot: NDArray[np.float64]) -> NDArray[np.float64]:
-    """As the selector measures: the largest difference in any coordinate that `spot` has."""
+    """Each spot's Chebyshev distance from `spot` over its known coordinates, as the selector measures it."""
     differences = np.abs(spots - spot)[:, ~np.isnan(spot)]
     return np.asarray(np.where(np.isnan(differences), np.inf, differences).max(axis=1))

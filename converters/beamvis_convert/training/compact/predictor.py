@@ -28,7 +28,8 @@ FIRST_WEIGHTS, LAST_WEIGHTS = 0.7, 0.005
 """Large first weights put a bend at every beam's edge, and small last ones let each path start flat."""
 STEPS, BATCH = 5000, 128
 LEARNING_RATE = 6e-3
-MAX_WEIGHT_DECAY, DECAY_CAPTURES = 0.1, 800  # It is a prior for smoothness, which more captures outweigh.
+# Weight decay is a prior for smoothness, so it falls once a survey has more captures than this.
+MAX_WEIGHT_DECAY, DECAY_CAPTURES = 0.1, 800
 MIN_JITTER = 0.025  # A box or the detector errs by about so many radio sizes.
 SPACING_JITTER = 0.35  # A sparse survey is blurred by this fraction of its spacing, to fill its gaps.
 PROJECTIONS = 15  # The rounding errors of so many outputs average out to a tenth of a degree in a bearing.

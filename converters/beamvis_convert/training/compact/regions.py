@@ -15,14 +15,17 @@ from beamvis.vision.compact.window import Window
 from beamvis_convert.training.compact.architecture import VOTING, make_window
 from beamvis_convert.training.plan import MIN_BOXES, TrainingPlan
 
-MARGIN = 0.75  # round the surveyed centres, in radio sizes
-MISSED_GAPS = 3  # a few boxes fall short of each end of the radio's range, by up to this many of their gaps
+MARGIN = 0.75  # A window reaches this many radio sizes beyond the surveyed centres.
+# A few boxes may fall short of each end of a radio's range, by up to this many of the gaps between them.
+MISSED_GAPS = 3
 
-# A radio is fixed if it keeps this near to one place, in radio sizes.
-USUAL_DRIFT, USUAL_SHARE = 0.15, 0.9  # the error of a box that is drawn by hand
-MAX_DRIFT, RARE_SHARE = 0.4, 0.995  # the error when someone hides half of it
-MIN_SEEN_SHARE = 0.8  # of the captures. One that is missing more often may have been somewhere else
-FIXED_MARGIN = 2.0  # its window is wider than it needs, so that a few more cover its surroundings
+# A radio is fixed if it stays within each drift, in radio sizes, in the matching share of its sightings.
+USUAL_DRIFT, USUAL_SHARE = 0.15, 0.9  # A box that is drawn by hand errs by this much.
+MAX_DRIFT, RARE_SHARE = 0.4, 0.995  # A sighting errs by this much when someone hides half of the radio.
+# A radio that is seen in a smaller share of the captures may have been elsewhere, so it counts as moving.
+MIN_SEEN_SHARE = 0.8
+# A fixed radio's window is wider than it needs, so that a few more such windows cover its surroundings.
+FIXED_MARGIN = 2.0
 
 Pixels = NDArray[np.float64]
 
@@ -62,7 +65,7 @@ def _plan_region(
     plan: TrainingPlan, name: str, device: End, centres: Pixels, radio_size: Pixels, is_fixed: bool
 ) -> Region:
     if is_fixed:
-        low = high = np.median(centres, axis=0)  # (2,), as is each line below
+        low = high = np.median(centres, axis=0)  # (2,)
         margin = FIXED_MARGIN * radio_size
     else:
         low, high = centres.min(axis=0), centres.max(axis=0)
@@ -85,7 +88,7 @@ def _plan_region(
 
 
 def _centres(captures: Sequence[Capture], found: Mapping[str, Sightings], camera: str, device: End) -> Pixels:
-    """(centres, 2): of the boxes, and of each sighting that had no look-alike."""
+    """The centres of a radio's boxes, and of each sighting that had no look-alike. Shape (centres, 2)."""
     boxes = _boxes(captures, camera, device)
     unboxed = [capture.name for capture in captures if camera not in capture.boxes]
     sightings = [found.get(name, {}).get((camera, device), ()) for name in unboxed]
@@ -95,7 +98,7 @@ def _centres(captures: Sequence[Capture], found: Mapping[str, Sightings], camera
 
 
 def _seen_share(found: Mapping[str, Sightings], captures: Sequence[Capture], device: End) -> float:
-    """Of the captures in which stage 1 has found anything; 1 if it has not looked yet."""
+    """The share of the captures with any sighting that show this radio; 1 before stage 1 has looked."""
     searched = [sightings for capture in captures if (sightings := found.get(capture.name))]
     return float(np.mean([any(end == device for _, end in sightings) for sightings in searched] or 1))
 
@@ -113,14 +116,14 @@ def _too_few(plan: TrainingPlan, what: str, alternative: str) -> SurveyError:
 
 
 def _boxes(captures: Sequence[Capture], camera: str, device: End) -> Pixels:
-    """(boxes, 4)."""
+    """One radio's boxes in one camera. Shape (boxes, 4)."""
     return np.array([box for capture in captures if (box := capture.boxes.get(camera, {}).get(device))])
 
 
 def _window(low: Pixels, high: Pixels, radio_size: Pixels, frame: Size) -> Window:
     """The window whose cells cover the centres from `low` to `high`, with the radio at its usual size."""
     low, high = np.maximum(low, 0), np.minimum(high, frame)
-    step = np.maximum(radio_size / VOTING.radio_px, 1)  # a small radio is not enlarged
+    step = np.maximum(radio_size / VOTING.radio_px, 1)  # A small radio is not enlarged.
     strides = (high - low) / step / VOTING.stride_px
     columns, rows = (VOTING.field_px + VOTING.stride_px * max(math.ceil(count), 1) for count in strides)
     left, top = ((low + high) / 2 - step * (columns, rows) / 2).tolist()

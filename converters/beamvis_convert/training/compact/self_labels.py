@@ -19,8 +19,10 @@ from beamvis_convert.training.compact.sources import Label
 from beamvis_convert.training.plan import TrainingPlan
 
 MAX_FRAMES = 1500
-MAX_PLAIN, MAX_MISLEADING = 60, 120  # frames without a look-alike, and with one, that a region keeps
-KEEN_VOTING = VOTING.model_copy(update={"vote_score": 0.1, "rival_score": 0})  # keeps the faintest too
+# A region keeps this many frames without a look-alike, and this many with one.
+MAX_PLAIN, MAX_MISLEADING = 60, 120
+# These thresholds keep even the faintest look-alikes.
+KEEN_VOTING = VOTING.model_copy(update={"vote_score": 0.1, "rival_score": 0})
 
 
 def label_frames(

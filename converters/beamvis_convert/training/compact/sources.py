@@ -38,7 +38,7 @@ class Label(NamedTuple):
     """`None` if it is hidden."""
     look_alikes: Sequence[Point] = ()
     is_exact: bool = True
-    """If not, the radio is painted out and the frame is only scenery, or its error would be learned."""
+    """An inexact box would teach its error, so its radio is painted out and the frame is only scenery."""
 
 
 class Cutout(NamedTuple):
@@ -46,7 +46,7 @@ class Cutout(NamedTuple):
 
     pixels: Frame
     opacity: NDArray[np.float32]
-    """(rows, columns), from 0 to 1."""
+    """Each pixel's opacity, from 0 to 1. Shape (rows, columns)."""
     corner: tuple[int, int]
     """Where it came from in its source."""
 
@@ -71,7 +71,7 @@ def boxed_labels(captures: Sequence[Capture], region: Region) -> dict[str, Label
 def cut_sources(
     survey: Survey, labels: Mapping[str, Label], region: Region, rng: np.random.Generator
 ) -> list[Source]:
-    """From the frames of the captures that `labels` names. Only these cuts stay in memory."""
+    """A source from the frame of each capture that `labels` names, or from a sample of them."""
     assert region.window
     wide = _widen(region.window)
     room = max(min(MAX_SOURCES, MAX_SOURCE_BYTES // (wide.columns * wide.rows * 3)), MIN_SOURCES)
@@ -115,7 +115,7 @@ def _into(window: Window, box: Box) -> Box:
 
 
 def _widen(window: Window) -> Window:
-    """With `DETAIL`, and so far that a tile fits round the window's outer cells."""
+    """The window at `DETAIL` times the resolution, padded so that a tile fits round its outer cells."""
     step_x, step_y = window.step_x / DETAIL, window.step_y / DETAIL
     pad = (TILE_PX - VOTING.field_px * DETAIL) // 2 + 1
     columns, rows = window.columns * DETAIL + 2 * pad, window.rows * DETAIL + 2 * pad
@@ -123,7 +123,7 @@ def _widen(window: Window) -> Window:
 
 
 def _cut_out(source: Source, background: NDArray[Any]) -> Cutout | None:
-    """By background subtraction: the convex hull of what differs within the box, or else all of the box."""
+    """Cut the radio out, as the convex hull of what differs from the background or else as its whole box."""
     if not source.box:
         return None
     x0, y0 = (max(math.floor(side), 0) for side in source.box[:2])

@@ -20,12 +20,13 @@ from beamvis_convert.training.compact.architecture import VOTING
 from beamvis_convert.training.plan import TrainingPlan
 
 SEARCHES = (1.0, 24), (1.6, 9)
-"""The size of a radio against its usual one, and how many windows seek it. Each costs as much as its own."""
+"""For each search: the radio's size relative to its usual one, and the most windows that seek it."""
+# Scenery is noted at a lower score than a radio is found at, since the light changes its score.
 FOUND_SCORE, SCENERY_SCORE = (
     0.8,
     0.6,
-)  # scenery is noted from a little lower, since the light changes its score
-MAX_FRAMES = 30  # in which scenery is sought
+)
+MAX_FRAMES = 30  # Scenery is sought in at most this many frames.
 
 
 def with_surroundings(
@@ -50,10 +51,11 @@ def with_surroundings(
 
 def _places(window: Window, frame: Size, factor: float, most: int) -> list[tuple[float, float, float]]:
     """The nearest places in the frame for the window, enlarged about its middle, whose cells join up."""
-    steps = np.array([window.step_x, window.step_y]) * factor  # (2,), as is each line below
+    steps = np.array([window.step_x, window.step_y]) * factor  # (2,)
     size = np.array([window.columns, window.rows]) * steps
     middle = np.array([window.left, window.top]) + size / factor / 2
-    pitch = size - (VOTING.field_px - VOTING.stride_px) * steps  # what its cells cover
+    # The window's cells cover this width and height.
+    pitch = size - (VOTING.field_px - VOTING.stride_px) * steps
     first, last = np.ceil(-middle / pitch - 0.5), np.floor((frame - middle) / pitch + 0.5)
     shifts = [
         pitch * place for place in product(*map(np.arange, first, last + 1)) if any(place) or factor != 1
@@ -67,7 +69,7 @@ def _places(window: Window, frame: Size, factor: float, most: int) -> list[tuple
 def _scenery(
     plan: TrainingPlan, search: RadioSearch, captures: Sequence[Capture], found: Mapping[str, Sightings]
 ) -> list[Point]:
-    """In these captures the radio is in its window, so whatever else the detector finds is not it."""
+    """The places of the detector's false finds, from captures in which the radio is in its window."""
     region = search.region
     rng = np.random.default_rng(0)
     scenery: list[Point] = []

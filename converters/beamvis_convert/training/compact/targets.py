@@ -21,19 +21,19 @@ MAX_PROFILES = 200  # That is several for each beam of a station, and adds a few
 
 class Targets(NamedTuple):
     positions: Positions
-    """In the order of time, and without the cameras' delays."""
+    """The captures' positions, in the order of time and corrected for the cameras' delays."""
     values: Levels
-    """(captures, pairs), as in `Sweeps`; but see `_with_best_beam` for an end in `profiles_db`."""
+    """The sweeps, (captures, pairs). For an end in `profiles_db`, only the winning beam has values."""
     best_db: NDArray[np.float64]
     """(captures,): the level of the best pair, or a stock radio's signal; NaN where there is neither."""
     delays_ms: dict[str, float]
     turning: list[End]
     headed: End | None
-    """The one of those whose headings the survey has."""
+    """The turning end whose headings the survey has, if any."""
     headings_deg: NDArray[np.float64]
-    """(captures,): its headings, or else zeros."""
+    """The headings of the `headed` end, or else zeros. Shape (captures,)."""
     profiles_db: dict[End, list[list[float]]]
-    """As in `Site`."""
+    """For each turning end without headings: sample levels of its beams, which become `Site.profiles_db`."""
 
 
 def prepare_targets(survey: Survey, positions: Positions) -> Targets:

@@ -1,7 +1,6 @@
 """Training both stages of `compact`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import keras
 
@@ -27,7 +26,6 @@ from beamvis_convert.training.plan import MIN_CAPTURES, Trained, TrainingPlan
 from beamvis_convert.training.run_index import RADIO_NOT_FOUND
 
 SEARCHES = 2  # The second search has windows that reach a little past all that the first found.
-VALIDATION_EFFORT = 0.4  # A stage 2 that is only scored gets this share of the steps.
 
 Heads = dict[tuple[str, End], tuple[keras.Model, int]]
 """For a camera and a radio: the trained network, and the number of that radio's head."""
@@ -39,7 +37,7 @@ Located = list[tuple[Capture, Centres]]
 def train_compact(plan: TrainingPlan) -> tuple[Trained, Trained]:
     """Models that owe nothing to the held-out captures; and the same with windows and stage 2 from all."""
     captures = plan.survey.captures
-    plan_regions(plan, captures, {})  # refuses a radio that is boxed only in held-out captures
+    plan_regions(plan, captures, {})  # This call refuses a radio that is boxed only in held-out captures.
     heads = _train_detectors(plan)
     found_in_training = _find_radios(plan, plan.training, heads, {})
     found = _find_radios(plan, captures, heads, found_in_training)
@@ -56,7 +54,8 @@ def train_compact(plan: TrainingPlan) -> tuple[Trained, Trained]:
     _check_located(plan, located)
     targets = prepare_targets(plan.survey, Positions(regions, located))
     final = _with_predictor(plan, targets, detectors, "Stage 2")
-    if len(plan.training) == len(captures) or targets.turning:  # then single frames are declined anyway
+    # If a station turns, single frames are declined anyway, so there is nothing to validate.
+    if len(plan.training) == len(captures) or targets.turning:
         return final, final
 
     regions = plan_regions(plan, plan.training, found_in_training)
@@ -66,8 +65,8 @@ def train_compact(plan: TrainingPlan) -> tuple[Trained, Trained]:
             "validation; box more captures, in several groups"
         )
     targets = prepare_targets(plan.survey, Positions(regions, located))
-    brief = replace(plan, effort=plan.effort * VALIDATION_EFFORT)
-    return _with_predictor(brief, targets, _detectors(heads, regions), "Stage 2, to validate"), final
+    detectors = _detectors(heads, regions)
+    return _with_predictor(plan.to_validate(), targets, detectors, "Stage 2, to validate"), final
 
 
 def _train_detectors(plan: TrainingPlan) -> Heads:

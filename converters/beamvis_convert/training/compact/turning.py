@@ -17,7 +17,7 @@ USUAL_AGREEMENT = 0.5  # A survey without times has no visits, and is given that
 
 
 def told_turns(headings_deg: NDArray[np.float64]) -> bool:
-    """By the circular standard deviation of (captures,), which has NaN where no heading was reported."""
+    """Whether headings, (captures,) with NaN where unreported, show turns by their circular deviation."""
     known = np.radians(headings_deg[~np.isnan(headings_deg)])
     if len(known) < MIN_TOLD_SHARE * len(headings_deg):
         return False

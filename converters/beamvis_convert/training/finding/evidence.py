@@ -18,7 +18,8 @@ REFERENCE_S = 0.3  # Moments that are nearer together say much the same, so only
 APART_S = 3.0  # Within this time, anything that has hardly moved would predict a station that has not.
 PRIOR_WEIGHT = 0.3  # With fewer neighbours than this, the prediction tends to the survey's mean sweep.
 ODD_SHARE = 0.15  # This share of the sweeps are blocked or wild, so no place predicts them.
-INDEPENDENT_S, WITHIN_S = 0.5, 2.0  # Evidence is new after the first time, and is summed over the second.
+# Moments `INDEPENDENT_S` apart are independent evidence, which is summed over `WITHIN_S` either way.
+INDEPENDENT_S, WITHIN_S = 0.5, 2.0
 FIRST_CHANCE = 0.3
 ROUNDS = 5  # The chances have settled by then.
 
@@ -32,7 +33,7 @@ class SweepEvidence:
         self._weight = min(float(np.median(np.diff(things.times_s))) / INDEPENDENT_S, 1)
 
     def log_odds(self, shares: Array) -> Array:
-        """(things,): that each is the station. `shares` is (moments, beams), as from `beam_shares`."""
+        """The log odds, (things,), that each is the station. `shares` is `beam_shares`' (moments, beams)."""
         things, usual = self._things, shares.mean(axis=0) + 1e-9
         own, known = shares[things.moments], shares[things.moments[self._references]]
         chances = np.full(len(self._references), FIRST_CHANCE)
@@ -45,7 +46,7 @@ class SweepEvidence:
         return log_odds
 
     def _make_kernel(self) -> csr_array:
-        """(things, references): how alike they are, and 0 for those of one time."""
+        """The likeness of each thing to each reference, (things, references); 0 if they are close in time."""
         things, references = self._things, self._references
         place_px = PLACE_SHARE * np.ptp(things.centres, axis=0).max() + 1
         points = np.hstack(

@@ -17,7 +17,7 @@ SURE_LOG_ODDS = 3.0  # No one sighting counts for more than this, for a look or 
 LEAST_DEVIATION = 0.04  # As a logarithm, a size or a colour is measured no better than this.
 INLIER_DEVIATIONS = 3.0
 PARTS = 3  # So many different looks are compared, since a station seldom comes apart into more.
-ROUNDS = 4  # Each widens the fit to the places and the looks beside those that it has.
+ROUNDS = 4  # Each round widens the fit to the places and looks that are next to its inliers.
 
 Mask = NDArray[np.bool_]
 

@@ -81,7 +81,7 @@ def _parts(mask: Frame) -> Iterator[tuple[int, int, int, int, np.ndarray]]:
 
 
 def _is_shadow(own: np.ndarray, behind: np.ndarray) -> bool:
-    """Both are (pixels, 3). A deep shadow follows the station too, but it moves with the light."""
+    """Whether pixels, (pixels, 3), are only a shadow on those `behind`. A shadow follows the station too."""
     dimming = np.log(own.mean(axis=0) / behind.mean(axis=0))  # (3,)
     if len(own) < LEAST_SHADED_PX or dimming.max() > 0 or np.ptp(dimming) > SHADE_TINT:
         return False

@@ -33,7 +33,7 @@ def default_station(survey: Survey) -> End:
 
 
 def find_station(survey: Survey, cameras: Sequence[str], station: End) -> tuple[BoxesByFrame, list[str]]:
-    """Its boxes, in the cameras that lack drawn ones; and the cameras that are then of use.
+    """The station's boxes in the cameras that lack drawn ones, and the cameras that are then of use.
 
     `survey` is aligned, and so are the boxes.
     """
@@ -58,7 +58,7 @@ def find_station(survey: Survey, cameras: Sequence[str], station: End) -> tuple[
 
 
 def _find(survey: Survey, camera: str, station: End) -> dict[str, Box]:
-    """By capture. It is empty if the camera's drawn boxes are all that is needed."""
+    """The station's box in each capture. It is empty if the camera's drawn boxes are enough."""
     detected = [c for c in survey.captures if camera in c.unknown and station not in c.boxes.get(camera, {})]
     framed = [capture for capture in survey.captures if camera in capture.images]
     if not framed:
@@ -77,7 +77,7 @@ def _find(survey: Survey, camera: str, station: End) -> dict[str, Box]:
 def _search(
     survey: Survey, camera: str, station: End, captures: Sequence[Capture], uses_frames: bool
 ) -> dict[str, Box]:
-    """Among what moves in the captures' frames, or else among their `unknown` boxes."""
+    """Seek the station among what moves in the captures' frames, or else among their `unknown` boxes."""
     swept = [capture for capture in captures if capture.name in survey.sweeps.values]
     timed = in_time_order(capture for capture in swept if capture.time_s is not None)
     if len(swept) < MIN_MOMENTS:
@@ -94,7 +94,7 @@ def _search(
 
 
 def _in_stretches(timed: Sequence[Capture]) -> list[Capture]:
-    """At most `MAX_FRAMES`. A long survey is sampled in stretches, within which things can be followed."""
+    """At most `MAX_FRAMES` of the captures, in stretches within which things can be followed."""
     slots = (np.array([capture.time_s for capture in timed], float) - (timed[0].time_s or 0)) // FRAME_S
     thinned = [timed[at] for at in np.unique(slots, return_index=True)[1]]
     thinned = thinned if len(thinned) >= MIN_MOMENTS else list(timed)

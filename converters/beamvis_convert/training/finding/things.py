@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 Array = NDArray[np.float64]
 Numbers = NDArray[np.intp]
 
-MAX_STEP_S = 0.7  # Any later, a walker has moved by more than their own width.
+MAX_STEP_S = 0.7  # After a longer time than this, a walker has moved by more than their own width.
 MAX_STEP = 1.0  # A track's next box has its sides within so many of its sizes, taken together.
 
 
@@ -20,11 +20,11 @@ class Things:
     """Sightings, in the order of time."""
 
     times_s: Array
-    """(moments,)."""
+    """The time of each moment. Shape (moments,)."""
     moments: Numbers
     """(things,): the moment at which each was seen."""
     boxes: Array
-    """(things, 4)."""
+    """Each thing's box, as x0, y0, x1 and y1 in pixels. Shape (things, 4)."""
     looks: Array
     """(things, features): its colour and contrast, as logarithms. A detector's boxes have no features."""
 
@@ -41,12 +41,12 @@ class Things:
 
     @property
     def seen_s(self) -> Array:
-        """(things,)."""
+        """The time at which each thing was seen. Shape (things,)."""
         return self.times_s[self.moments]
 
     @property
     def centres(self) -> Array:
-        """(things, 2), as are the sizes."""
+        """The middle of each box, in pixels. Shape (things, 2)."""
         return (self.boxes[:, :2] + self.boxes[:, 2:]) / 2
 
     @property
@@ -82,6 +82,6 @@ class Things:
         return np.asarray(sums[last] - sums[first])
 
     def best_of_each_moment(self, scores: Array, among: NDArray[np.bool_]) -> Numbers:
-        """The numbers of those things, for the moments that have any `among` them."""
+        """For each moment, the number of the thing with the highest score `among` those that are marked."""
         ranked = np.flatnonzero(among)[np.argsort(-scores[among], kind="stable")]
         return ranked[np.unique(self.moments[ranked], return_index=True)[1]]

@@ -31,11 +31,11 @@ SEVERAL = (
 
 
 class NotFoundError(Exception):
-    """Its text follows "the station was not found, since"."""
+    """The station was not found. The message completes the sentence "it was not found, since ..."."""
 
 
 def choose_station(things: Things, shares: Array) -> Numbers:
-    """Its sightings, one in a moment at most. `shares` is (moments, beams), as from `beam_shares`."""
+    """The station's sightings, at most one a moment. `shares` is (moments, beams), from `beam_shares`."""
     if hardly_change(shares):
         raise NotFoundError(STOOD_STILL)
     if are_shuffled(shares, things.times_s):
@@ -76,7 +76,8 @@ def _chance_evidence(things: Things, evidence: SweepEvidence, shares: Array, see
     blocks = (things.times_s - things.times_s[0]) // BLOCK_S
     blocks = np.unique(blocks, return_inverse=True)[1]  # (moments,), numbered without gaps
     order = np.random.default_rng(seed).permutation(blocks.max() + 1)[blocks].argsort(kind="stable")
-    half_a_block = len(order) // (blocks.max() + 1) // 2  # So no block keeps its place.
+    # Rolling by half a block ensures that no block keeps its place.
+    half_a_block = len(order) // (blocks.max() + 1) // 2
     log_odds = evidence.log_odds(shares[np.roll(order, half_a_block)])
     chosen = (things.best_of_each_moment(log_odds, one & (log_odds > 0)) for one in _parts(things, log_odds))
     return max((float(log_odds[one].sum()) for one in chosen), default=0.0)

@@ -36,16 +36,16 @@ class Geometry:
     def __init__(self, crop_shape: Sequence[int], crop_stride: int) -> None:
         self._crop_stride = crop_stride
         self._cell_px: Sides = np.array([1, 1])
-        """From one cell of the map to the next."""
+        """The distance in pixels from one cell of the feature map to the next."""
         self._dilation: Sides = np.array([1, 1])
-        """From one of a crop's values to the next, in cells."""
+        """The distance in cells from one of a crop's values to the next."""
         self.extent: Sides = np.array(crop_shape)
         """How many values a crop has at this depth."""
 
     def pass_layer(self, kernel: Any, stride: Any) -> tuple[Sides, Sides]:
         """The dilation with which this layer must read, and the stride that it may take."""
         dilation, cell_px = self._dilation, self._cell_px
-        value_px = cell_px * dilation * stride  # from one of a crop's values to the next, after this layer
+        value_px = cell_px * dilation * stride  # After this layer, a crop's values are this far apart.
         self.extent = (self.extent - kernel) // stride + 1
         is_last = self.extent == 1
         self._cell_px = np.where(is_last, self._crop_stride, np.gcd(value_px, self._crop_stride))
@@ -54,7 +54,7 @@ class Geometry:
 
 
 def fully_convolutional(classifier: keras.Model, grid: Grid) -> keras.Model:
-    """Its output at (row, column) is the classifier's for the crop at `grid.stride` times that."""
+    """A network whose output at (row, column) is the classifier's for the crop at that cell of the grid."""
     x = frame = keras.Input((*grid.size[::-1], 3))
     geometry = Geometry(classifier.input_shape[1:3], grid.stride)
     for layer in classifier.layers:

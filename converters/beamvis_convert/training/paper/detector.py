@@ -20,7 +20,7 @@ from beamvis_convert.training.paper.networks import BATCH, LIGHTS, lit, network,
 from beamvis_convert.training.paper.overlap import intersection_over_union
 from beamvis_convert.training.plan import MIN_BOXES, TrainingPlan
 
-STEPS = 14_000
+STEPS = 14_000  # With half as many, the bit map's overlap with the boxes halves.
 MAX_FRAMES = 150
 BACKGROUND_CROPS = 600_000
 # The background is mostly bare wall, which teaches little. So each batch has a few of its hardest crops.

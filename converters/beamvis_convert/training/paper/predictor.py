@@ -29,10 +29,14 @@ from beamvis_convert.training.paper.networks import (
 )
 from beamvis_convert.training.plan import TrainingPlan
 
-MIN_STEPS, MAX_STEPS = 300, 1500  # the paper's 10 epochs are too few for a small survey, and slow for a large
+MIN_STEPS, MAX_STEPS = 120, 1500
+"""The paper's 10 epochs are too few for a small survey, and slow for a large one."""
 DIM_AND_BRIGHT = LIGHTS[[5, -6]]
-CONTENDERS = 5  # times the cells kept. A crop further down in both those lights is never among the best
-CELL_DROPOUT, CAMERA_DROPOUT = 0.1, 0.15  # so that it can do without a few ones, or without a camera
+# Only this many times the kept cells are relit. A crop that ranks lower in both dim and bright light is never
+# among the best.
+CONTENDERS = 5
+# Dropout teaches stage 2 to do without a few of the set cells, or without a camera.
+CELL_DROPOUT, CAMERA_DROPOUT = 0.1, 0.15
 
 Cells = NDArray[np.int32]
 """(captures, light levels, cameras, cells kept): the ones of bit maps as flat indices; -1 without a frame."""
@@ -82,7 +86,7 @@ def train_predictor(
     sweeps = plan.survey.sweeps
     winners = np.array([np.nanargmax(sweeps.values[capture.name]) for capture in captures])
     part = _part_with_radios(layout)
-    on_part = network((*part.shape, len(layout.cameras)), len(sweeps.pairs))
+    on_part = network((*part.shape, len(layout.cameras)), len(sweeps.pairs), shares_mask=True)
     batches = _batches(cells, winners, part, layout.grid.shape[1], plan.rng)
     steps = min(max(EPOCHS * len(cells) * len(LIGHTS) // BATCH, MIN_STEPS), MAX_STEPS)
     train_classifier(on_part, batches, plan.steps(steps), title)
@@ -91,7 +95,8 @@ def train_predictor(
 
 
 def _part_with_radios(layout: PaperLayout) -> Part:
-    """With a kernel's margin, and starting on a pooling boundary, so that its weights fit the whole map's."""
+    """The part of the map with radios. It has a kernel's margin and starts on a pooling boundary, so that its
+    weights fit the whole map's."""
     height, width = layout.grid.shape
     rows, columns = np.unravel_index(
         [cell for test in layout.presence_tests for cell in test.cells], (height, width)
@@ -113,7 +118,7 @@ def _batches(
         rows = rng.integers(len(cells), size=BATCH)
         ones = cells[rows, rng.integers(len(LIGHTS), size=BATCH)]  # (batch, cameras, cells kept)
         camera_kept = rng.random((BATCH, cameras)) > CAMERA_DROPOUT
-        camera_kept[~camera_kept.any(axis=1)] = True  # never all of them
+        camera_kept[~camera_kept.any(axis=1)] = True  # Every example keeps at least one camera.
         cell_kept = rng.random(ones.shape) > CELL_DROPOUT
 
         y, x = np.divmod(ones, map_width)

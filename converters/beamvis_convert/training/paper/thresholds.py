@@ -18,11 +18,12 @@ from beamvis_convert.training.paper.crops import cells_in
 
 MAX_FRAMES = 60
 EVIDENCE_CELLS = 3
-NEAR_CELLS = 2  # a crop this near a box still overlaps the radio
-HEADROOM = 3.0  # logits
-WEAKEST, STRONGEST = 0.05, 0.95  # quantiles, so that a few odd frames set no threshold
-SCENERY_SHARE = 0.2  # a cell that fires this often with no radio near shows scenery, such as a poster
-FIXTURE_SHARE = 0.8  # without boxes, one that fires this often is taken for scenery
+NEAR_CELLS = 2  # A crop within this many cells of a box still overlaps the radio.
+HEADROOM = 3.0  # This margin is in logits.
+# Thresholds come from these quantiles, so that a few odd frames do not set them.
+WEAKEST, STRONGEST = 0.05, 0.95
+SCENERY_SHARE = 0.2  # A cell that fires this often with no radio near shows scenery, such as a poster.
+FIXTURE_SHARE = 0.8  # In a survey without boxes, a cell that fires this often is taken for scenery.
 
 Mask = NDArray[np.bool_]
 
@@ -70,7 +71,7 @@ def _extent(survey: Survey, camera: str, device: End) -> Box:
 
 
 def _near(boxes: Sequence[Box | None], size: Size, grid: Grid) -> Mask:
-    """(frames, rows, columns)."""
+    """Which cells are near each frame's box. Shape (frames, rows, columns)."""
     return np.stack([cells_in(b, size, grid, NEAR_CELLS) if b else np.zeros(grid.shape, bool) for b in boxes])
 
 

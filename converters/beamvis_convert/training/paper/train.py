@@ -39,14 +39,14 @@ def train_paper(plan: TrainingPlan) -> tuple[Trained, Trained]:
     layout = plan_layout(plan.survey, sizes, GRID, whole, needs_every_camera=False)
     cells = bit_maps(plan, swept, layout, classifier, whole)
 
-    def finish(rows: Sequence[int], layout: PaperLayout, title: str) -> Trained:
+    def finish(plan: TrainingPlan, rows: Sequence[int], layout: PaperLayout, title: str) -> Trained:
         detector = fully_convolutional(as_logits(classifier, layout.floor), GRID)
         predictor = train_predictor(plan, [swept[at] for at in rows], cells[list(rows)], layout, title)
         return Trained(plan.site(layout, figures), {DETECTOR: detector, PREDICTOR: predictor})
 
-    final = finish(range(len(swept)), layout, "Stage 2")
+    final = finish(plan, range(len(swept)), layout, "Stage 2")
     if len(trial) == len(swept):
         return final, final
     without_held_out = replace(plan.survey, captures=plan.training)
     trial_layout = plan_layout(without_held_out, sizes, GRID, whole, needs_every_camera=False)
-    return finish(trial, trial_layout, "Stage 2, to validate"), final
+    return finish(plan.to_validate(), trial, trial_layout, "Stage 2, to validate"), final

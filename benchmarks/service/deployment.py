@@ -25,7 +25,7 @@ START_TIMEOUT_S = 60
 
 
 class Load(NamedTuple):
-    """In shares of one core."""
+    """The CPU use of the daemon and of its camera's process, in shares of one core."""
 
     daemon: float
     camera: float
@@ -48,7 +48,7 @@ def free_address() -> str:
 
 
 def as_toml(table: Mapping[str, object]) -> str:
-    """Of plain values, which JSON writes alike. Keys may be dotted."""
+    """TOML for a table of plain values, which JSON writes in the same way. Keys may be dotted."""
     return "".join(f"{key} = {json.dumps(value, default=str)}\n" for key, value in table.items())
 
 
@@ -63,11 +63,11 @@ class Deployment:
     def open(cls, prefix: Sequence[str] = ()) -> Iterator["Deployment"]:
         """`prefix` goes before every command, such as to run it in a network namespace."""
         with tempfile.TemporaryDirectory() as folder:
-            stage = cls(Path(folder), prefix)
+            deployment = cls(Path(folder), prefix)
             try:
-                yield stage
+                yield deployment
             finally:
-                stage._end_all()
+                deployment._end_all()
 
     def film(self, bundle: Path, survey: Survey) -> tuple[dict[str, object], float]:
         """A link's settings, with a timed survey as motion JPEG that is `DELAY_S` late; and its rate."""
@@ -95,7 +95,7 @@ class Deployment:
     def agent(
         self, end: End, links: Sequence[str], radio: Mapping[str, object], address: str = ""
     ) -> psutil.Popen:
-        """One process for that end of all these links."""
+        """Start one agent process for that end of all these links."""
         settings = as_toml({"daemon": address or self.address, "end": end})
         settings += "[radio]\n" + as_toml({"driver": "service.radio:NotingRadio", **radio})
         for link in links:
@@ -130,7 +130,8 @@ class Deployment:
 
     def _end_all(self) -> None:
         for process in self._processes:
-            with suppress(psutil.NoSuchProcess):  # an agent's guard would outlive it
+            # An agent's guard would outlive it, so children are killed too.
+            with suppress(psutil.NoSuchProcess):
                 for one in (*process.children(), process):
                     one.kill()
             process.wait()
