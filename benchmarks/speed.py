@@ -5,7 +5,6 @@ It takes the runs and bundles that accuracy.py and paper.py leave.
 
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -33,10 +32,10 @@ from beamvis_convert.training.networks import float_selector
 from beamvis_convert.training.paper.convolutional import fully_convolutional
 from beamvis_convert.training.paper.networks import network
 from beamvis_convert.training.run import Run
-from disturbances import move
-from steps import HALL_FRAMES, Calls, tracked_steps, without_warnings
+from timing import Calls, compare
 
 ROUNDS = 10
+HALL_FRAMES = 200
 COLD_START = """
 import time; started = time.perf_counter()
 import sys, cv2
@@ -73,7 +72,7 @@ def over(selector: Selector, moments: Sequence[dict[str, Frame]]) -> Calls:
     calls = (
         partial(selector.predict, {name: frames[name] for name in selector.cameras}) for frames in moments
     )
-    return [call for call in calls if call().best]  # declining may be quicker
+    return [call for call in calls if call().best]  # A frame that is declined may be quicker.
 
 
 @click.command(help=__doc__)
@@ -93,7 +92,6 @@ def main(surveys: Path, compact: Path, paper: Path) -> None:
         return BeamSelector(export(run, Survey.load(run.survey), precision))
 
     hall, in_hall = Survey.load(surveys / "hall/test"), BeamSelector(compact / "hall-0-int8.beamvis")
-    jpegs = [np.fromfile(c.images[hall.cameras[0]], np.uint8) for c in hall.captures[:HALL_FRAMES]]
     paper_run = Run.load(paper / "side")
     trials: dict[str, Calls] = {
         "compact int8": over(side, moments),
@@ -105,15 +103,9 @@ def main(surveys: Path, compact: Path, paper: Path) -> None:
             BeamSelector(compact / "street5-0-int8.beamvis"),
             [street.frames(c, ["street"]) for c in street.captures if c.images] * 5,
         ),
-        "compact int8, camera moved": over(
-            side, [{"side": move(f["side"], right=0.02)} for f in moments[:30]]
-        ),
         "compact int8, hall": over(
             in_hall, [hall.frames(c, hall.cameras) for c in hall.captures[:HALL_FRAMES]]
         ),
-        "a tracked step, hall": tracked_steps(in_hall, hall),
-        "the same without warnings": tracked_steps(without_warnings(in_hall), hall),
-        "decoding its JPEG": [partial(cv2.imdecode, jpeg, cv2.IMREAD_COLOR) for jpeg in jpegs],
         "paper Keras": over(float_selector(paper_run.site, paper_run.models), moments[:2]),
         "paper float32": over(exported(paper / "side", "float32"), moments[:3]),
         "paper int8": over(BeamSelector(paper / "side.beamvis"), moments[:3]),
@@ -132,20 +124,7 @@ def main(surveys: Path, compact: Path, paper: Path) -> None:
             side, resized
         )
 
-    times: dict[str, list[float]] = {name: [] for name in trials}
-    for _ in range(ROUNDS):
-        for name, calls in trials.items():
-            calls[-1]()  # the trial before has emptied the caches
-            for call in calls:
-                started = time.perf_counter()
-                call()
-                times[name].append((time.perf_counter() - started) * 1e3)
-    unit = np.median(times["compact int8"])
-    for name, ms in times.items():
-        p50, p99 = np.percentile(ms, [50, 99])
-        click.echo(
-            f"{name:<34} p50 {p50:7.3f}  p99 {p99:7.3f}  mean {np.mean(ms):7.3f} ms  {p50 / unit:6.1f} x"
-        )
+    compare(trials, ROUNDS)
     subprocess.run([sys.executable, "-c", COLD_START, path, room.captures[0].images["side"]], check=True)
 
 

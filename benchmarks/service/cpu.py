@@ -18,12 +18,11 @@ from beamvis.console import PATH
 from beamvis.images import as_jpeg, read_image
 from beamvis.prediction import ENDS
 from beamvis.survey import Survey
-from service.stage import EDGE, Deployment, Load, cpu_s, in_order
+from service.deployment import Deployment, Load, cpu_s, in_order
 
 SIZE = 1920, 1080
 SETTLING_S = 5
 STOCK, PROBING = ["choice", "signal"], ["choice", "signal", "sweep", "probe"]
-EARLIER_EDGE = ["-c", "from beamvis_edge.cli import main; main()"]
 
 
 @contextmanager
@@ -52,14 +51,12 @@ def camera(pictures: Sequence[bytes], fps: float) -> Iterator[str]:
         server.shutdown()
 
 
-def measure(
-    program: Sequence[str], link: dict[str, object], radio: dict[str, object], seconds: float
-) -> Load:
-    with Deployment.open() as stage:
-        daemon = stage.serve(["lab"], link, program)
+def measure(link: dict[str, object], radio: dict[str, object], seconds: float) -> Load:
+    with Deployment.open() as deployment:
+        daemon = deployment.serve(["lab"], link)
         for end in ENDS:
-            stage.agent(end, ["lab"], radio)
-        stage.wait_until_steered(["lab"])
+            deployment.agent(end, ["lab"], radio)
+        deployment.wait_until_steered(["lab"])
         time.sleep(SETTLING_S)
         processes = daemon, *daemon.children()
         before_s = [cpu_s(process) for process in processes]
@@ -70,25 +67,18 @@ def measure(
 @click.command(help=__doc__)
 @click.argument("bundle", type=PATH)
 @click.argument("folder", type=PATH)
-@click.option("--earlier", type=(PATH, PATH), help="A Python that has another release, and its own bundle.")
 @click.option("--seconds", default=30.0, help="For each measurement.")
-def main(bundle: Path, folder: Path, earlier: tuple[Path, Path] | None, seconds: float) -> None:
+def main(bundle: Path, folder: Path, seconds: float) -> None:
     survey = Survey.load(folder.resolve())
     name, (captures, fps) = survey.cameras[0], in_order(survey)
     frames = (
         np.asarray(cv2.resize(read_image(capture.images[name]), SIZE), np.uint8) for capture in captures
     )
     pictures = [as_jpeg(frame, SIZE[0]) for frame in frames]
-    trials = {"stock radios": (EDGE, bundle, STOCK), "radios that probe": (EDGE, bundle, PROBING)}
-    if earlier:
-        trials["the other release's bundle, stock radios"] = EDGE, earlier[1], STOCK
-        trials["the other release, stock radios"] = [str(earlier[0]), *EARLIER_EDGE], earlier[1], STOCK
     with camera(pictures, fps) as address:
-        for title, (program, served, measures) in trials.items():
-            link = {"bundle": served.resolve(), f"cameras.{name}": address}
-            load = measure(
-                program, link, {"survey": survey.folder, "fps": fps, "measures": measures}, seconds
-            )
+        link = {"bundle": bundle.resolve(), f"cameras.{name}": address}
+        for title, measures in {"stock radios": STOCK, "radios that probe": PROBING}.items():
+            load = measure(link, {"survey": survey.folder, "fps": fps, "measures": measures}, seconds)
             click.echo(f"{title}: {sum(load):.1%} of a core, of which the camera's process {load.camera:.1%}")
 
 
