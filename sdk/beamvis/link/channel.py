@@ -39,6 +39,11 @@ class Forecast(NamedTuple):
     is_known: NDArray[np.bool_]
     """(headings,): whether the pattern is known where the strongest path would then arrive."""
 
+    def errors_db(self, states: Floats) -> Floats:
+        """(..., paths, beams): what the states, (..., states), add to the profiles."""
+        flat_db = states @ self.jacobian_db.reshape(len(self.jacobian_db), -1)
+        return flat_db.reshape(states.shape[:-1] + self.jacobian_db.shape[1:])
+
 
 class ChannelModel:
     """The state-space model for one kind of hypothesis. The map does not hold at its `unmapped` ends."""
@@ -132,7 +137,7 @@ class ChannelModel:
     def _side_by_side(self, paths: Paths) -> Floats:
         """(paths from the map, beams), with 0 for the beams that are unmapped."""
         count = self._from_map
-        return np.asarray(np.hstack([paths.tx_db[:count], paths.rx_db[:count]]) * self.is_mapped[:count])
+        return np.asarray(np.concatenate([paths.tx_db, paths.rx_db], axis=1)[:count] * self.is_mapped[:count])
 
     def _turned(self, paths: Paths, surveyed_db: Floats, told_deg: float) -> tuple[Floats, NDArray[np.bool_]]:
         """From (paths, beams) to `Forecast.profiles_db` and `is_known`."""

@@ -19,7 +19,16 @@ def predict_fades(fades: Floats, elapsed_s: float, onset_rates: Floats) -> Float
         return fades
     carried, begun = _transitions(steps)
     beginning = fades[:, :, :1] * -np.expm1(-elapsed_s * onset_rates)[:, None]  # (headings, paths, 1)
-    return np.asarray(fades @ carried + beginning * (begun - carried[0]))
+    return np.asarray(over_depths(fades, carried) + beginning * (begun - carried[0]))
+
+
+def over_depths(cells: Floats, weights: Floats) -> Floats:
+    """The product of (headings, paths, depths) with (depths, ...), as one matrix product.
+
+    NumPy's own `@` would make a small one for each heading, which takes several times as long.
+    """
+    products = cells.reshape(-1, cells.shape[2]) @ weights
+    return products.reshape(cells.shape[:2] + weights.shape[1:])
 
 
 @lru_cache(maxsize=MAX_STEPS)

@@ -13,17 +13,20 @@ from numpy.typing import NDArray
 
 from beamvis.link import parameters as p
 from beamvis.link.channel import GAINS_DB, ChannelModel, Forecast
-from beamvis.link.fades import CELLS_DB, predict_fades
+from beamvis.link.fades import CELLS_DB, over_depths, predict_fades
 from beamvis.link.heading import Turning, predict_heading
 from beamvis.paths import NEPERS_PER_DB
 from beamvis.vision.network import Floats
 
 Array = NDArray[np.float64]
 
-KEPT_POWERS = np.exp(-NEPERS_PER_DB * p.FADES_DB)
+FADES_NEPERS = -NEPERS_PER_DB * p.FADES_DB
+KEPT_POWERS = np.exp(FADES_NEPERS)
 """(depths,): the share of its power that a fade leaves a path."""
 CELL_VARIANCES = (p.FADES_DB > 0) * CELLS_DB**2 / 12
 """(depths,): the variance of a fade within its cell, as for uniform quantisation."""
+EVERY_DEPTH = np.ones_like(p.FADES_DB)
+"""(depths,): a product with this sums over the depths, and is quicker than `sum`."""
 TINY = np.float32(1e-12)  # It keeps every chance above zero, and clear of the slow subnormal numbers.
 
 
@@ -66,7 +69,7 @@ class ChannelFilter(NamedTuple):
 
     def errors_db(self) -> Floats:
         """(paths, beams): what the states' means add to the forecast's profiles."""
-        return np.tensordot(self.mean.astype(np.float32), self.forecast.jacobian_db, 1)
+        return self.forecast.errors_db(self.mean.astype(np.float32))
 
     def predict(
         self, forecast: Forecast, elapsed_s: float, onsets: Floats, turning: Turning
@@ -102,7 +105,7 @@ class ChannelFilter(NamedTuple):
         """The filter after a reading, and that reading's likelihood."""
         mapped_db, jacobians = self._of_pair(reading)
         clear = np.exp(NEPERS_PER_DB * (mapped_db + (self.mean @ jacobians).astype(np.float32)))
-        usual = clear * np.exp(self.fades @ (-NEPERS_PER_DB * p.FADES_DB))  # (headings, paths), as is `clear`
+        usual = clear * np.exp(over_depths(self.fades, FADES_NEPERS))  # (headings, paths), as is `clear`
         total = usual.sum(axis=1, keepdims=True)
         shares = usual / total
         jacobian = jacobians @ (self.headings.sum(axis=0) @ shares)  # (states,)
@@ -168,7 +171,7 @@ class ChannelFilter(NamedTuple):
         softness_db = p.CHOICE_SOFTNESS * np.hypot(noise_db, self.model.accuracy.level_db + CELLS_DB[1])
         below_db = peaks_db.max(axis=1, keepdims=True) - peaks_db
         odds = np.exp(-(below_db[:, :, None] + p.FADES_DB) / softness_db)  # (headings, paths, depths)
-        usual = np.exp(-(below_db + self.fades @ p.FADES_DB) / softness_db)
+        usual = np.exp(-(below_db + over_depths(self.fades, p.FADES_DB)) / softness_db)
         others = 1 - np.eye(self.model.paths)
         for_choice = odds * chances[:, :, None] + ((usual * chances) @ others)[:, :, None]
         likelihoods = for_choice / (odds + (usual @ others)[:, :, None])
@@ -203,8 +206,8 @@ class ChannelFilter(NamedTuple):
         that their fades give the likelihood, which is exact whenever only one of them matters.
         """
         joint = self.fades * likelihoods
-        by_path = joint @ np.ones_like(p.FADES_DB)  # (headings, paths), as are the next two
-        matters = np.abs(np.einsum("hpd,hpd->hp", joint, likelihoods) - by_path**2) + TINY**2
+        by_path = over_depths(joint, EVERY_DEPTH)  # (headings, paths), as are the next two
+        matters = np.abs(over_depths(joint * likelihoods, EVERY_DEPTH) - by_path**2) + TINY**2
         matters /= matters.sum(axis=1, keepdims=True)
         by_heading = (matters * by_path).sum(axis=1) + TINY**2
         matters /= by_heading[:, None]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from beamvis.link import parameters as p
 from beamvis.link.belief import Belief
+from beamvis.link.fades import over_depths
 from beamvis.link.filter import ChannelFilter
 from beamvis.paths import NEPERS_PER_DB
 from beamvis.vision.network import Floats
@@ -46,21 +47,21 @@ def draw_scenarios(belief: Belief, in_use: int | None) -> Scenarios:
         own = np.s_[end - count : end]
         profiles_db[own, : one.filter.model.paths], is_known[own] = _draw(one.filter, count)
 
-    each, each_path = np.arange(len(weights)), np.arange(paths)
-    tx_db, rx_db = profiles_db[:, :, tx], profiles_db[:, :, rx]
-    rows, columns = tx_db.argmax(axis=2), rx_db.argmax(axis=2)  # (scenarios, paths), as is the next
-    peaks_db = tx_db[each[:, None], each_path, rows] + rx_db[each[:, None], each_path, columns]
-    strongest = each, peaks_db.argmax(axis=1)
-    winners = grid.pairs_at[rows[strongest], columns[strongest]]
+    # With the scenarios as the last axis, NumPy's sums and maxima over the others are several times quicker.
+    by_beam_db = np.ascontiguousarray(profiles_db.T)  # (beams, paths, scenarios)
+    tx_db, rx_db = by_beam_db[tx], by_beam_db[rx]
+    peaks_db = tx_db.max(axis=0) + rx_db.max(axis=0)  # (paths, scenarios)
+    strongest_db = profiles_db[np.arange(len(weights)), peaks_db.argmax(axis=0)]  # (scenarios, beams)
+    winners = grid.pairs_at[strongest_db[:, tx].argmax(axis=1), strongest_db[:, rx].argmax(axis=1)]
     votes = np.bincount(winners + 1, weights, len(grid.rows) + 1)[1:]  # A cell that has no pair is -1.
     if in_use is not None:
         votes[in_use] = np.inf
     pairs = np.flatnonzero(votes) if votes.any() else np.zeros(1, np.intp)
     pairs = pairs[np.argsort(-votes[pairs], kind="stable")[: p.CONTENDERS]]
 
-    by_path_db = tx_db.T[grid.rows[pairs]] + rx_db.T[grid.columns[pairs]]  # (contenders, paths, scenarios)
+    by_path_db = tx_db[grid.rows[pairs]] + rx_db[grid.columns[pairs]]  # (contenders, paths, scenarios)
     levels_db = np.log(np.exp(NEPERS_PER_DB * by_path_db).sum(axis=1)) / NEPERS_PER_DB
-    best_db = np.maximum(levels_db.max(axis=0), peaks_db[strongest] + np.float32(p.WORST_DB) * ~is_known)
+    best_db = np.maximum(levels_db.max(axis=0), peaks_db.max(axis=0) + np.float32(p.WORST_DB) * ~is_known)
     return Scenarios((weights / weights.sum()).astype(np.float32), pairs, levels_db.T, best_db)
 
 
@@ -71,11 +72,11 @@ def _draw(one: ChannelFilter, count: int) -> tuple[Floats, NDArray[np.bool_]]:
     quantiles = _quantiles(count, 1 + one.model.paths)
     chances = one.headings.sum(axis=0).cumsum()
     headings = chances[:-1].searchsorted(quantiles[:, 0] * chances[-1])
-    is_deeper = (one.fades @ UP_TO)[headings] < quantiles[:, 1:, None]  # (count, paths, depths - 1)
-    fades_db = is_deeper.astype(np.float32) @ FADE_STEPS_DB
+    is_deeper = over_depths(one.fades[headings], UP_TO) < quantiles[:, 1:, None]
+    fades_db = over_depths(is_deeper.astype(np.float32), FADE_STEPS_DB)  # (count, paths)
 
     profiles_db = one.forecast.profiles_db[headings]
-    profiles_db += (states @ one.forecast.jacobian_db.reshape(len(one.mean), -1)).reshape(profiles_db.shape)
+    profiles_db += one.forecast.errors_db(states)
     profiles_db[:, :, one.model.ends[0]] -= fades_db[:, :, None]
     return profiles_db, one.forecast.is_known[headings]
 

@@ -42,7 +42,10 @@ class Grid(Schema):
 
     def best_cells(self, logits: Floats) -> NDArray[np.intp]:
         """The flat indices of the `kept` best crops. A tie goes to the first."""
-        return np.argsort(-logits.ravel(), kind="stable")[: self.kept]
+        flat = logits.ravel()
+        kept = min(self.kept, flat.size)
+        contenders = np.flatnonzero(flat >= np.partition(flat, -kept)[-kept])
+        return contenders[np.argsort(-flat[contenders], kind="stable")[:kept]]
 
 
 class PresenceTest(Schema):
