@@ -306,9 +306,17 @@ def test_its_memory_stops_growing():
     for n in range(200):
         tracker.see(observe(SELECTOR, *rng.uniform(1, 6, (3, 2))), n / 20)
         tracker.hear_signal(PAIRS[n], -60, n / 20)
-        if n in (90, 199):
+        if n % 100 >= 80:  # The number of its filters varies from frame to frame.
             sizes.append(count_objects(tracker, {id(SELECTOR)}))
-    assert sizes[1] < sizes[0] + 50
+    assert min(sizes[20:]) < min(sizes[:20]) + 50
+
+
+def test_each_of_32_identical_stations_can_be_followed():
+    places = [(x, y) for x in np.linspace(1, 6, 8) for y in np.linspace(1, 6, 4)]
+    scene = Scene(SELECTOR)
+    for n in range(12):
+        scene.see(observe(SELECTOR, *places), n / 20)
+    assert len({placement.key for placement in scene.at(0.6).placements}) == 32
 
 
 def count_objects(thing, seen):

@@ -19,7 +19,8 @@ from beamvis.vision.compact.layout import CompactLayout, Point, displaced, place
 from beamvis.vision.observer import Observation
 from beamvis.vision.people.walkers import Walkers
 
-MAX_PLACEMENTS = 8  # Each costs three runs of stage 2, and a filter in every link.
+USUAL_PLACEMENTS = 8  # So many are kept, or one for each station. Each costs three runs of stage 2.
+MAX_CHOICES = 4096  # No more combinations of several regions' tracks than this are ranked.
 FEW_PLACEMENTS = 3  # More placements than this are a fleet, whose links can afford only the likely filters.
 # A fleet's times are rounded to this step. In half of it, a carried station moves under 4 cm.
 FLEET_STEP_S = 0.05
@@ -192,11 +193,17 @@ class TrackPlacer:
                 fixed[region.camera, region.device] = points
             elif latest_s[number] >= newest_s[region.device] - LAGGING_S:
                 moving[number] = alive[number]
-        choices = [dict(zip(moving, tracks, strict=True)) for tracks in product(*moving.values())]
-        if len(choices) > 1:
-            choices = sorted(choices, key=self._credit, reverse=True)[:MAX_PLACEMENTS]
+        choices = self._likeliest_choices(moving)
         placements = [self._placement(choice, fixed, now_s, len(choices)) for choice in choices]
         return Snapshot(placements, self._crowd_at(now_s), unseen)
+
+    def _likeliest_choices(self, moving: Mapping[int, list[Track]]) -> list[dict[int, Track]]:
+        """Ways to choose one track in each region. `moving` has their tracks, the last seen first."""
+        per_region = round(MAX_CHOICES ** (1 / max(len(moving), 1)))
+        combinations = product(*(tracks[:per_region] for tracks in moving.values()))
+        choices = [dict(zip(moving, tracks, strict=True)) for tracks in combinations]
+        most = max([USUAL_PLACEMENTS, *map(len, moving.values())])
+        return sorted(choices, key=self._credit, reverse=True)[:most]
 
     def _crowd_at(self, now_s: float) -> int:
         return max([1] + [size for size, time_s in self._crowds if now_s - time_s <= CROWD_S])

@@ -24,7 +24,7 @@ MISFIT_MEMORY = 0.8
 LEAST_MISFIT, MAX_MISFIT = 1.0, 16.0
 
 HIDDEN_S = 0.7  # A hidden track is kept for this long, since a person passes before a radio in half a second.
-MAX_TRACKS = 8
+MAX_TRACKS = 32  # One camera seldom tells more stations apart, and each adds to every frame's work.
 CROSSING, CROSSED_S = 1.2, 1.0  # Radios this near overlap, and take this long to part by a beam.
 GATE, GATE_DEVIATIONS = 0.6, 3.0  # A sighting continues a track within this, plus so many deviations.
 
@@ -121,8 +121,9 @@ class Tracks:
                 track.shown_s += period_s
         tracks += [self._begin(sighting, taken_s) for sighting in list(unmatched.values())[:MAX_TRACKS]]
         self._tracks = sorted(tracks, key=lambda track: -track.seen_s)[:MAX_TRACKS]
-        for one, other in combinations(self._tracks, 2):
-            if math.dist(one.place(taken_s), other.place(taken_s)) < CROSSING:
+        placed = [(track, track.place(taken_s)) for track in self._tracks]
+        for (one, here), (other, there) in combinations(placed, 2):
+            if math.dist(here, there) < CROSSING:
                 one.crossed_s = other.crossed_s = taken_s
 
     def _begin(self, sighting: Sighting, taken_s: float) -> Track:

@@ -19,7 +19,7 @@ VOTING = Voting(
     sure_score=0.98,  # A radio in plain view scores more than this, and so does a second one.
     rival_score=0.95,
     merge_distance=0.6,  # Two radios cannot be nearer than this without overlapping.
-    max_sightings=8,  # A tracker follows no more look-alikes than this.
+    max_sightings=32,  # A tracker follows no more look-alikes than this.
 )
 CELLS = 6  # The detector learns from patches that have so many cells across and down.
 PATCH_PX = VOTING.field_px + VOTING.stride_px * (CELLS - 1)
