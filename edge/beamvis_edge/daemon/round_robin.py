@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from beamvis_edge.daemon.admission import Admission
 
 LONG_S = 0.001  # A job that takes longer than this is followed by a pause.
+PAUSE_S = 0.0003  # The event loop makes the several passes that send a message in this time.
 
 
 class RoundRobin:
-    """Runs jobs in order. After a long job it pauses for as long again, so that the streams catch up.
+    """Runs jobs in order. After a long job it pauses, so that the streams catch up.
 
     Sending a message takes several passes of the event loop. If a job ran in each pass, a lease would run out
     before it had been sent.
@@ -38,4 +39,4 @@ class RoundRobin:
             self._jobs.popleft()
             took_s = loop.time() - started_s
             if self._jobs:
-                loop.call_later(took_s if took_s > LONG_S else 0, self._run_next)
+                loop.call_later(PAUSE_S if took_s > LONG_S else 0, self._run_next)

@@ -113,16 +113,19 @@ class Decider:
             self._start_tracker()
         if not self._has_frames:
             return ()
+        # A prompt exchange counts as one moment, so that the tracker need not predict anew for each step.
+        is_prompt = now_s <= self._begun_s + PATIENCE_S
+        heard_s, decided_s = (self._begun_s, self._begun_s) if is_prompt else (reading.taken_s, now_s)
         if snrs_db:
-            self.tracker.hear(snrs_db, reading.taken_s)
+            self.tracker.hear(snrs_db, heard_s)
             self._last_reading_s = now_s
             self._best_db = max([self._best_db, *(db for db in snrs_db.values() if db is not None)])
             self.levels.probes.hear(self._best_db, reading.taken_s)
-            if reading.took_s <= PATIENCE_S and (pairs := self._wanted_probes(reading.taken_s)):
+            if reading.took_s <= PATIENCE_S and (pairs := self._wanted_probes(heard_s)):
                 return self._continue_exchange(pairs, now_s)
             self._probed_db = self._best_db
             self._tally.warnings.hear_level("snr", self._best_db, now_s)
-        self._decide(now_s)
+        self._decide(decided_s)
         return ()
 
     def stop_waiting(self, now_s: float) -> None:
