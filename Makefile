@@ -9,9 +9,9 @@ demo: .venv-demo/ready
 
 setup: .venv/ready
 
-# The tests' matrices are small, so further threads of NumPy's would only spin.
+# The tests' matrices are small, so further threads of NumPy's or TensorFlow's would only spin.
 test: lint docs
-	OPENBLAS_NUM_THREADS=1 .venv/bin/pytest --numprocesses 4 --dist loadgroup -m "not slow"
+	OPENBLAS_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 .venv/bin/pytest --numprocesses 4 --dist loadgroup -m "not slow"
 
 test-slow: .venv/ready
 	OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -m slow

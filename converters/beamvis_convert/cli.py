@@ -311,7 +311,7 @@ def label(
         if browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
         while True:
-            time.sleep(60)
+            time.sleep(0.2)  # If Ctrl-C reaches one of the server's threads, only waking shows it here.
     survey = server.current_survey()
     labelled = survey.saved_boxes()
     click.echo(f"{len(labelled)} of {len(survey.captures)} captures are labelled.")
