@@ -29,7 +29,8 @@ from beamvis_convert.training.found_boxes import with_boxes
 from beamvis_convert.training.networks import as_network
 from beamvis_convert.training.run import Run
 
-CALIBRATION_INPUTS, PARITY_INPUTS = 100, 500
+CALIBRATION_INPUTS = 200  # With half as many, int8 may clip stage 2 at the places that they miss.
+PARITY_INPUTS = 500
 MAX_CALIBRATION_BYTES = 128 * 2**20  # This limits each network's inputs, to 60 frames of `paper`.
 # These limit each network's known answers. It always gets at least one.
 SAMPLES, MAX_SAMPLE_BYTES = 3, 100_000
