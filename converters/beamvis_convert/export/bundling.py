@@ -26,7 +26,7 @@ from beamvis_convert.export.quantise import quantise
 from beamvis_convert.progress import progress
 from beamvis_convert.quiet import quiet
 from beamvis_convert.training.found_boxes import with_boxes
-from beamvis_convert.training.networks import as_network
+from beamvis_convert.training.networks import as_networks
 from beamvis_convert.training.run import Run
 
 CALIBRATION_INPUTS = 200  # With half as many, int8 may clip stage 2 at the places that they miss.
@@ -49,7 +49,7 @@ def export(
     """
     if not run.site.cameras_with_frames:  # The inputs are then boxes, which training may have chosen.
         survey = with_boxes(survey, run.found)
-    networks = {name: as_network(model) for name, model in run.models.items()}
+    networks = as_networks(run.models)
     reference = Selector(run.site.facing_ahead(), networks)
     inputs, total = make_inputs(survey, reference, CALIBRATION_INPUTS, seed=0)
     site = run.site.model_copy(

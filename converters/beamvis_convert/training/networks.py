@@ -35,7 +35,11 @@ def as_lite_network(model: keras.Model) -> Network:
 
 def float_selector(site: Site, models: Mapping[str, keras.Model]) -> Selector:
     """A selector that runs the models in TensorFlow."""
-    return Selector(site, {name: as_network(model) for name, model in models.items()})
+    return Selector(site, as_networks(models))
+
+
+def as_networks(models: Mapping[str, keras.Model]) -> dict[str, Network]:
+    return {name: as_network(model) for name, model in models.items()}
 
 
 def as_lite_networks(models: Mapping[str, keras.Model]) -> dict[str, Network]:

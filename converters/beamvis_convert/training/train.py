@@ -18,7 +18,7 @@ from beamvis_convert.training.compact.train import train_compact
 from beamvis_convert.training.finding.station import default_station, find_station
 from beamvis_convert.training.fitting import seed_everything
 from beamvis_convert.training.found_boxes import contact_sheet, with_boxes
-from beamvis_convert.training.networks import as_lite_networks
+from beamvis_convert.training.networks import as_lite_networks, as_networks, float_selector
 from beamvis_convert.training.paper.train import train_paper
 from beamvis_convert.training.plan import MIN_CAPTURES, TrainingPlan
 from beamvis_convert.training.run import Run
@@ -90,14 +90,16 @@ def train_and_validate(
     plan = TrainingPlan(survey, views, training, rng, effort, left_out)
     trial, final = TRAINERS[arch](plan)
 
-    selector = Selector(trial.site, as_lite_networks(trial.models))
+    # The paper's large networks run no faster in TFLite, and converting them would take over a gigabyte.
+    to_networks = as_lite_networks if arch == "compact" else as_networks
+    selector = Selector(trial.site, to_networks(trial.models))
     outcomes = list(predict_captures(selector, survey, filter(swept, held_out)))
     used = (old for old, new in zip(given.captures, survey.captures, strict=True) if swept(new) or boxed(new))
     provenance = {
         "validation": score(outcomes, survey.sweeps),
         "trained_on": sorted({mark for capture in used for mark in fingerprints(survey, capture, cameras)}),
     }
-    networks = as_lite_networks(final.models)
+    networks = to_networks(final.models)
     site = with_warnings(final.site.model_copy(update=provenance), networks, survey, seed)
     found = aligned.in_own_frames(found, views)
     run = Run(site, final.models, survey.folder, plan.left_out, found, contact_sheet(given, found))
@@ -109,6 +111,6 @@ def score_run(run: Run, survey: Survey) -> Score | None:
     swept = evenly_spaced(
         [capture for capture in survey.captures if capture.name in survey.sweeps.values], MAX_SCORED
     )
-    selector = Selector(run.site, as_lite_networks(run.models))
+    selector = float_selector(run.site, run.models)
     outcomes = predict_captures(selector, survey, progress(swept, "Scoring"))
     return score(list(outcomes), survey.sweeps)
