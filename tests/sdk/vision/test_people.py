@@ -200,7 +200,7 @@ def test_two_bundles_search_a_camera_once_and_each_gets_its_own_floor():
     assert len(found.states) == 1 and second.is_due(3.0)
 
 
-@pytest.mark.parametrize(("bands", "depth"), [(3, 0.15), (6.5, 0.25)])
+@pytest.mark.parametrize(("bands", "depth"), [(3, 0.04), (3, 0.15), (6.5, 0.25)])
 def test_rolling_bands_of_flicker_are_nobody_and_hide_nobody(bands, depth):
     tracker, route = PeopleTracker(HALL.room, HALL.viewpoint), walk((2, 4), (4.4, 4.5), seconds=2)
     for n, at in enumerate(route):

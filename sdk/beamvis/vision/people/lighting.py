@@ -18,6 +18,8 @@ TINT_STRIDE = 9  # The channels' gains are measured at one in so many of all tho
 MAX_SPREAD = 1.12
 """The ratio of a row's quartiles. Flicker scales all of a row alike; a wider spread shows something large."""
 MAX_FLICKER = 1.5  # No lamp's bands are deeper than this ratio.
+LEAST_FLICKER = 0.05
+"""Shallower bands make no foreground, so they are left. Undoing them could only dim a large, faint thing."""
 UNIT = 128  # A row's gain is applied in a byte, in which this level stands for 1.
 
 
@@ -41,9 +43,12 @@ class Lighting:
         channel_gains = np.sort(ratios, axis=0)[len(ratios) // 2]
         tinted = cast(Frame, cv2.transform(picture, np.diag(channel_gains)))
 
+        row_gains = self._row_gains(tinted)
+        if np.abs(row_gains - 1).max() < LEAST_FLICKER:
+            return tinted
         height, width, channels = picture.shape
-        row_gains = np.rint(UNIT * self._row_gains(tinted)).astype(np.uint8)
-        gains = np.repeat(row_gains, width * channels).reshape(height, width, channels)
+        in_bytes = np.rint(UNIT * row_gains).astype(np.uint8)
+        gains = np.repeat(in_bytes, width * channels).reshape(height, width, channels)
         return cast(Frame, cv2.multiply(tinted, gains, scale=1 / UNIT))
 
     def _row_gains(self, picture: Frame) -> NDArray[np.float64]:
