@@ -36,10 +36,11 @@ class Paths(NamedTuple):
     """(paths,): each path's bearing at the end whose antenna pattern was learned, if there is one."""
 
     def pair_levels_db(self, grid: PairGrid) -> Levels:
-        """(pairs,): each pair's level, from the sum of the paths' powers."""
-        tx_powers = np.exp(NEPERS_PER_DB * (self.levels_db[:, None] + self.tx_db))
-        powers = tx_powers.T @ np.exp(NEPERS_PER_DB * self.rx_db)  # (tx beams, rx beams)
-        return np.asarray(np.log(powers.take(grid.cells)) / NEPERS_PER_DB)
+        """(pairs,): each pair's level, from the sum of the paths' powers. Any leading axes are kept."""
+        tx_powers = np.exp(NEPERS_PER_DB * (self.levels_db[..., None] + self.tx_db))
+        powers = tx_powers.swapaxes(-1, -2) @ np.exp(NEPERS_PER_DB * self.rx_db)  # (tx beams, rx beams)
+        by_pair = powers.reshape(*powers.shape[:-2], -1).take(grid.cells, axis=-1)
+        return np.asarray(np.log(by_pair) / NEPERS_PER_DB)
 
 
 class Accuracy(Schema):

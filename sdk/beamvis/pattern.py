@@ -39,25 +39,29 @@ class Pattern(Schema):
 
     def gains_at(self, bearings_deg: Floats) -> Floats:
         """Each beam's gain in dB, (..., beams), at bearings of any shape (...)."""
-        return np.asarray(self._fine_db[_fine_rows(bearings_deg)])
+        return np.moveaxis(self.gains_by_beam(bearings_deg), 0, -1)
+
+    def gains_by_beam(self, bearings_deg: Floats) -> Floats:
+        """The same gains as (beams, ...)."""
+        return self._fine_db.take(_fine_steps(bearings_deg), axis=1)
 
     def knows(self, bearings_deg: Floats) -> NDArray[np.bool_]:
-        return np.asarray(self._fine_is_known[_fine_rows(bearings_deg)])
+        return self._fine_is_known.take(_fine_steps(bearings_deg))
 
     def bearings_of(self, profiles_db: Floats) -> Floats:
         """The bearings, (paths,), that best match the profiles, (paths, beams), by template matching."""
-        likeness = _unit_amplitudes(profiles_db) @ self._templates
+        likeness = _amplitudes(profiles_db) @ self._templates
         return np.asarray(likeness.argmax(axis=1) * (360 / TEMPLATES), np.float32)
 
     @cached_property
     def _fine_db(self) -> Floats:
-        """(`FINE_STEPS`, beams): the gains at finer bearings, by linear interpolation."""
+        """(beams, `FINE_STEPS`): the gains at finer bearings, by linear interpolation."""
         rows = np.arange(len(self.gains_db))
         fine_rows = np.arange(FINE_STEPS) * len(rows) / FINE_STEPS
         columns = [
             np.interp(fine_rows, rows, gains, period=len(rows)) for gains in np.transpose(self.gains_db)
         ]
-        return np.stack(columns, axis=1).astype(np.float32)
+        return np.array(columns, np.float32)
 
     @cached_property
     def _fine_is_known(self) -> NDArray[np.bool_]:
@@ -67,13 +71,13 @@ class Pattern(Schema):
     @cached_property
     def _templates(self) -> Floats:
         """(beams, `TEMPLATES`): the beams' amplitudes at each bearing, as unit vectors."""
-        return np.ascontiguousarray(_unit_amplitudes(self._fine_db[:: FINE_STEPS // TEMPLATES]).T)
+        amplitudes = _amplitudes(self._fine_db[:, :: FINE_STEPS // TEMPLATES])
+        return np.asarray(amplitudes / np.linalg.norm(amplitudes, axis=0))
 
 
-def _fine_rows(bearings_deg: Floats) -> NDArray[np.intp]:
+def _fine_steps(bearings_deg: Floats) -> NDArray[np.intp]:
     return np.asarray(np.rint(bearings_deg * (FINE_STEPS / 360)).astype(np.intp) % FINE_STEPS)
 
 
-def _unit_amplitudes(profiles_db: Floats) -> Floats:
-    amplitudes = 10 ** (profiles_db / 20)
-    return np.asarray(amplitudes / np.sqrt((amplitudes * amplitudes).sum(axis=1, keepdims=True)))
+def _amplitudes(gains_db: Floats) -> Floats:
+    return np.asarray(10 ** (gains_db / 20))

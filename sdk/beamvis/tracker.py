@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 
 from beamvis.errors import BeamvisError
-from beamvis.link.answers import LOGITS_PER_DB, best_detour, is_detour, pair_scores_of
+from beamvis.link.answers import LOGITS_PER_DB, Expectation
 from beamvis.link.channel import READING, SIGNAL
 from beamvis.link.estimator import LinkEstimator, Moment
 from beamvis.link.parameters import AUDIT_S, MOMENT_S, PRICE_DB, WATCHED_S
@@ -275,11 +275,12 @@ class BeamTracker:
         if probability < POSSIBLE:
             return None
         _, in_s, likeliest = max(chances, key=lambda chance: chance[0])
-        if now_s - self._link.heard_s <= BACKWARD_S and is_detour(likeliest, self._link.heard.decision.pair):
+        expectation = moment.expectation if likeliest is moment.belief.likeliest else Expectation(likeliest)
+        if now_s - self._link.heard_s <= BACKWARD_S and expectation.is_detour(self._link.heard.decision.pair):
             in_s, probability = 0.0, 1.0
         if probability < LIKELY:
             return None
-        pair = best_detour(likeliest) if self.selector.site.has_snr else None
+        pair = expectation.best_detour() if self.selector.site.has_snr else None
         detour = (
             None if pair is None else self.selector.ranker.candidates(self._pair_scores(moment), [pair])[0]
         )
@@ -330,8 +331,7 @@ class BeamTracker:
             return False
         if all(placement.reason for placement in heard.belief.snapshot.placements):
             return False
-        likeliest = heard.belief.likeliest
-        return not likeliest.placement or is_detour(likeliest, heard.decision.pair)
+        return not heard.belief.likeliest.placement or heard.expectation.is_detour(heard.decision.pair)
 
     @property
     def noise_db(self) -> float:
@@ -347,7 +347,7 @@ class BeamTracker:
 
     def _pair_scores(self, moment: Moment) -> PairScores:
         outputs = self.selector.site.paths or self.selector.site.snr
-        return pair_scores_of(moment.belief.likeliest, outputs.logits_per_db if outputs else LOGITS_PER_DB)
+        return moment.expectation.pair_scores(outputs.logits_per_db if outputs else LOGITS_PER_DB)
 
     def _time_fault(self, now_s: float) -> Reason | None:
         """Why no question about this time can be answered, if none can."""

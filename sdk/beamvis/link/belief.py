@@ -109,7 +109,7 @@ class Belief(NamedTuple):
             return new.predict(forecast, p.FIRST_STEP_S, onsets, turning).anchored(in_use)
 
         lost = max(1 - sum(weights.values()), p.LEAST_WEIGHT)
-        forecast = models.lost.forecast(None, usual_db or 0, told_deg)
+        forecast = models.lost.unplaced_forecast(usual_db or 0)
         hypotheses = [Hypothesis(None, predicted(None, models.lost, forecast), lost, lost)]
         placements = {placement.key: placement for placement in snapshot.placements}
         for (key, model), weight in weights.items():
@@ -150,7 +150,7 @@ class Belief(NamedTuple):
     def hear_unknown_choice(self) -> "Belief":
         """The radios chose a pair that the survey never had, so nothing that was believed holds."""
         model = self.models.lost
-        forecast = model.forecast(None, self.usual_db or 0, 0)
+        forecast = model.unplaced_forecast(self.usual_db or 0)
         anew = ChannelFilter.before_readings(model, forecast, self.hypotheses[0].filter.headings)
         return self._replace(hypotheses=[Hypothesis(None, anew, 1.0, 1.0)])
 
@@ -159,8 +159,8 @@ class Belief(NamedTuple):
         updated = [(one, *update(one.filter)) for one in self.hypotheses]
         total = sum(one.weight * likelihood for one, _, likelihood in updated)
         hypotheses = [
-            one._replace(filter=heard, weight=max(one.weight * likelihood / total, p.LEAST_WEIGHT**4))
-            for one, heard, likelihood in updated
+            Hypothesis(placement, heard, max(weight * likelihood / total, p.LEAST_WEIGHT**4), prior_weight)
+            for (placement, _, weight, prior_weight), heard, likelihood in updated
         ]
         return self._replace(hypotheses=hypotheses)
 

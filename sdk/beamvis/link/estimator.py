@@ -9,7 +9,7 @@ import numpy as np
 
 from beamvis.codebook import sweep_cost
 from beamvis.link import parameters as p
-from beamvis.link.answers import best_detour, expected_levels, is_detour
+from beamvis.link.answers import Expectation
 from beamvis.link.audits import Audits
 from beamvis.link.belief import Belief
 from beamvis.link.channel import READING, SIGNAL
@@ -44,6 +44,11 @@ class Moment:
             draw_scenarios(self.belief, self.in_use), self.in_use, self.noise_db, self.sweep_price_db
         )
 
+    @cached_property
+    def expectation(self) -> Expectation:
+        """The pairs' levels under the likeliest hypothesis."""
+        return Expectation(self.belief.likeliest)
+
 
 class LinkEstimator:
     """Runs one link's filters, audits and decisions.
@@ -53,6 +58,7 @@ class LinkEstimator:
 
     def __init__(self, scene: Scene, price_db: float, audit_s: float) -> None:
         self._scene, self._site, self._price_db = scene, scene.selector.site, price_db
+        self._sweep_price_db = price_db * sweep_cost(self._site.codebooks)
         self._audits = Audits(math.inf if self._site.has_snr else audit_s)
         self._levels = ReadingScale(scene.selector)
         self.dips = LinkDips()
@@ -91,10 +97,8 @@ class LinkEstimator:
             return None if is_followed and not moment.decision.sweep_is_better else Reason.NOT_SEEN
         doubt = placement.reason if placement else None
         if not (moment.decision.sweep_is_better or self._audits.is_wanted(now_s)):
-            likeliest = moment.belief.likeliest
-            if is_probed or (
-                likeliest.placement and not (doubt or is_detour(likeliest, moment.decision.pair))
-            ):
+            is_mapped = moment.belief.likeliest.placement and not doubt
+            if is_probed or (is_mapped and not moment.expectation.is_detour(moment.decision.pair)):
                 return None
         is_ambiguous = max(len(snapshot.placements), snapshot.crowd) > 1 and not is_probed
         return doubt or (Reason.AMBIGUOUS if is_ambiguous else Reason.UNCERTAIN)
@@ -112,7 +116,7 @@ class LinkEstimator:
         if self._in_use is not None and self._in_use != given[0]:
             given.append(self._in_use)
         wanted = [*given, *self._worth_probing(moment, given, 0)]
-        wanted += self._precautions(moment.belief, now_s)
+        wanted += self._precautions(moment, now_s)
         return moment, list(dict.fromkeys(wanted))
 
     def hear_heading(self, end: End, heading_deg: float, now_s: float) -> None:
@@ -158,7 +162,7 @@ class LinkEstimator:
             self._hear(belief.hear_unknown_choice(), {}, scale, now_s)
         else:
             self._hear(belief.hear_choice(choice, self._levels.noise_db), levels_db, scale, now_s)
-        expected_db, _ = expected_levels(self.heard.belief.likeliest, scale)
+        expected_db = self.heard.expectation.levels_db
         is_explained = choice is not None and expected_db[choice] > expected_db.max() - p.SURPRISE_DB
         self._audits.hear_sweep(self.heard_s, bool(is_explained))
         self._in_use, self._rounds = choice, len(p.ROUNDS)
@@ -175,11 +179,12 @@ class LinkEstimator:
         belief = self.heard.belief
         is_surprising = is_weak = False
         if readings and belief.usual_db is not None:
-            expected_db, gain_db = expected_levels(belief.likeliest, scale)
-            limits_db = (
-                np.maximum(expected_db + gain_db, self._levels.floor_db(belief.usual_db)) + p.SURPRISE_DB
+            expected_db, gain_db = self.heard.expectation.levels_db, self.heard.expectation.gain_db(scale)
+            floor_db = self._levels.floor_db(belief.usual_db)
+            is_surprising = self._site.has_snr and any(
+                one.level_db > max(expected_db.item(one.pair) + gain_db, floor_db) + p.SURPRISE_DB
+                for one in readings
             )
-            is_surprising = self._site.has_snr and any(one.level_db > limits_db[one.pair] for one in readings)
             is_weak = bool(expected_db[self._in_use] < belief.usual_db - p.WEAK_DB)
         placement = belief.likeliest.placement
         is_foreseen = placement is not None and placement.hazard.probability >= POSSIBLE
@@ -191,9 +196,9 @@ class LinkEstimator:
         factor, most = p.ROUNDS[round_number]
         return worth_probing(moment.decision, given, moment.noise_db, factor * self._price_db, most)
 
-    def _precautions(self, belief: Belief, now_s: float) -> Iterator[int]:
+    def _precautions(self, moment: Moment, now_s: float) -> Iterator[int]:
         """The probes that pay only later, so that the rule, which looks at one moment, would not buy them."""
-        likeliest = belief.likeliest
+        belief, likeliest = moment.belief, moment.belief.likeliest
         if belief.placement and not (likeliest.placement or self._site.turning):
             mapped = int(belief.placement.pair_scores.logits.argmax())
             if now_s - self._read_s[mapped] > p.RETURN_S:
@@ -204,7 +209,7 @@ class LinkEstimator:
         if not since:
             yield int(turn * GOLDEN_RATIO % 1 * len(self._site.pairs))
         if likeliest.placement and likeliest.placement.hazard.probability >= LIKELY:
-            detour = best_detour(likeliest)
+            detour = moment.expectation.best_detour()
             if detour is not None and now_s - self._read_s[detour] > p.DETOUR_S:
                 yield detour
 
@@ -218,6 +223,5 @@ class LinkEstimator:
         return is_near and self.heard.frames == self._scene.frames
 
     def _moment(self, belief: Belief, is_watched: bool = True) -> Moment:
-        sweep_price_db = self._price_db * sweep_cost(self._site.codebooks)
-        sweep_price_db += 0 if is_watched else p.UNWATCHED_DB
+        sweep_price_db = self._sweep_price_db + (0 if is_watched else p.UNWATCHED_DB)
         return Moment(belief, self._scene.frames, self._in_use, self._levels.noise_db, sweep_price_db)

@@ -13,27 +13,24 @@ MAX_STEPS = 200  # By then every fade has ended.
 
 
 def predict_fades(fades: Floats, elapsed_s: float, onset_rates: Floats) -> Floats:
-    """Carry forward `fades`, (headings, paths, depths). `onset_rates` is (paths,), in fades a second."""
+    """Carry forward `fades`, (depths, paths, headings). `onset_rates` is (paths,), in fades a second."""
     steps = min(round(elapsed_s / STEP_S), MAX_STEPS)
     if not steps:
         return fades
-    carried, begun = _transitions(steps)
-    beginning = fades[:, :, :1] * -np.expm1(-elapsed_s * onset_rates)[:, None]  # (headings, paths, 1)
-    return np.asarray(over_depths(fades, carried) + beginning * (begun - carried[0]))
+    beginning = fades[:1] * -np.expm1(-elapsed_s * onset_rates)[:, None]  # (1, paths, headings)
+    return over_depths(_transitions(steps), np.concatenate([fades, beginning]))
 
 
-def over_depths(cells: Floats, weights: Floats) -> Floats:
-    """The product of (headings, paths, depths) with (depths, ...), as one matrix product.
-
-    NumPy's own `@` would make a small one for each heading, which takes several times as long.
-    """
-    products = cells.reshape(-1, cells.shape[2]) @ weights
-    return products.reshape(cells.shape[:2] + weights.shape[1:])
+def over_depths(weights: Floats, cells: Floats) -> Floats:
+    """The product of (..., depths) with (depths, paths, headings), as one matrix product."""
+    products = weights.dot(cells.reshape(len(cells), -1))
+    return np.asarray(products.reshape(weights.shape[:-1] + cells.shape[1:]))
 
 
 @lru_cache(maxsize=MAX_STEPS)
-def _transitions(steps: int) -> tuple[Floats, Floats]:
-    """From depth to depth, if no new fade begins; and the depths of one that began at any of the steps.
+def _transitions(steps: int) -> Floats:
+    """(depths, depths + 1): to each depth from each, if no new fade begins. The last column is the change
+    if one does begin, at any of the steps.
 
     Each step is a random walk with heavy tails, since a body's edge can take 12 dB between two readings.
     """
@@ -45,4 +42,5 @@ def _transitions(steps: int) -> tuple[Floats, Floats]:
     powers = [np.linalg.matrix_power(step, count) for count in range(1, steps + 1)]
     onset = np.full_like(FADES_DB, SUDDEN_SHARE / len(FADES_DB))
     onset[1] += 1 - SUDDEN_SHARE
-    return powers[-1], np.mean([onset @ power for power in powers], axis=0)
+    begun = np.mean([onset @ power for power in powers], axis=0)
+    return np.column_stack([powers[-1].T, begun - powers[-1][0]])

@@ -101,7 +101,7 @@ def at_first(pattern: Pattern | None, turning: Turning) -> Floats:
 def predict_heading(
     belief: Floats, fades: Floats, elapsed_s: float, turning: Turning
 ) -> tuple[Floats, Floats]:
-    """The belief, and the `fades` that go with each heading, which are (headings, paths, depths)."""
+    """The belief, and the `fades` that go with each heading, which are (depths, paths, headings)."""
     steps = round(min(elapsed_s, p.PAUSE_S) / p.STEP_S)
     if not steps or turning is Turning.AS_TOLD:
         return belief, fades
@@ -113,7 +113,7 @@ def predict_heading(
     switched = switches.T @ belief
     moved = (switched[:, None] @ moves)[:, 0]
     flows = (switched.T[:, None] @ moves.swapaxes(0, 1))[:, 0] + np.float32(1e-20)  # (from, to)
-    by_heading = flows.T @ fades.reshape(len(fades), -1) / flows.sum(axis=0)[:, None]
+    by_heading = fades.reshape(-1, p.HEADINGS) @ flows / flows.sum(axis=0)
     return moved / moved.sum(), by_heading.reshape(fades.shape)
 
 

@@ -3,6 +3,7 @@
 They are drawn by stratified sampling from fixed tables, so one belief always gives the same scenarios.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beamvis.link import parameters as p
-from beamvis.link.belief import Belief
+from beamvis.link.belief import Belief, Hypothesis
 from beamvis.link.fades import over_depths
 from beamvis.link.filter import ChannelFilter
 from beamvis.paths import NEPERS_PER_DB
@@ -19,8 +20,9 @@ from beamvis.vision.network import Floats
 
 LEAST_SCENARIOS = 16  # With fewer, an unlikely filter could not show which of its beams is the best.
 ABSENT_DB = -150.0  # A path that a filter does not have gets this gain at each end.
-UP_TO = np.triu(np.ones((len(p.FADES_DB), len(p.FADES_DB) - 1), np.float32))
+UP_TO = np.tri(len(p.FADES_DB) - 1, len(p.FADES_DB), dtype=np.float32)
 """Multiplying by this turns the probabilities of the depths into cumulative ones."""
+JITTER = 1e-7  # This is added to the variances, so that rounding cannot leave a covariance without a root.
 FADE_STEPS_DB = np.diff(p.FADES_DB)
 
 
@@ -36,49 +38,69 @@ class Scenarios(NamedTuple):
 
 
 def draw_scenarios(belief: Belief, in_use: int | None) -> Scenarios:
+    """The scenarios are the last axis of every array here, since NumPy is quickest when that one is long."""
     grid, (tx, rx) = belief.models.lost.grid, belief.models.lost.ends
-    likely = [one for one in belief.hypotheses if one.weight > p.NEGLIGIBLE]
-    counts = [max(2 * round(one.weight * p.SCENARIOS / 2), LEAST_SCENARIOS) for one in likely]
-    weights = np.repeat([one.weight / count for one, count in zip(likely, counts, strict=True)], counts)
-    paths = max(one.filter.model.paths for one in likely)
-    profiles_db = np.full((len(weights), paths, sum(grid.shape)), ABSENT_DB, np.float32)
-    is_known = np.empty(len(weights), bool)
-    for one, end, count in zip(likely, accumulate(counts), counts, strict=True):
-        own = np.s_[end - count : end]
-        profiles_db[own, : one.filter.model.paths], is_known[own] = _draw(one.filter, count)
+    weights, profiles_db, is_known = _draw_all(
+        [one for one in belief.hypotheses if one.weight > p.NEGLIGIBLE]
+    )
 
-    # With the scenarios as the last axis, NumPy's sums and maxima over the others are several times quicker.
-    by_beam_db = np.ascontiguousarray(profiles_db.T)  # (beams, paths, scenarios)
-    tx_db, rx_db = by_beam_db[tx], by_beam_db[rx]
-    peaks_db = tx_db.max(axis=0) + rx_db.max(axis=0)  # (paths, scenarios)
-    strongest_db = profiles_db[np.arange(len(weights)), peaks_db.argmax(axis=0)]  # (scenarios, beams)
-    winners = grid.pairs_at[strongest_db[:, tx].argmax(axis=1), strongest_db[:, rx].argmax(axis=1)]
-    votes = np.bincount(winners + 1, weights, len(grid.rows) + 1)[1:]  # A cell that has no pair is -1.
+    # Each scenario votes for the best beams of its strongest path.
+    tx_db, rx_db = profiles_db[tx], profiles_db[rx]  # (beams, paths, scenarios)
+    best_tx_db, best_rx_db = tx_db.max(axis=0), rx_db.max(axis=0)
+    peaks_db = best_tx_db + best_rx_db  # (paths, scenarios)
+    strongest_db = peaks_db.max(axis=0)
+    for_tx = (tx_db == best_tx_db).astype(np.float32).reshape(len(tx_db), -1)
+    for_rx = ((rx_db == best_rx_db) * ((peaks_db == strongest_db) * weights)).reshape(len(rx_db), -1)
+    votes = for_tx.dot(for_rx.T).take(grid.cells)  # (pairs,)
     if in_use is not None:
         votes[in_use] = np.inf
-    pairs = np.flatnonzero(votes) if votes.any() else np.zeros(1, np.intp)
-    pairs = pairs[np.argsort(-votes[pairs], kind="stable")[: p.CONTENDERS]]
+    (pairs,) = votes.nonzero()
+    pairs = (
+        pairs[(-votes[pairs]).argsort(kind="stable")[: p.CONTENDERS]] if len(pairs) else np.zeros(1, np.intp)
+    )
 
     by_path_db = tx_db[grid.rows[pairs]] + rx_db[grid.columns[pairs]]  # (contenders, paths, scenarios)
     levels_db = np.log(np.exp(NEPERS_PER_DB * by_path_db).sum(axis=1)) / NEPERS_PER_DB
-    best_db = np.maximum(levels_db.max(axis=0), peaks_db.max(axis=0) + np.float32(p.WORST_DB) * ~is_known)
-    return Scenarios((weights / weights.sum()).astype(np.float32), pairs, levels_db.T, best_db)
+    best_db = np.maximum(levels_db.max(axis=0), strongest_db + np.float32(p.WORST_DB) * ~is_known)
+    return Scenarios(weights, pairs, levels_db.T, best_db)
+
+
+def _draw_all(hypotheses: Sequence[Hypothesis]) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+    """The scenarios' weights, and what `_draw` gives for all the hypotheses side by side."""
+    counts = [max(2 * round(one.weight * p.SCENARIOS / 2), LEAST_SCENARIOS) for one in hypotheses]
+    total = sum(one.weight for one in hypotheses)
+    beams, paths = max(one.filter.forecast.gains_db.shape for one in hypotheses)
+    weights, is_known = np.empty(sum(counts), np.float32), np.empty(sum(counts), bool)
+    profiles_db = np.full((beams, paths, sum(counts)), ABSENT_DB, np.float32)
+    for one, end, count in zip(hypotheses, accumulate(counts), counts, strict=True):
+        own = np.s_[end - count : end]
+        weights[own] = one.weight / total / count
+        profiles_db[:, : one.filter.model.paths, own], is_known[own] = _draw(one.filter, count)
+    return weights, profiles_db, is_known
 
 
 def _draw(one: ChannelFilter, count: int) -> tuple[Floats, NDArray[np.bool_]]:
-    """Profiles with their fades, (count, paths, beams); and whether the pattern is known for each."""
-    root = np.linalg.cholesky(one.covariance + 1e-7 * np.eye(len(one.mean)))
-    states = one.mean.astype(np.float32) + _normals(len(one.mean))[:count] @ root.T.astype(np.float32)
-    quantiles = _quantiles(count, 1 + one.model.paths)
+    """The gains, (beams, paths, count), with the faded levels added to tx's; and the `is_known` of each."""
+    model, forecast = one.model, one.forecast
+    quantiles = _quantiles(count, 1 + model.paths)
     chances = one.headings.sum(axis=0).cumsum()
-    headings = chances[:-1].searchsorted(quantiles[:, 0] * chances[-1])
-    is_deeper = over_depths(one.fades[headings], UP_TO) < quantiles[:, 1:, None]
-    fades_db = over_depths(is_deeper.astype(np.float32), FADE_STEPS_DB)  # (count, paths)
+    headings = chances[:-1].searchsorted(quantiles[0] * chances[-1])
+    is_deeper = over_depths(UP_TO, one.fades).take(headings, axis=2) < quantiles[1:]
+    fades_db = over_depths(FADE_STEPS_DB, is_deeper.astype(np.float32))  # (paths, count)
 
-    profiles_db = one.forecast.profiles_db[headings]
-    profiles_db += one.forecast.errors_db(states)
-    profiles_db[:, :, one.model.ends[0]] -= fades_db[:, :, None]
-    return profiles_db, one.forecast.is_known[headings]
+    root = np.linalg.cholesky(one.covariance + _jitter(len(one.mean))).astype(np.float32)
+    states = root.dot(_normals(len(root))[:count].T) + one.mean.astype(np.float32)[:, None]
+    profiles_db = forecast.errors_db(states)
+    profiles_db += forecast.gains_db[:, :, None]
+    profiles_db[model.ends[0]] += forecast.levels_db[:, None] - fades_db
+    if model.pattern:
+        profiles_db[model.ends[model.turning_axis]] += forecast.turns_db.take(headings, axis=2)
+    return profiles_db, forecast.is_known[headings]
+
+
+@cache
+def _jitter(states: int) -> NDArray[np.float64]:
+    return JITTER * np.eye(states)
 
 
 @cache
@@ -90,6 +112,6 @@ def _normals(states: int) -> Floats:
 
 @cache
 def _quantiles(count: int, dimensions: int) -> Floats:
-    """(count, dimensions): a Latin hypercube."""
+    """(dimensions, count): a Latin hypercube."""
     middles = (np.arange(count, dtype=np.float32) + 0.5) / count
-    return np.random.default_rng(0).permuted(np.tile(middles[:, None], dimensions), axis=0)
+    return np.random.default_rng(0).permuted(np.tile(middles, (dimensions, 1)), axis=1)

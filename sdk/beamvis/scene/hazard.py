@@ -1,7 +1,7 @@
 """The chance that somebody will be in a link's direct path, and when. All of it is on the floor plan."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from beamvis.bundle.blockage import Warnings
 from beamvis.prediction import ENDS, End
 from beamvis.scene.floor import low_part
-from beamvis.scene.normal import one_below
+from beamvis.scene.normal import below
 from beamvis.vision.people.viewpoint import PERSON_WIDTH_M, Array
 from beamvis.vision.people.walkers import Walkers
 
@@ -18,8 +18,10 @@ STEP_S = 0.05
 LOOK_BACK_S = 0.15  # A crossing that is just past still shadows the path.
 HORIZON_S = 0.6  # Beyond this horizon, too many people turn away before they reach the path.
 TIMES_S = np.arange(-LOOK_BACK_S, HORIZON_S + STEP_S / 2, STEP_S)
-AHEAD_S: list[float] = TIMES_S.tolist()
-SHARES: list[float] = np.linspace(0, 1, len(TIMES_S)).tolist()
+BLEND = np.linspace((1, 0), (0, 1), len(TIMES_S)).T
+"""(2, times): a product with it interpolates between the first time and the last, as a path turns slowly."""
+POWERS = TIMES_S ** np.arange(3)[:, None]
+"""(3, times): a product with it evaluates a `Quadratic` at each time."""
 IMMINENT = int(np.searchsorted(TIMES_S, 0.2))  # A fade that comes by then is the one that was foreseen.
 TIMING_QUANTILE = 0.65  # The median time would be early, since the horizon cuts off the late ones.
 AROUND_S = 0.11  # A walker's timing is unsure by about this.
@@ -31,6 +33,9 @@ ASIDE_ERROR_M, ALONG_ERROR_M = 0.05, 0.15
 OVERHANG_M = 0.15  # A body reaches into the path from just beyond its end.
 CARRIER_M = 0.25  # Whatever stands this near to a radio is its carrier or its stand, and no blocker.
 CLEAR_DEVIATIONS = 2.5  # A walker who stays so far off touches it once in 70 times, and is passed over.
+
+Quadratic = tuple[float, float, float]
+"""The coefficients of 1, t and t², where t is the seconds ahead."""
 
 
 class Hazard(NamedTuple):
@@ -68,38 +73,37 @@ class Path(NamedTuple):
         return (place_m - self.tx_m[at]) * span_m.conjugate() / length_m, length_m
 
 
-class Approach(NamedTuple):
-    """A walker at one time."""
+class Course(NamedTuple):
+    """A walker against the path. Each pair of lengths is at the first and the last of `TIMES_S`."""
 
-    to_go_m: float
+    to_go_m: tuple[float, float]
     """The distance to the path's line, which is negative once the walker has crossed it."""
-    error_m: float
-    is_between: float
-    """The chance of being beside the low part of the path."""
+    past_start_m: tuple[float, float]
+    """How far the walker is along from the start of the path's low part. `past_end_m` is from its end."""
+    past_end_m: tuple[float, float]
+    aside_variance: Quadratic
+    along_variance: Quadratic
 
 
 def foresee(warnings: Warnings, walkers: Walkers, courses_px: Mapping[End, Array], now_s: float) -> Hazard:
     """Forecast whether any of the walkers will block the link.
 
     `courses_px` has a (2, 2) array for each moving end: its place in the watched view, at the first and the
-    last of `TIMES_S`. There are few people, so plain floats are several times quicker than arrays.
+    last of `TIMES_S`.
     """
     if not (path := _path(warnings, courses_px)):
         return Hazard()
-    # For each time, these hold the highest chance among the walkers of having done so by then.
-    touched, blocked = [0.0] * len(TIMES_S), [0.0] * len(TIMES_S)
-    inside = [0.0] * len(TIMES_S)
     half_width_m = warnings.sightline.half_width_m
     touching_m = max(PERSON_WIDTH_M / 2, half_width_m)
-    for state, covariance in zip(walkers.states.tolist(), walkers.covariances.tolist(), strict=True):
-        if course := _course(path, state, covariance, now_s - walkers.time_s, touching_m):
-            touched = list(map(max, touched, _chances(course, touching_m)))
-            blocked = list(map(max, blocked, _chances(course, half_width_m)))
-            inside = list(map(max, inside, (_is_inside(one, touching_m) * one.is_between for one in course)))
+    each_walker = zip(walkers.states.tolist(), walkers.covariances.tolist(), strict=True)
+    courses = [_course(path, *walker, now_s - walkers.time_s, touching_m) for walker in each_walker]
+    if not (near := [course for course in courses if course]):
+        return Hazard()
+    (touched, blocked), (inside, _) = _chances(near, np.array([touching_m, half_width_m]))
     if not touched[-1]:
         return Hazard()
     in_s = float(np.interp(TIMING_QUANTILE * blocked[-1], blocked, TIMES_S))
-    return Hazard(touched[-1], max(in_s, 0.0), touched[IMMINENT], inside)
+    return Hazard(touched.item(-1), max(in_s, 0.0), touched.item(IMMINENT), inside.tolist())
 
 
 def _path(warnings: Warnings, courses_px: Mapping[End, Array]) -> Path | None:
@@ -126,35 +130,36 @@ def _low_shares(tx_height_m: float, rx_height_m: float) -> tuple[float, float]:
 
 def _course(
     path: Path, state: list[float], covariance: list[list[float]], elapsed_s: float, touching_m: float
-) -> list[Approach]:
-    """A walker's approach at each of `TIMES_S`; empty for one who stays clear, or carries a radio."""
+) -> Course | None:
+    """A walker's course; `None` for one who stays clear, or carries a radio.
+
+    There are few people, so plain floats are several times quicker here than arrays.
+    """
     place_m, speed = complex(*state[:2]), complex(*state[2:])
     direction = path.rx_m[0] - path.tx_m[0] + 1e-9
     direction /= abs(direction)
-    along_error_m = _deviation(covariance, direction, ALONG_ERROR_M)
-    aside_error_m = _deviation(covariance, direction * 1j, ASIDE_ERROR_M)
-
-    first_m, length_m = path.offset(place_m + speed * (elapsed_s + AHEAD_S[0]), 0)
-    last_m, last_length_m = path.offset(place_m + speed * (elapsed_s + AHEAD_S[-1]), -1)
+    first_m, length_m = path.offset(place_m + speed * (elapsed_s - LOOK_BACK_S), 0)
+    last_m, last_length_m = path.offset(place_m + speed * (elapsed_s + HORIZON_S), -1)
     side = math.copysign(1, first_m.imag)
-    clearance_m = min(first_m.imag * side, last_m.imag * side) - touching_m
-    is_clear = clearance_m > CLEAR_DEVIATIONS * aside_error_m(elapsed_s + HORIZON_S)
+    to_go_m = first_m.imag * side, last_m.imag * side
+
+    aside_variance = now, slope, bend = _variance(covariance, direction * 1j, ASIDE_ERROR_M, elapsed_s)
+    last_error_m = math.sqrt(now + slope * HORIZON_S + bend * HORIZON_S**2)
+    is_clear = min(to_go_m) - touching_m > CLEAR_DEVIATIONS * last_error_m
     if is_clear or min(abs(first_m), abs(first_m - length_m)) <= CARRIER_M:
-        return []
+        return None
 
-    course = []
-    # The offset is interpolated linearly, since the path turns slowly.
-    for share, time_s in zip(SHARES, AHEAD_S, strict=True):
-        offset_m, now_m = first_m + share * (last_m - first_m), length_m + share * (last_length_m - length_m)
-        error_m = along_error_m(elapsed_s + time_s)
-        is_between = one_below(offset_m.real - path.low_from * now_m + OVERHANG_M, error_m)
-        is_between -= one_below(offset_m.real - path.low_to * now_m - OVERHANG_M, error_m)
-        course.append(Approach(offset_m.imag * side, aside_error_m(elapsed_s + time_s), is_between))
-    return course
+    def past_m(share: float) -> tuple[float, float]:
+        return first_m.real - share * length_m, last_m.real - share * last_length_m
+
+    along_variance = _variance(covariance, direction, ALONG_ERROR_M, elapsed_s)
+    return Course(to_go_m, past_m(path.low_from), past_m(path.low_to), aside_variance, along_variance)
 
 
-def _deviation(covariance: list[list[float]], direction: complex, least_m: float) -> Callable[[float], float]:
-    """The standard deviation of a walker's place in that direction, as a function of seconds ahead."""
+def _variance(
+    covariance: list[list[float]], direction: complex, least_m: float, elapsed_s: float
+) -> Quadratic:
+    """The variance of a walker's place in that direction, whose `covariance` is `elapsed_s` old."""
     x, y = direction.real, direction.imag
 
     def projected(row: int, column: int) -> float:
@@ -162,24 +167,26 @@ def _deviation(covariance: list[list[float]], direction: complex, least_m: float
         return x * x * xx + x * y * (xy + yx) + y * y * yy
 
     place, both, speed = projected(0, 0) + least_m**2, projected(0, 2), projected(2, 2)
-    return lambda ahead_s: math.sqrt(place + 2 * both * ahead_s + speed * ahead_s**2)
+    return place + 2 * both * elapsed_s + speed * elapsed_s**2, 2 * (both + speed * elapsed_s), speed
 
 
-def _is_inside(approach: Approach, half_width_m: float) -> float:
-    """The chance of being within so much of the path's line."""
-    to_go_m, error_m, _ = approach
-    return one_below(half_width_m - to_go_m, error_m) - one_below(-half_width_m - to_go_m, error_m)
+def _chances(courses: Sequence[Course], half_widths_m: Array) -> tuple[Array, Array]:
+    """The highest chances among the walkers of having entered a strip round the path, and of being in it.
 
+    Each is (strips, times), for strips with these half widths. A walker enters by the side or round an end.
+    """
+    lengths_m = np.array([course[:3] for course in courses]) @ BLEND  # (walkers, 3, times)
+    errors_m = np.sqrt(np.array([course[3:] for course in courses]) @ POWERS)  # (walkers, 2, times)
+    is_past = below(lengths_m[:, 1:] + [[OVERHANG_M], [-OVERHANG_M]], errors_m[:, 1:])
+    is_between = is_past[:, :1] - is_past[:, 1:]  # (walkers, 1, times)
 
-def _chances(course: Sequence[Approach], half_width_m: float) -> Iterator[float]:
-    """The chance of having entered the path by each time, through its side or round one of its ends."""
-    through_side = most_inside = most_reached = 0.0
-    for at, approach in enumerate(course):
-        to_go_m, error_m, is_between = approach
-        has_reached = one_below(half_width_m - to_go_m, error_m)
-        is_inside = _is_inside(approach, half_width_m)
-        entering = max(has_reached - most_reached, 0) if at else is_inside
-        most_reached = max(most_reached, has_reached)
-        through_side += entering * is_between
-        most_inside = max(most_inside, is_inside * is_between)
-        yield max(through_side, most_inside)
+    # The rest are (walkers, strips, times).
+    to_go_m, aside_errors_m = lengths_m[:, :1], errors_m[:, :1]
+    has_reached = below(half_widths_m[:, None] - to_go_m, aside_errors_m)
+    is_level = has_reached - below(-half_widths_m[:, None] - to_go_m, aside_errors_m)
+    is_inside = is_level * is_between
+    most_reached = np.maximum.accumulate(has_reached, axis=2)
+    entering = np.concatenate([is_level[:, :, :1], most_reached[:, :, 1:] - most_reached[:, :, :-1]], axis=2)
+    through_side = (entering * is_between).cumsum(axis=2)
+    has_entered = np.maximum(through_side, np.maximum.accumulate(is_inside, axis=2))
+    return has_entered.max(axis=0), is_inside.max(axis=0)

@@ -1,7 +1,5 @@
 """The chance that a normal error is under a limit, by the logistic function, which is much quicker."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,7 +8,3 @@ SLOPE = 0.85  # With this slope it follows the normal distribution to within 0.0
 
 def below(limit: NDArray[np.float64], deviation: NDArray[np.float64] | float) -> NDArray[np.float64]:
     return np.asarray(0.5 + 0.5 * np.tanh(SLOPE * limit / deviation))
-
-
-def one_below(limit: float, deviation: float) -> float:
-    return 0.5 + 0.5 * math.tanh(SLOPE * limit / deviation)
