@@ -114,10 +114,12 @@ class Belief(NamedTuple):
         placements = {placement.key: placement for placement in snapshot.placements}
         for (key, model), weight in weights.items():
             placement = placements[key]
-            for component in placement.components:
-                forecast = model.forecast(component, usual_db or 0, told_deg)
+            forecasts = [model.forecast(one, usual_db or 0, told_deg) for one in placement.components]
+            # A placement's components differ in their forecasts alone, so they share one prediction step.
+            shared = predicted(placement, model, forecasts[0])
+            for component, forecast in zip(placement.components, forecasts, strict=True):
                 share = weight * component.share
-                hypotheses.append(Hypothesis(placement, predicted(placement, model, forecast), share, share))
+                hypotheses.append(Hypothesis(placement, shared._replace(forecast=forecast), share, share))
         return Belief(
             models, max(now_s, self.time_s), snapshot, hypotheses, usual_db, turning, turned_s, lost_s
         )
