@@ -9,6 +9,8 @@ from beamvis.prediction import Pair
 
 Levels = NDArray[np.float32]
 """(pairs,): a value for each beam pair, higher being better."""
+Numbers = NDArray[np.intp]
+"""Pairs by their indices, or beams by their rows or columns."""
 
 
 class PairGrid:
@@ -31,6 +33,15 @@ class PairGrid:
     def beam_of(self, pair: int, axis: int) -> int:
         """A pair's row or column."""
         return int((self.rows, self.columns)[axis][pair])
+
+    def beams_of(self, pairs: Numbers, axis: int) -> Numbers:
+        """Several pairs' rows or columns."""
+        return np.asarray((self.rows, self.columns)[axis][pairs])
+
+    def with_beams(self, pairs: Numbers, axis: int, beams: Numbers) -> Numbers:
+        """The pairs, (n,), with other rows or columns, (n, others). A beam or a pair that is none is -1."""
+        kept = self.beams_of(pairs, 1 - axis)[:, None]
+        return np.where(beams < 0, -1, self.pairs_at[(kept, beams) if axis else (beams, kept)])
 
     def table(self, levels: Levels, missing: float) -> NDArray[np.float32]:
         """Lay out (..., pairs) as (..., rows, columns), with `missing` where there is no pair."""

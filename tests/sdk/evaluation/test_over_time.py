@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from beamvis import BeamTracker, sample
 from beamvis.cli import main
 from beamvis.evaluation.noise import denoise, measure_noise_db
-from beamvis.evaluation.over_time.alone import SweepPolicy, left_alone
+from beamvis.evaluation.over_time.alone import SweepPolicy, following_policies, left_alone
 from beamvis.evaluation.over_time.judge import LinkScorer
 from beamvis.evaluation.over_time.meter import Meter
 from beamvis.evaluation.over_time.neighbours import Neighbours, Rivals
@@ -26,20 +26,30 @@ METER = Meter(PairGrid([(n, None) for n in range(30)]))
 DRIFTING = [Tick(n / 10, np.float32(20 - 2 * (np.arange(30) - n // 2) ** 2), []) for n in range(20)]
 
 
+def cost_and_quality(policy, run):
+    (steps,) = left_alone([policy], [run], GRID, METER)
+    ride = LinkScorer([run], sectors=30).score(steps)
+    return ride.measurements, ride.within_1db
+
+
 @pytest.mark.parametrize(
     ("policy", "within_1db", "measurements"),
     [(SweepPolicy(0), 1, 28.5), (SweepPolicy(0.4), 0.5, 6), (SweepPolicy(9, fall_db=3, look_db=1), 1, 0.9)],
 )
 def test_a_radio_alone_gets_what_its_policy_pays_for(policy, within_1db, measurements):
-    ride = LinkScorer([DRIFTING], sectors=30).ride(lambda run: left_alone(policy, run, GRID, METER))
-    assert (ride.within_1db, ride.measurements) == pytest.approx((within_1db, measurements))
+    assert cost_and_quality(policy, DRIFTING) == pytest.approx((measurements, within_1db))
+
+
+def test_radios_that_are_played_side_by_side_do_not_affect_one_another():
+    policies = following_policies(noise_db=0.5)[::37]
+    run = [tick._replace(snrs_db=tick.snrs_db[:: 1 if n % 7 < 4 else -1]) for n, tick in enumerate(DRIFTING)]
+    together = left_alone(policies, [run], GRID, METER)
+    assert len({steps.probes.sum() for steps in together}) > 3
+    for policy, steps in zip(policies, together, strict=True):
+        np.testing.assert_array_equal(steps, *left_alone([policy], [run], GRID, METER))
 
 
 def test_a_radio_alone_strides_through_a_dense_codebook_and_remembers_a_path():
-    def cost_and_quality(policy, run):
-        ride = LinkScorer([run], sectors=30).ride(lambda run: left_alone(policy, run, GRID, METER))
-        return ride.measurements, ride.within_1db
-
     fast = [Tick(n / 10, np.float32(-0.5 * (np.arange(30) - 2 * n) ** 2), []) for n in range(14)]
     assert (
         cost_and_quality(SweepPolicy(9, look_db=0, rivals=Rivals(stride=2)), fast)[1]

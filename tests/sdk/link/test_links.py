@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from beamvis import BeamTracker, Reason
-from beamvis.evaluation.over_time.alone import SweepPolicy, left_alone
+from beamvis.evaluation.over_time.alone import SweepPolicy
 from beamvis.evaluation.over_time.judge import LinkScorer
 from beamvis.evaluation.over_time.meter import Meter
-from beamvis.evaluation.over_time.neighbours import Neighbours
 from beamvis.evaluation.over_time.tracked import with_probes, with_signal
 from true_map import HALL, PAIRS, make_run, make_selector, route, snrs_db
 
@@ -153,10 +152,8 @@ CHANGES = {
 @pytest.mark.parametrize("name", CHANGES)
 def test_on_a_changed_channel_it_is_never_far_behind_the_radio_alone(name, selector):
     run = make_run(selector, ROUTE, lambda n, at: CHANGES[name](at) if n >= 20 else snrs_db(at))
-    grid = Neighbours(selector.grid, (tick.snrs_db for tick in run))
-    alone = LinkScorer([run], sectors=41).ride(
-        lambda run: left_alone(SweepPolicy(1, fall_db=3, look_db=0.5), run, grid, Meter(selector.grid))
-    )
+    policy = SweepPolicy(1, fall_db=3, look_db=0.5)
+    (alone,) = LinkScorer([run], sectors=41).alone([policy], Meter(selector.grid))
     probed, stock = ride(run, selector=selector), ride(run, with_signal, selector)
     most = 2 * alone.measurements + 1.5 if selector.site.has_snr else 41 / 4  # Logits show no beam's shape.
     assert probed.within_1db >= alone.within_1db - 0.05 and probed.measurements < most

@@ -1,13 +1,20 @@
-"""The same radios with no camera. Each run starts on the best pair, at no cost."""
+"""The same radios with no camera. Each run starts on the best pair, at no cost.
+
+Hundreds of policies are tried, so each has a radio of its own, and they are all played side by side.
+"""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
+
 from beamvis.evaluation.over_time.meter import Meter
 from beamvis.evaluation.over_time.neighbours import Neighbours, Rivals
-from beamvis.evaluation.over_time.timeline import ROUNDING_S, Step, Tick
+from beamvis.evaluation.over_time.timeline import ROUNDING_S, Steps, Tick
+from beamvis.evaluation.over_time.traffic import Array
+from beamvis.pair_grid import Levels, Numbers
 
 WORSE_DB = 3.0  # A radio tries the path that it left at every moment, while its own is this much weaker.
 CHANGE_DEVIATIONS = 3.0  # A reading this many standard deviations from its pair's average restarts that.
@@ -57,69 +64,113 @@ def _memories(noise_db: float) -> tuple[float, ...]:
 
 
 class Averages:
-    """The exponential moving average of each pair's readings. With a `memory` of 0, it is the latest."""
+    """Each radio's exponential moving average of each pair's readings. A memory of 0 keeps the latest."""
 
-    def __init__(self, noise_db: float, memory: float) -> None:
-        self._noise_db, self._memory = noise_db, memory
-        self._known: dict[int, tuple[float, float, int]] = {}
-        """By pair: the average, its weight, and the moment of its last reading."""
+    def __init__(self, noise_db: float, memories: Array, pairs: int) -> None:
+        self._noise_db, self._memories = noise_db, memories
+        self.moment = 0
+        """The number of the run's present tick."""
+        # These are (radios, pairs + 1). The last column takes the readings of pair -1, which is none.
+        self._means_db, self._weights, self._read_at = np.zeros((3, len(memories), pairs + 1), np.float32)
 
-    def best(self, read_db: Mapping[int, float], moment: int) -> tuple[float, int]:
-        """Take in readings by pair, and give the highest of those pairs' averages and its pair."""
-        if not self._memory:
-            return max(zip(read_db.values(), read_db, strict=True))
-        return max((self.add(pair, level_db, moment), pair) for pair, level_db in read_db.items())
+    def best(self, radios: Numbers, pairs: Numbers, read_db: Array) -> tuple[Array, Numbers]:
+        """Take in some radios' readings, (radios, pairs). Give each one's highest average, and its pair."""
+        if self._memories.any():
+            read_db = np.where(pairs < 0, -np.inf, self._add(radios[:, None], pairs, read_db))
+        best = np.arange(len(radios)), read_db.argmax(axis=1)
+        return read_db[best], pairs[best]
 
-    def add(self, pair: int, level_db: float, moment: int) -> float:
-        """Take in one reading, and give its pair's new average in dB. `moment` counts the run's ticks."""
-        if not self._memory:
-            return level_db
-        mean_db, weight, last = self._known.get(pair, (level_db, 0.0, moment))
-        has_changed = abs(level_db - mean_db) > CHANGE_DEVIATIONS * self._noise_db
-        weight = 1 + (0.0 if has_changed else weight * self._memory ** (moment - last))
-        mean_db += (level_db - mean_db) / weight
-        self._known[pair] = mean_db, weight, moment
-        return mean_db
+    def _add(self, radios: Numbers, pairs: Numbers, read_db: Array) -> Array:
+        cells = radios, pairs
+        changes_db = np.where(pairs < 0, 0, read_db - self._means_db[cells])
+        is_steady = np.abs(changes_db) <= CHANGE_DEVIATIONS * self._noise_db
+        kept = self._memories[radios] ** (self.moment - self._read_at[cells]) * (self._memories[radios] > 0)
+        weights = 1 + self._weights[cells] * kept * is_steady
+        means_db: Array = self._means_db[cells] + changes_db / weights
+        self._means_db[cells], self._weights[cells], self._read_at[cells] = means_db, weights, self.moment
+        return means_db
+
+
+class Radios:
+    """A radio for each policy. Every array is (radios,), and a pair is known by its index."""
+
+    def __init__(
+        self, policies: Sequence[SweepPolicy], first: Tick, neighbours: Neighbours, meter: Meter
+    ) -> None:
+        self._neighbours, self._meter = neighbours, meter
+        periods_s, falls_db, looks_db, rivals, remembers, memories = zip(*policies, strict=True)
+        self._periods_s, self._falls_db, self._looks_db = np.array([periods_s, falls_db, looks_db])
+        self._remembers = np.array(remembers)
+        kinds = list(dict.fromkeys(rivals))
+        self._kinds = np.array([kinds.index(own) for own in rivals])
+        self._rival_beams = [np.array([neighbours.rivals(end, kind) for kind in kinds]) for end in (0, 1)]
+        """For each end: (kinds of rivals, beams, rivals), as from `Neighbours.rivals`."""
+        self._averages = Averages(meter.noise_db, np.array(memories), len(first.snrs_db))
+
+        count = len(policies)
+        self._pairs = np.full(count, first.snrs_db.argmax())
+        self._swept_s = np.full(count, first.time_s)
+        self._settled_db = np.full(count, first.snrs_db.max(), float)
+        """The signal when the radios last tried other beams."""
+        self._left, self._left_db = np.full(count, -1), np.full(count, -np.inf)
+        """The pair on the path that they last left, or -1; and its signal then."""
+
+    def play(self, tick: Tick) -> Steps:
+        """What each radio does at the next tick."""
+        now_s, snrs_db, _ = tick
+        grid, pairs = self._meter.grid, self._pairs.copy()
+        rounds, probes = np.zeros((2, len(pairs)), np.int16)
+        signal_db, _ = self._best_of(snrs_db, np.arange(len(pairs)), pairs[:, None])
+        is_due = (now_s > self._swept_s) & (now_s + ROUNDING_S >= self._swept_s + self._periods_s)
+
+        def probe(radios: Numbers, tried: Numbers) -> Numbers:
+            """Move each radio to the best of its `tried` pairs if that is better. It gives those radios."""
+            counts = (tried >= 0).sum(axis=1)
+            rounds[radios] += counts > 0
+            probes[radios] += counts
+            best_db, best = self._best_of(snrs_db, radios, tried)
+            is_better = best_db > signal_db[radios]
+            moved: Numbers = radios[is_better]
+            signal_db[moved], pairs[moved] = best_db[is_better], best[is_better]
+            return moved
+
+        # After a small change, they try the rival beams of each end in turn.
+        has_changed = np.abs(signal_db - self._settled_db) >= self._looks_db
+        looking = np.flatnonzero(has_changed & ~is_due)
+        for end, rival_beams in enumerate(self._rival_beams):
+            beams = rival_beams[self._kinds[looking], grid.beams_of(pairs[looking], end)]
+            probe(looking, grid.with_beams(pairs[looking], end, beams))
+
+        # After a large fall, they try the path that they last left, and sweep if that is poor too.
+        has_fallen = signal_db <= self._settled_db - self._falls_db
+        is_tempted = has_fallen | (self._left_db > self._settled_db + WORSE_DB)
+        trying = np.flatnonzero((self._left >= 0) & ~is_due & is_tempted)
+        back = probe(trying, self._left[trying, None])
+        has_fallen[back] = signal_db[back] <= self._left_db[back] - self._falls_db[back]
+        swept = is_due | has_fallen
+        sweeping = np.flatnonzero(swept)
+        sweeps = self._meter.sweeps(snrs_db, len(sweeping))
+        signal_db[sweeping], pairs[sweeping] = self._averages.best(sweeping, *sweeps)
+        self._swept_s[sweeping] = now_s
+
+        has_left = self._remembers & ~self._neighbours.are_on_one_path(self._pairs, pairs)
+        self._left[has_left], self._left_db[has_left] = self._pairs[has_left], self._settled_db[has_left]
+        self._settled_db = np.where(swept | has_changed | (pairs != self._pairs), signal_db, self._settled_db)
+        self._pairs = pairs
+        self._averages.moment += 1
+        return Steps(pairs.astype(np.int32), rounds, probes, swept)
+
+    def _best_of(self, snrs_db: Levels, radios: Numbers, pairs: Numbers) -> tuple[Array, Numbers]:
+        return self._averages.best(radios, pairs, self._meter.read_all(snrs_db, pairs))
 
 
 def left_alone(
-    policy: SweepPolicy, run: Sequence[Tick], neighbours: Neighbours, meter: Meter
-) -> Iterator[Step]:
-    """Play a run with radios that follow the policy, and give what they do at each tick."""
-    averages = Averages(meter.noise_db, policy.memory)
-    swept_s, first_db, _ = run[0]
-    pair = int(first_db.argmax())
-    settled_db = first_db.item(pair)  # This was the signal when the radios last tried other beams.
-    left, left_db = (
-        None,
-        -math.inf,
-    )  # These are the pair on the path that they last left, and its signal then.
-    for moment, (now_s, snrs_db, _) in enumerate(run):
-        before, probes = pair, []
-        signal_db = averages.add(pair, meter.read(snrs_db, pair), moment)
-        is_due = now_s > swept_s and now_s + ROUNDING_S >= swept_s + policy.period_s
-
-        # After a small change, they try the rival beams of each end in turn.
-        has_changed = abs(signal_db - settled_db) >= policy.look_db
-        if has_changed and not is_due:
-            for end in (0, 1):
-                if rivals := neighbours.beside(pair, end, policy.rivals):
-                    probes.append(len(rivals))
-                    best_rival = averages.best(meter.read_each(snrs_db, rivals), moment)
-                    signal_db, pair = max((signal_db, pair), best_rival)
-
-        # After a large fall, they try the path that they last left, and sweep if that is poor too.
-        has_fallen = signal_db <= settled_db - policy.fall_db
-        if left is not None and not is_due and (has_fallen or left_db > settled_db + WORSE_DB):
-            probes.append(1)
-            if (there_db := averages.add(left, meter.read(snrs_db, left), moment)) > signal_db:
-                signal_db, pair, has_fallen = there_db, left, there_db <= left_db - policy.fall_db
-        if sweeps := is_due or has_fallen:
-            signal_db, pair = averages.best(meter.sweep(snrs_db), moment)
-            swept_s = now_s
-
-        if policy.remembers and pair != before and not neighbours.are_on_one_path(before, pair):
-            left, left_db = before, settled_db
-        if sweeps or has_changed or pair != before:
-            settled_db = signal_db
-        yield Step(pair, probes, sweeps)
+    policies: Sequence[SweepPolicy], runs: Sequence[Sequence[Tick]], neighbours: Neighbours, meter: Meter
+) -> list[Steps]:
+    """Play the runs, and give each policy's steps at all their ticks."""
+    by_tick = []
+    for run in runs:
+        radios = Radios(policies, run[0], neighbours, meter)
+        by_tick += [radios.play(tick) for tick in run]
+    by_field = (np.stack(field, axis=1) for field in zip(*by_tick, strict=True))  # Each is (radios, ticks).
+    return [Steps(*own) for own in zip(*by_field, strict=True)]

@@ -9,7 +9,7 @@ from beamvis.evaluation.noise import Noise, denoise, describe_noise, measure_noi
 from beamvis.evaluation.over_time.alone import following_policies, periodic_policies
 from beamvis.evaluation.over_time.judge import LinkScore, LinkScorer
 from beamvis.evaluation.over_time.meter import Meter
-from beamvis.evaluation.over_time.timeline import LEAST_DELAY_S, Tick, make_runs
+from beamvis.evaluation.over_time.timeline import LEAST_DELAY_S, Steps, Tick, make_runs
 from beamvis.evaluation.over_time.tracked import Headings, side_by_side
 from beamvis.evaluation.over_time.traffic import TIMINGS, Timing
 from beamvis.evaluation.scoring import Outcome
@@ -101,7 +101,7 @@ def compare(
         for run in runs
         for steps in side_by_side(selector, run, sweeps.pairs, noise.noise_db, headings, prices_db)
     ]
-    stock, *probing = map(scorer.score, zip(*by_tick, strict=True))
+    stock, *probing = (scorer.score(Steps.of(own)) for own in zip(*by_tick, strict=True))
     by_price = dict(zip(prices_db, probing, strict=True))
     meter = Meter(PairGrid(sweeps.pairs), noise.noise_db)
     return Comparison(

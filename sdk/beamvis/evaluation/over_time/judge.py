@@ -1,7 +1,6 @@
 """Scoring one way of running a link over a survey's runs."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from beamvis.edges import DEEP_DB
 from beamvis.evaluation.over_time.alone import SweepPolicy, left_alone
 from beamvis.evaluation.over_time.meter import Meter
 from beamvis.evaluation.over_time.neighbours import Neighbours
-from beamvis.evaluation.over_time.timeline import Step, Tick
+from beamvis.evaluation.over_time.timeline import Step, Steps, Tick
 from beamvis.evaluation.over_time.traffic import TIMINGS, Spending, Timing, Traffic, carry, rates_mbps
 from beamvis.evaluation.scoring import MARGIN_DB
 from beamvis.schema import Schema
@@ -37,14 +36,15 @@ class LinkScorer:
         self, runs: Sequence[Sequence[Tick]], sectors: int, timings: Mapping[str, Timing] = TIMINGS
     ) -> None:
         self._runs, self._sectors, self._timings = runs, sectors, timings
-        self._ticks = [tick for run in runs for tick in run]
-        self._best_db = np.array([tick.snrs_db.max() for tick in self._ticks])
-        self._period_s = sum(run[-1].time_s - run[0].time_s for run in runs) / (len(self._ticks) - len(runs))
+        self._snrs_db = np.array([tick.snrs_db for run in runs for tick in run])  # (ticks, pairs)
+        self._best_db, self._weakest_db = self._snrs_db.max(axis=1), self._snrs_db.min(axis=1)
+        intervals = len(self._snrs_db) - len(runs)
+        self._period_s = sum(run[-1].time_s - run[0].time_s for run in runs) / intervals
 
-    def alone(self, policies: Iterable[SweepPolicy], meter: Meter) -> list[LinkScore]:
+    def alone(self, policies: Sequence[SweepPolicy], meter: Meter) -> list[LinkScore]:
         """Score radios alone under each policy, and give the Pareto front, cheapest first."""
-        neighbours = Neighbours(meter.grid, (tick.snrs_db for tick in self._ticks))
-        scores = [self.ride(partial(left_alone, one, neighbours=neighbours, meter=meter)) for one in policies]
+        neighbours = Neighbours(meter.grid, self._snrs_db)
+        scores = map(self.score, left_alone(policies, self._runs, neighbours, meter))
         front: list[LinkScore] = []
         for score in sorted(scores, key=lambda score: (score.measurements, -score.within_1db)):
             if not front or score.within_1db > front[-1].within_1db:
@@ -53,15 +53,13 @@ class LinkScorer:
 
     def ride(self, play: Callable[[Sequence[Tick]], Iterable[Step]]) -> LinkScore:
         """Play every run and score the result. `play` takes a run, and gives a step for each of its ticks."""
-        return self.score([step for run in self._runs for step in play(run)])
+        return self.score(Steps.of([step for run in self._runs for step in play(run)]))
 
-    def score(self, steps: Sequence[Step]) -> LinkScore:
+    def score(self, steps: Steps) -> LinkScore:
         """Score a step for each tick of all the runs. An unmeasured pair counts as the weakest."""
-        by_tick = zip(self._ticks, steps, strict=True)
-        got_db = np.array([t.snrs_db.min() if s.pair is None else t.snrs_db.item(s.pair) for t, s in by_tick])
-        sweeps = np.array([step.swept for step in steps], float)
-        rounds = np.array([len(step.probes) for step in steps], float)
-        probes = np.array([sum(step.probes) for step in steps], float)
+        got_db = self._snrs_db[np.arange(len(self._snrs_db)), steps.pairs]
+        got_db = np.where(steps.pairs < 0, self._weakest_db, got_db)
+        sweeps, rounds, probes = np.array([steps.swept, steps.rounds, steps.probes], float)
         spending = Spending(sweeps, sweeps * self._sectors, rounds, probes)
         rates = rates_mbps(got_db, self._best_db)
         by_timing = {name: carry(rates, spending, one, self._period_s) for name, one in self._timings.items()}

@@ -1,13 +1,14 @@
 """Which beams point in similar directions. A survey's sweeps show that, and beam numbers may not."""
 
 from collections.abc import Iterable
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from beamvis.pair_grid import Levels, PairGrid
+from beamvis.pair_grid import Levels, Numbers, PairGrid
 
+MAX_RIVALS = 8  # A radio that tried more beams at each end might as well sweep.
 SAME_PATH_BEAMS = 6  # Two beams are on one path if one is among this many nearest to the other.
 SOFTNESS_DB = 2.0  # A beam's nearness to a sweep's best beam falls by a factor of e for this many dB.
 
@@ -28,32 +29,27 @@ class Neighbours:
             table = np.exp((grid.table(sweep, missing=-np.inf) - sweep.max()) / SOFTNESS_DB)
             for own, odds in zip(nearness, (table.max(axis=1), table.max(axis=0)), strict=True):
                 own += np.outer(odds**2, odds)
-        self._nearest = [
-            [
-                [other for other in others if other != beam]
-                for beam, others in enumerate((-own).argsort().tolist())
-            ]
-            for own in nearness
-        ]
-        """For each end and each of its beams: the others, nearest first."""
-        self._places = list(zip(grid.rows.tolist(), grid.columns.tolist(), strict=True))
-        self._pairs_at = grid.pairs_at
-        self.beside = cache(self._beside)
-        """Hundreds of policies ask for the same rivals at every moment, so the answers are kept."""
+        self._grid = grid
+        self._nearest = []
+        """For each end, (beams, beams - 1): the other beams, nearest first."""
+        for own in nearness:
+            np.fill_diagonal(own, np.inf)
+            self._nearest.append((-own).argsort()[:, 1:])
 
-    def _beside(self, pair: int, end: int, rivals: Rivals) -> list[int]:
-        """The pairs that differ from `pair` by a rival beam at one end. End 0 is tx, and end 1 is rx."""
-        row, column = place = self._places[pair]
-        own, nearest = place[end], self._nearest[end]
-        beams = nearest[own][: rivals.nearest]
+    def rivals(self, end: int, rivals: Rivals) -> Numbers:
+        """(beams, `MAX_RIVALS`): each beam's rivals, and -1 for the rest. End 0 is tx, and end 1 is rx."""
+        count = self._grid.shape[end]
+        beams = self._nearest[end][:, : rivals.nearest]
         if rivals.stride:
-            beams = [beam for beam in (own - rivals.stride, own + rivals.stride) if 0 <= beam < len(nearest)]
-        others = (
-            self._pairs_at.item(row, beam) if end else self._pairs_at.item(beam, column) for beam in beams
-        )
-        return [other for other in others if other >= 0]
+            beams = np.arange(count)[:, None] + (-rivals.stride, rivals.stride)
+        table = np.full((count, MAX_RIVALS), -1)
+        table[:, : beams.shape[1]] = np.where((beams >= 0) & (beams < count), beams, -1)
+        return table
 
-    def are_on_one_path(self, a: int, b: int) -> bool:
-        """Whether the pairs with these indices have the same or nearby beams at both ends."""
-        by_end = zip(self._nearest, self._places[a], self._places[b], strict=True)
-        return all(one == other or other in nearest[one][:SAME_PATH_BEAMS] for nearest, one, other in by_end)
+    def are_on_one_path(self, pairs: Numbers, others: Numbers) -> NDArray[np.bool_]:
+        """Whether each of the pairs has the same beams as its other, or nearby ones, at both ends."""
+        is_near = np.ones(len(pairs), bool)
+        for end, nearest in enumerate(self._nearest):
+            own, other = self._grid.beams_of(pairs, end), self._grid.beams_of(others, end)
+            is_near &= (own == other) | (nearest[own, :SAME_PATH_BEAMS] == other[:, None]).any(axis=1)
+        return is_near

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beamvis.evaluation.scoring import Outcome
 from beamvis.pair_grid import Levels, fill_unmeasured
@@ -33,6 +34,25 @@ class Step(NamedTuple):
     probes: Sequence[int] = ()
     """How many pairs it measured in each round. Traffic shows the pair in use, so that is free."""
     swept: bool = False
+
+
+class Steps(NamedTuple):
+    """Many steps, as arrays of one length."""
+
+    pairs: NDArray[np.integer]
+    """The indices of the pairs in use, with -1 for one that the survey never measured."""
+    rounds: NDArray[np.integer]
+    probes: NDArray[np.integer]
+    swept: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, steps: Sequence[Step]) -> "Steps":
+        return cls(
+            np.array([-1 if step.pair is None else step.pair for step in steps]),
+            np.array([len(step.probes) for step in steps]),
+            np.array([sum(step.probes) for step in steps]),
+            np.array([step.swept for step in steps]),
+        )
 
 
 def make_runs(outcomes: Sequence[Outcome], sweeps: Sweeps, delay_s: float) -> list[list[Tick]]:
