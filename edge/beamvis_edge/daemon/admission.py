@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
-REVIEW_S = 0.5  # The load is judged over this time, about ten frames, so that one stall sheds no link.
+REVIEW_S = 0.5  # The load is judged over this time, about ten frames.
 LEAST_WAITS = 5  # A daemon with fewer readings in one review is not kept busy by them.
 LATE_S = 0.02  # Three rounds of probes that each wait this long outlast a frame, and a detour comes late.
 PROMPT_S = 0.004  # While readings wait for less, there is room for another link.
@@ -29,6 +29,8 @@ class Admission:
         self._links = list(links)
         self._served = self._fewest = len(links)
         self._waits_s: list[float] = []
+        self._is_late = False
+        """Whether the last review found that readings had waited too long."""
         self._reviewed_s = self._shed_s = -math.inf
 
     def admits(self, link: str) -> bool:
@@ -44,7 +46,9 @@ class Admission:
             return
         wait_s = median(self._waits_s) if len(self._waits_s) >= LEAST_WAITS else 0.0
         self._waits_s, self._reviewed_s = [], now_s
-        if wait_s > LATE_S:
+        was_late, self._is_late = self._is_late, wait_s > LATE_S
+        # One late review is only a burst, as when every link seeks its station after a restart.
+        if was_late and self._is_late:
             self._served, self._shed_s = max(round(KEPT_SHARE * self._served), 1), now_s
         elif wait_s < PROMPT_S and now_s > self._shed_s + HOLD_S:
             self._served = min(self._served + 1, len(self._links))
