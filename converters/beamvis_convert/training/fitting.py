@@ -52,9 +52,13 @@ def fit(
             value = loss(model(tf.cast(inputs, tf.float32), training=True), *targets)
         optimizer.apply(tape.gradient(value, variables), variables)
 
-    compiled = tf.function(step, autograph=False)
+    def next_batch() -> list[tf.Tensor]:
+        return list(map(tf.constant, next(batches)))
+
     with ThreadPoolExecutor(1) as maker:
-        coming = maker.submit(next, batches)
+        coming = maker.submit(next_batch)
+        # A concrete function spares the dispatch on its arguments, which is a third of a small step.
+        compiled = tf.function(step, autograph=False).get_concrete_function(*coming.result())
         for _ in progress(range(steps), title):
-            batch, coming = coming.result(), maker.submit(next, batches)
+            batch, coming = coming.result(), maker.submit(next_batch)
             compiled(*batch)
