@@ -31,7 +31,7 @@ from beamvis_convert.training.run import Run
 
 CALIBRATION_INPUTS = 200  # With half as many, int8 may clip stage 2 at the places that they miss.
 PARITY_INPUTS = 500
-MAX_CALIBRATION_BYTES = 128 * 2**20  # This limits each network's inputs, to 60 frames of `paper`.
+MAX_CALIBRATION_BYTES = 64 * 2**20  # This limits each network's inputs, to 30 frames of `paper`.
 # These limit each network's known answers. It always gets at least one.
 SAMPLES, MAX_SAMPLE_BYTES = 3, 100_000
 DECLINED = (

@@ -53,7 +53,7 @@ def make_inputs(
 
     def inputs() -> Iterator[SelectorInput]:
         for number, capture in enumerate(drawn(framed)):
-            yield SelectorInput(_vary(survey.frames(capture, cameras), number, reference, rng), {})
+            yield SelectorInput(_vary(capture, survey.frames(capture, cameras), number, reference, rng), {})
         for capture in drawn(boxed):
             dx, dy = rng.standard_normal(2).tolist()
             boxes = {
@@ -67,14 +67,23 @@ def make_inputs(
 
 
 def _vary(
-    frames: dict[str, Frame], number: int, reference: Selector, rng: np.random.Generator
+    capture: Capture, frames: dict[str, Frame], number: int, reference: Selector, rng: np.random.Generator
 ) -> dict[str, Frame]:
     """Of every eight inputs, one is as surveyed, one has its radios painted out, and one lacks a camera."""
     if number % 8 == 0:
         return frames
     if number % 8 == 1:
-        for detection in reference.predict(frames).detections:
-            erase(frames[detection.camera], detection.box)
+        _paint_out_radios(capture, frames, reference)
     if number % 8 == 2 and len(frames) > 1:
         del frames[list(frames)[rng.integers(len(frames))]]
     return {camera: relight(frame, rng) for camera, frame in frames.items()}
+
+
+def _paint_out_radios(capture: Capture, frames: Mapping[str, Frame], reference: Selector) -> None:
+    """Paint over the survey's boxes where it has them, since `paper` detects only parts of a radio."""
+    unboxed = {camera: frame for camera, frame in frames.items() if camera not in capture.boxes}
+    for detection in reference.observe(unboxed).detections if unboxed else ():
+        erase(frames[detection.camera], detection.box)
+    for camera in frames.keys() - unboxed.keys():
+        for box in capture.boxes[camera].values():
+            erase(frames[camera], box)

@@ -20,7 +20,7 @@ def as_network(model: keras.Model) -> Network:
     call = _for_one_example(model)
 
     def network(example: NDArray[Any]) -> Floats:
-        outputs: Floats = np.array(call(tf.constant(example[None].astype(np.float32))))[0]
+        outputs: Floats = np.array(call(tf.cast(example[None], tf.float32)))[0]
         return outputs
 
     return network

@@ -1,5 +1,6 @@
 """The values that `compact` is trained with and must be run with. Each bundle's manifest carries its own."""
 
+from beamvis.scene.tracks import MAX_TRACKS
 from beamvis.vision.compact.layout import CompactLayout, Region
 from beamvis.vision.compact.votes import Voting
 from beamvis.vision.compact.window import Window
@@ -19,7 +20,7 @@ VOTING = Voting(
     sure_score=0.98,  # A radio in plain view scores more than this, and so does a second one.
     rival_score=0.95,
     merge_distance=0.6,  # Two radios cannot be nearer than this without overlapping.
-    max_sightings=32,  # A tracker follows no more look-alikes than this.
+    max_sightings=MAX_TRACKS,
 )
 CELLS = 6  # The detector learns from patches that have so many cells across and down.
 PATCH_PX = VOTING.field_px + VOTING.stride_px * (CELLS - 1)

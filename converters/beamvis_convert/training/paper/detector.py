@@ -110,4 +110,5 @@ def _batches(crops: Crops, confusing: Frame, rng: np.random.Generator) -> Iterat
     while True:
         batch = np.concatenate([pool[rng.integers(len(pool), size=count)] for pool, count in parts])
         gains = rng.choice(LIGHTS, (BATCH, 1, 1, 1)) * rng.uniform(0.92, 1.08, (BATCH, 1, 1, 3))
+        gains = gains.repeat(batch.shape[2], axis=2)  # NumPy is slow to broadcast over an axis of three.
         yield lit(batch, gains) * np.float32(PIXEL_SCALE), labels

@@ -86,7 +86,7 @@ def train_predictor(
     sweeps = plan.survey.sweeps
     winners = np.array([np.nanargmax(sweeps.values[capture.name]) for capture in captures])
     part = _part_with_radios(layout)
-    on_part = network((*part.shape, len(layout.cameras)), len(sweeps.pairs), shares_mask=True)
+    on_part = network((*part.shape, len(layout.cameras)), len(sweeps.pairs))
     batches = _batches(cells, winners, part, layout.grid.shape[1], plan.rng)
     steps = min(max(EPOCHS * len(cells) * len(LIGHTS) // BATCH, MIN_STEPS), MAX_STEPS)
     train_classifier(on_part, batches, plan.steps(steps), title)
