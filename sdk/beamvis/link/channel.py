@@ -101,7 +101,7 @@ class ChannelModel:
         self.lasts_s = np.array(lasts_s)
         """(states,): the time constant of each one's Ornstein-Uhlenbeck process."""
 
-        is_whole = self.is_mapped.all(axis=0)
+        is_whole = np.asarray(self.is_mapped.all(axis=0))
         self._per_weak_db = self._jacobian(is_whole, self.is_mapped * has_choice[:, None])
         """What is added to the Jacobian for each dB of a weak path's extra error."""
         self._unplaced = Forecast(

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from beamvis import BeamTracker
 from beamvis_edge.v1 import beam_service_pb2 as pb
 from simulation import HERE, PROBING, STOCK, Simulation
 from true_map import snrs_db
@@ -72,6 +73,20 @@ def test_a_reading_counts_for_when_it_was_taken():
     simulation = Simulation(("probe",), alter=lambda t, at: snrs_db(at, people=[IN_THE_WAY] * (1 < t < 1.3)))
     radios = simulation.run(3, with_probes(simulation, answer_s=0.4)).radios
     assert radios.between("steered", 1).all() and radios.between("loss_db", 1.35).max() < 1
+
+
+def test_all_the_rounds_of_a_prompt_exchange_are_one_moment_to_the_tracker(monkeypatch):
+    heard_s, hear = [], BeamTracker.hear
+
+    def noting(tracker, readings, now_s, *, swept=False):
+        heard_s.append(now_s)
+        hear(tracker, readings, now_s, swept=swept)
+
+    monkeypatch.setattr(BeamTracker, "hear", noting)
+    simulation = Simulation(PROBING, alter=blocked_from_2_to_2_6)
+    simulation.run(3, with_probes(simulation, probe_s=0.012))
+    gaps_s = np.diff([time_s for time_s in heard_s if time_s > 1.5])
+    assert gaps_s.min() == 0 and gaps_s[gaps_s > 0].min() > 0.04  # Frames are 0.05 s apart.
 
 
 def test_a_probe_extends_no_lease():
