@@ -114,12 +114,14 @@ class Belief(NamedTuple):
         placements = {placement.key: placement for placement in snapshot.placements}
         for (key, model), weight in weights.items():
             placement = placements[key]
-            forecasts = [model.forecast(one, usual_db or 0, told_deg) for one in placement.components]
-            # A placement's components differ in their forecasts alone, so they share one prediction step.
-            shared = predicted(placement, model, forecasts[0])
-            for component, forecast in zip(placement.components, forecasts, strict=True):
-                share = weight * component.share
-                hypotheses.append(Hypothesis(placement, shared._replace(forecast=forecast), share, share))
+            # The prediction step is the same for all the components that have one strongest path.
+            by_strongest: dict[int, ChannelFilter] = {}
+            for component in placement.components:
+                forecast = model.forecast(component, usual_db or 0, told_deg)
+                if (strongest := int(forecast.levels_db.argmax())) not in by_strongest:
+                    by_strongest[strongest] = predicted(placement, model, forecast)
+                own, share = by_strongest[strongest]._replace(forecast=forecast), weight * component.share
+                hypotheses.append(Hypothesis(placement, own, share, share))
         return Belief(
             models, max(now_s, self.time_s), snapshot, hypotheses, usual_db, turning, turned_s, lost_s
         )

@@ -4,7 +4,7 @@ A grid (point-mass) filter holds the station's heading and each path's fade, whi
 filter holds the small errors of `channel.py`. Each is updated with the other summed out, which is assumed
 density filtering; the Kalman step is that of probabilistic data association (Bar-Shalom and Tse, 1975).
 
-The headings are the last axis of every array, since NumPy is several times quicker when that one is long.
+The headings are the last axis of the grid, since NumPy is several times quicker when that one is long.
 """
 
 import math

@@ -38,26 +38,25 @@ class Scenarios(NamedTuple):
 
 
 def draw_scenarios(belief: Belief, in_use: int | None) -> Scenarios:
-    """The scenarios are the last axis of every array here, since NumPy is quickest when that one is long."""
+    """They are drawn with the scenarios as the last axis, since NumPy is quickest when that one is long."""
     grid, (tx, rx) = belief.models.lost.grid, belief.models.lost.ends
-    weights, profiles_db, is_known = _draw_all(
-        [one for one in belief.hypotheses if one.weight > p.NEGLIGIBLE]
-    )
+    likely = [one for one in belief.hypotheses if one.weight > p.NEGLIGIBLE]
+    weights, profiles_db, is_known = _draw_all(likely)
 
     # Each scenario votes for the best beams of its strongest path.
     tx_db, rx_db = profiles_db[tx], profiles_db[rx]  # (beams, paths, scenarios)
     best_tx_db, best_rx_db = tx_db.max(axis=0), rx_db.max(axis=0)
     peaks_db = best_tx_db + best_rx_db  # (paths, scenarios)
     strongest_db = peaks_db.max(axis=0)
-    for_tx = (tx_db == best_tx_db).astype(np.float32).reshape(len(tx_db), -1)
-    for_rx = ((rx_db == best_rx_db) * ((peaks_db == strongest_db) * weights)).reshape(len(rx_db), -1)
-    votes = for_tx.dot(for_rx.T).take(grid.cells)  # (pairs,)
+    ballots = (peaks_db == strongest_db) * weights  # (paths, scenarios)
+    for_tx = (tx_db == best_tx_db).astype(np.float32).reshape(len(tx_db), -1)  # (beams, paths x scenarios)
+    for_rx = ((rx_db == best_rx_db) * ballots).reshape(len(rx_db), -1)
+    table = for_tx.dot(for_rx.T)  # (tx beams, rx beams): the sum of the ballots that have both beams.
+    votes = table.take(grid.cells)  # (pairs,)
     if in_use is not None:
         votes[in_use] = np.inf
-    (pairs,) = votes.nonzero()
-    pairs = (
-        pairs[(-votes[pairs]).argsort(kind="stable")[: p.CONTENDERS]] if len(pairs) else np.zeros(1, np.intp)
-    )
+    pairs = np.flatnonzero(votes) if votes.any() else np.zeros(1, np.intp)
+    pairs = pairs[np.argsort(-votes[pairs], kind="stable")[: p.CONTENDERS]]
 
     by_path_db = tx_db[grid.rows[pairs]] + rx_db[grid.columns[pairs]]  # (contenders, paths, scenarios)
     levels_db = np.log(np.exp(NEPERS_PER_DB * by_path_db).sum(axis=1)) / NEPERS_PER_DB
@@ -69,7 +68,8 @@ def _draw_all(hypotheses: Sequence[Hypothesis]) -> tuple[Floats, Floats, NDArray
     """The scenarios' weights, and what `_draw` gives for all the hypotheses side by side."""
     counts = [max(2 * round(one.weight * p.SCENARIOS / 2), LEAST_SCENARIOS) for one in hypotheses]
     total = sum(one.weight for one in hypotheses)
-    beams, paths = max(one.filter.forecast.gains_db.shape for one in hypotheses)
+    beams = len(hypotheses[0].filter.forecast.gains_db)
+    paths = max(one.filter.model.paths for one in hypotheses)
     weights, is_known = np.empty(sum(counts), np.float32), np.empty(sum(counts), bool)
     profiles_db = np.full((beams, paths, sum(counts)), ABSENT_DB, np.float32)
     for one, end, count in zip(hypotheses, accumulate(counts), counts, strict=True):

@@ -175,8 +175,10 @@ def _chances(courses: Sequence[Course], half_widths_m: Array) -> tuple[Array, Ar
 
     Each is (strips, times), for strips with these half widths. A walker enters by the side or round an end.
     """
-    lengths_m = np.array([course[:3] for course in courses]) @ BLEND  # (walkers, 3, times)
-    errors_m = np.sqrt(np.array([course[3:] for course in courses]) @ POWERS)  # (walkers, 2, times)
+    lengths = [(one.to_go_m, one.past_start_m, one.past_end_m) for one in courses]
+    variances = [(one.aside_variance, one.along_variance) for one in courses]
+    lengths_m = np.array(lengths) @ BLEND  # (walkers, 3, times)
+    errors_m = np.sqrt(np.array(variances) @ POWERS)  # (walkers, 2, times)
     is_past = below(lengths_m[:, 1:] + [[OVERHANG_M], [-OVERHANG_M]], errors_m[:, 1:])
     is_between = is_past[:, :1] - is_past[:, 1:]  # (walkers, 1, times)
 

@@ -11,6 +11,7 @@ import pytest
 from beamvis import BeamSelector, BeamTracker, Reason
 from beamvis.evaluation.board import check
 from beamvis.evaluation.over_time.judge import LinkScorer
+from beamvis.evaluation.over_time.timeline import Steps
 from beamvis.evaluation.over_time.tracked import with_probes
 from beamvis.survey import Capture, Survey
 from beamvis.survey.sweeps import Sweeps
@@ -93,7 +94,8 @@ def test_a_survey_in_which_the_station_turned_gives_a_bundle_for_the_tracker_alo
     selector = BeamSelector(path)
     assert selector.predict_from_boxes(boxes(ROUTE[0])).reason is Reason.UNCERTAIN and check(path)
     run = make_run(selector, route(8, seed=2), lambda n, at: snrs_db(at, -25 * np.cos(n / 40)))
-    ride = LinkScorer([run], sectors=41).ride(lambda run: with_probes(BeamTracker(selector), run, PAIRS))
+    steps = list(with_probes(BeamTracker(selector), run, PAIRS))
+    ride = LinkScorer([run], sectors=41).score(Steps.of(steps))
     assert ride.within_1db >= 0.96 and ride.measurements < 4
 
 

@@ -11,7 +11,7 @@ from beamvis.evaluation.over_time.alone import SweepPolicy, following_policies, 
 from beamvis.evaluation.over_time.judge import LinkScorer
 from beamvis.evaluation.over_time.meter import Meter
 from beamvis.evaluation.over_time.neighbours import Neighbours, Rivals
-from beamvis.evaluation.over_time.timeline import Step, Tick, make_runs
+from beamvis.evaluation.over_time.timeline import Step, Steps, Tick, make_runs
 from beamvis.evaluation.over_time.tracked import side_by_side, with_probes, with_signal
 from beamvis.evaluation.over_time.traffic import Spending, Timing, carry, rates_mbps
 from beamvis.evaluation.scoring import Outcome
@@ -61,9 +61,8 @@ def test_a_radio_alone_strides_through_a_dense_codebook_and_remembers_a_path():
 
 
 def test_airtime_and_throughput_follow_their_stated_assumptions():
-    ride = LinkScorer([DRIFTING], sectors=30).ride(
-        lambda run: [Step(int(t.snrs_db.argmax()), [2], True) for t in run]
-    )
+    steps = [Step(int(tick.snrs_db.argmax()), [2], True) for tick in DRIFTING]
+    ride = LinkScorer([DRIFTING], sectors=30).score(Steps.of(steps))
     assert ride.airtime == pytest.approx(10 * (30 * 16.009 + 2 * 0.7 + 2 * 61.7) / 1e6)
     assert ride.throughput_mbps == pytest.approx(4620 * (1 - ride.airtime))
 

@@ -9,6 +9,7 @@ from beamvis import BeamTracker, Reason
 from beamvis.evaluation.over_time.alone import SweepPolicy
 from beamvis.evaluation.over_time.judge import LinkScorer
 from beamvis.evaluation.over_time.meter import Meter
+from beamvis.evaluation.over_time.timeline import Steps
 from beamvis.evaluation.over_time.tracked import with_probes, with_signal
 from true_map import HALL, PAIRS, make_run, make_selector, route, snrs_db
 
@@ -17,7 +18,7 @@ ROUTE = route(8, seed=3)
 
 
 def ride(run, play=with_probes, selector=SELECTOR):
-    return LinkScorer([run], sectors=41).ride(lambda run: play(BeamTracker(selector), run, PAIRS))
+    return LinkScorer([run], sectors=41).score(Steps.of(list(play(BeamTracker(selector), run, PAIRS))))
 
 
 def blind(run, selector=SELECTOR):

@@ -17,7 +17,10 @@ LIGHTS = np.geomspace(0.35, 1.6, 50, dtype=np.float32)
 
 
 class SharedDropout(layers.Dropout):  # type: ignore[misc]
-    """Dropout with one mask for all of a batch. Drawing and applying one for each is a third of a step."""
+    """Dropout with one mask for all of a batch. Drawing and applying one for each is a third of a step.
+
+    Keras could not load it, but `with_head` takes all dropout out of a model before it is stored.
+    """
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         return inputs * super().call(tf.ones((1, *inputs.shape[1:])), training)

@@ -4,7 +4,7 @@ Hundreds of policies are tried, so each has a radio of its own, and they are all
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -84,7 +84,9 @@ class Averages:
         cells = radios, pairs
         changes_db = np.where(pairs < 0, 0, read_db - self._means_db[cells])
         is_steady = np.abs(changes_db) <= CHANGE_DEVIATIONS * self._noise_db
-        kept = self._memories[radios] ** (self.moment - self._read_at[cells]) * (self._memories[radios] > 0)
+        memories = self._memories[radios]
+        # A radio with no memory keeps nothing, even of a reading at the same moment.
+        kept = np.where(memories > 0, memories ** (self.moment - self._read_at[cells]), 0)
         weights = 1 + self._weights[cells] * kept * is_steady
         means_db: Array = self._means_db[cells] + changes_db / weights
         self._means_db[cells], self._weights[cells], self._read_at[cells] = means_db, weights, self.moment
@@ -119,7 +121,7 @@ class Radios:
         """What each radio does at the next tick."""
         now_s, snrs_db, _ = tick
         grid, pairs = self._meter.grid, self._pairs.copy()
-        rounds, probes = np.zeros((2, len(pairs)), np.int16)
+        rounds, probes = np.zeros((2, len(pairs)), np.intp)
         signal_db, _ = self._best_of(snrs_db, np.arange(len(pairs)), pairs[:, None])
         is_due = (now_s > self._swept_s) & (now_s + ROUNDING_S >= self._swept_s + self._periods_s)
 
@@ -158,7 +160,7 @@ class Radios:
         self._settled_db = np.where(swept | has_changed | (pairs != self._pairs), signal_db, self._settled_db)
         self._pairs = pairs
         self._averages.moment += 1
-        return Steps(pairs.astype(np.int32), rounds, probes, swept)
+        return Steps(pairs, rounds, probes, swept)
 
     def _best_of(self, snrs_db: Levels, radios: Numbers, pairs: Numbers) -> tuple[Array, Numbers]:
         return self._averages.best(radios, pairs, self._meter.read_all(snrs_db, pairs))
@@ -168,9 +170,17 @@ def left_alone(
     policies: Sequence[SweepPolicy], runs: Sequence[Sequence[Tick]], neighbours: Neighbours, meter: Meter
 ) -> list[Steps]:
     """Play the runs, and give each policy's steps at all their ticks."""
-    by_tick = []
+    shape = len(policies), sum(map(len, runs))
+    # The types are narrow, since an hour's survey has fifty million steps.
+    played = [np.empty(shape, kind) for kind in (np.int32, np.int8, np.int8, np.bool_)]
+    for at, steps in enumerate(_play(policies, runs, neighbours, meter)):
+        for table, column in zip(played, steps, strict=True):
+            table[:, at] = column
+    return [Steps(*own) for own in zip(*played, strict=True)]
+
+
+def _play(
+    policies: Sequence[SweepPolicy], runs: Sequence[Sequence[Tick]], neighbours: Neighbours, meter: Meter
+) -> Iterator[Steps]:
     for run in runs:
-        radios = Radios(policies, run[0], neighbours, meter)
-        by_tick += [radios.play(tick) for tick in run]
-    by_field = (np.stack(field, axis=1) for field in zip(*by_tick, strict=True))  # Each is (radios, ticks).
-    return [Steps(*own) for own in zip(*by_field, strict=True)]
+        yield from map(Radios(policies, run[0], neighbours, meter).play, run)

@@ -1,6 +1,6 @@
 """Scoring one way of running a link over a survey's runs."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from beamvis.edges import DEEP_DB
 from beamvis.evaluation.over_time.alone import SweepPolicy, left_alone
 from beamvis.evaluation.over_time.meter import Meter
 from beamvis.evaluation.over_time.neighbours import Neighbours
-from beamvis.evaluation.over_time.timeline import Step, Steps, Tick
+from beamvis.evaluation.over_time.timeline import Steps, Tick
 from beamvis.evaluation.over_time.traffic import TIMINGS, Spending, Timing, Traffic, carry, rates_mbps
 from beamvis.evaluation.scoring import MARGIN_DB
 from beamvis.schema import Schema
@@ -50,10 +50,6 @@ class LinkScorer:
             if not front or score.within_1db > front[-1].within_1db:
                 front.append(score)
         return front
-
-    def ride(self, play: Callable[[Sequence[Tick]], Iterable[Step]]) -> LinkScore:
-        """Play every run and score the result. `play` takes a run, and gives a step for each of its ticks."""
-        return self.score(Steps.of([step for run in self._runs for step in play(run)]))
 
     def score(self, steps: Steps) -> LinkScore:
         """Score a step for each tick of all the runs. An unmeasured pair counts as the weakest."""
