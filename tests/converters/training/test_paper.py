@@ -18,7 +18,7 @@ from beamvis_convert.importers.keras_file import load_foreign
 from beamvis_convert.training.networks import as_network
 from beamvis_convert.training.paper import train as paper
 from beamvis_convert.training.paper.convolutional import fully_convolutional
-from beamvis_convert.training.paper.networks import network
+from beamvis_convert.training.paper.networks import QuickDropout, network
 from beamvis_convert.training.paper.overlap import intersection_over_union
 from beamvis_convert.training.train import train
 from drawn_site import draw
@@ -213,3 +213,11 @@ def test_models_from_elsewhere_are_exported_with_their_own_conventions(tmp_path,
     selector = BeamSelector(tmp_path / "own.beamvis")
     assert selector.predict(draw([("tx", (150, 160)), ("rx", (302, 90))])).best.pair == (59, 0)
     assert selector.predict(draw([])).reason is Reason.NOT_SEEN
+
+
+def test_quick_dropout_drops_its_share_afresh_for_each_example_and_only_in_training():
+    dropout, ones = QuickDropout(0.25), np.ones((2, 50, 50, 12), np.float32)
+    first, second = (np.asarray(dropout(ones, training=True)) for _ in range(2))
+    assert (np.mean(first == 0), first.mean()) == pytest.approx((0.25, 1), abs=0.02)
+    assert (first != second).any() and (first[0] != first[1]).any()
+    assert (np.asarray(dropout(ones)) == 1).all()

@@ -16,14 +16,20 @@ KERNEL, POOL, FILTERS = 5, 2, 12
 LIGHTS = np.geomspace(0.35, 1.6, 50, dtype=np.float32)
 
 
-class SharedDropout(layers.Dropout):  # type: ignore[misc]
-    """Dropout with one mask for all of a batch. Drawing and applying one for each is a third of a step.
+class QuickDropout(layers.Dropout):  # type: ignore[misc]
+    """Dropout that draws a random byte for each value. Keras draws a float, which is a third of a step.
 
-    Keras could not load it, but `with_head` takes all dropout out of a model before it is stored.
+    Keras could not load this layer, but `with_head` takes all dropout out of a model before it is stored.
     """
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return inputs * super().call(tf.ones((1, *inputs.shape[1:])), training)
+        if not training:
+            return inputs
+        seed = keras.ops.cast(self.seed_generator.next(), "int32")
+        # A word gives four bytes, and `FILTERS` is a multiple of four.
+        words = tf.random.stateless_uniform([tf.size(inputs) // 4], seed, None, None, tf.uint32)
+        levels = tf.reshape(tf.bitcast(words, tf.uint8), tf.shape(inputs))
+        return inputs * (tf.cast(levels >= round(256 * self.rate), tf.float32) / (1 - self.rate))
 
 
 def network(shape: tuple[int, ...], classes: int) -> keras.Model:
@@ -32,7 +38,7 @@ def network(shape: tuple[int, ...], classes: int) -> keras.Model:
         [
             keras.Input(shape),
             layers.Conv2D(FILTERS, KERNEL, activation="relu"),
-            SharedDropout(0.25),
+            QuickDropout(0.25),
             layers.MaxPooling2D(POOL),
             layers.Flatten(),
             layers.Dense(128, activation="relu"),
