@@ -121,14 +121,28 @@ def save_as_keras2(model, path):
         file.attrs["keras_version"] = weights.attrs["keras_version"] = b"2.1.6"
 
 
+def users_classifier():
+    """The paper's network as its users write it, in Keras's own layers."""
+    return chain(
+        (12, 12),
+        layers.Conv2D(12, 5, activation="relu"),
+        layers.Dropout(0.25),
+        layers.MaxPooling2D(2),
+        layers.Flatten(),
+        layers.Dense(128, activation="relu"),
+        layers.Dropout(0.5),
+        layers.Dense(2, activation="softmax"),
+    )
+
+
 @pytest.mark.parametrize(
     "name", ["a.keras", "a.h5", "functional.keras", "functional.h5", "keras2.h5", "keras2.keras"]
 )
 def test_a_saved_model_loads_with_its_weights(tmp_path, name):
-    model, crops = network((12, 12, 3), 2), np.random.default_rng(0).random((4, 12, 12, 3), np.float32)
+    model, crops = users_classifier(), np.random.default_rng(0).random((4, 12, 12, 3), np.float32)
     if name.startswith("functional"):
         x = given = keras.Input((12, 12, 3))
-        for layer in network((12, 12, 3), 2).layers:
+        for layer in users_classifier().layers:
             x = type(layer).from_config(layer.get_config())(x)
         model = keras.Model(given, x)
     (save_as_keras2 if "keras2" in name else keras.saving.save_model)(model, tmp_path / name)
