@@ -22,7 +22,7 @@ from pydantic import (
 
 from beamvis.errors import BeamvisError
 from beamvis.files import read_unicode
-from beamvis.schema import explain
+from beamvis.schema import explain, explain_syntax
 from beamvis_edge.address import is_loopback, split_address
 
 if sys.version_info >= (3, 11):
@@ -63,10 +63,11 @@ S = TypeVar("S", bound=Settings)
 
 def load(kind: type[S], path: Path) -> S:
     """Read a TOML file as settings of that class. It raises `SettingsError`, with the file and the key."""
+    text = read_unicode(path, SettingsError)
     try:
-        return check(kind, tomllib.loads(read_unicode(path, SettingsError)), path)
+        return check(kind, tomllib.loads(text), path)
     except (tomllib.TOMLDecodeError, RecursionError) as failure:
-        raise SettingsError(f"{path}: {failure}") from None
+        raise SettingsError(f"{path}: {explain_syntax(failure, text)}") from None
 
 
 def check(kind: type[S], table: dict[str, Any], path: Path) -> S:

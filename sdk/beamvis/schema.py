@@ -1,6 +1,8 @@
 """The base of everything that beamvis keeps as JSON, and plain messages for what does not fit it."""
 
 import json
+import re
+import unicodedata
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -13,6 +15,8 @@ PLAINER = {
     "missing": "missing",
 }
 FAULTS_SHOWN = 3
+TYPOGRAPHIC = re.compile(r"[\xa0\xad\u2000-\u201f\u202f\u2060\u2212\u3000\ufeff]")
+"""The spaces, dashes and quotes that word processors and web pages put in the place of plain ones."""
 
 
 class Schema(BaseModel):
@@ -27,6 +31,8 @@ S = TypeVar("S", bound=Schema)
 def read_json(text: str | bytes, source: object, error: type[BeamvisError]) -> dict[str, Any]:
     try:
         value = json.loads(text)
+    except json.JSONDecodeError as failure:
+        raise error(f"{source}: Invalid JSON: {explain_syntax(failure, failure.doc)}") from None
     except (RecursionError, ValueError) as failure:
         raise error(f"{source}: Invalid JSON: {failure}") from None
     if not isinstance(value, dict):
@@ -40,6 +46,22 @@ def validate(kind: type[S], value: object, source: object, error: type[BeamvisEr
         return kind.model_validate(value)
     except ValidationError as invalid:
         raise error(f"{source}: {explain(invalid)}") from None
+
+
+def explain_syntax(failure: Exception, text: str) -> str:
+    """A parser's message, and any typographic character on its line, since an editor hardly shows those.
+
+    The rest of the line stays out, since settings hold passwords.
+    """
+    lines = list(enumerate(text.split("\n"), 1))
+    # A quote that is never closed gives a message with no line, so then any line may be at fault.
+    if place := re.search(r"line (\d+),? column", str(failure)):
+        lines = [lines[int(place[1]) - 1]]
+    for number, line in reversed(lines):
+        if found := TYPOGRAPHIC.search(line):
+            name = unicodedata.name(found[0]).lower()
+            return f"{failure}. Line {number} has a typographic {name} in column {found.end()}; retype it"
+    return str(failure)
 
 
 def explain(invalid: ValidationError) -> str:

@@ -54,6 +54,10 @@ def test_settings_from_notepad_keep_their_accents(tmp_path):
         (link(camera="{ source.env = 'NO_SUCH' }"), "NO_SUCH is not set"),
         (link(camera="'0'") + link("b", "{ source = '/dev/video0', fps = 5 }"), "with other settings"),
         (link(camera=f"'{URL}"), "daemon.toml: Expected"),
+        ("\ninsecure\xa0= true\n" + link(), "Line 2 has a typographic no-break space in column 9"),
+        (link(camera=f"\u201c{URL}\u201d"), "left double quotation mark"),
+        (link(camera=f'"{URL}\u201d'), "right double quotation mark"),
+        (link(camera=f"'{URL}\u2019"), "right single quotation mark"),
         (
             "tls = { certificate = 'daemon.toml', key = 'daemon.toml', authority = 'daemon.toml' }\n"
             + link(),

@@ -20,6 +20,7 @@ from beamvis_convert.training.paper import train as paper
 from beamvis_convert.training.paper.convolutional import fully_convolutional
 from beamvis_convert.training.paper.networks import QuickDropout, network
 from beamvis_convert.training.paper.overlap import intersection_over_union
+from beamvis_convert.training.run import Run
 from beamvis_convert.training.train import train
 from drawn_site import draw
 from outside import keep
@@ -172,9 +173,10 @@ def survey(tmp_path_factory):
     return Survey.load(drawn_site.write_survey(tmp_path_factory.mktemp("paper"), count=30, cameras=["front"]))
 
 
-def test_a_trained_pipeline_serves_behind_the_same_selector(monkeypatch, survey, few_inputs):
+def test_a_trained_pipeline_serves_behind_the_same_selector(monkeypatch, tmp_path, survey, few_inputs):
     monkeypatch.setattr(paper, "GRID", SMALL)
-    selector = BeamSelector(keep(export(train(survey, arch="paper", effort=0.13), survey), "paper"))
+    train(survey, arch="paper", effort=0.13).save(tmp_path / "run")
+    selector = BeamSelector(keep(export(Run.load(tmp_path / "run"), survey), "paper"))
     assert (
         score(list(predict_captures(selector, survey, survey.captures)), survey.sweeps).model.within_1db > 0.9
     )

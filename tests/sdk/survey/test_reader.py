@@ -105,6 +105,7 @@ def test_paths_may_have_backslashes_and_accents_and_photographs_their_exif_rotat
         ),
         ({"frames": FRAMES, "rx_codebook": '{"beams":[{"index":1,"weights":[1]}]}'}, "beams.0.weights.0"),
         ({"frames": FRAMES, "rx_codebook": "{"}, "rx_codebook.json: Invalid JSON"),
+        ({"frames": FRAMES, "rx_codebook": '{"beams":\n[{"index": \u22121}]}'}, "minus sign in column 12"),
     ],
 )
 def test_a_faulty_survey_is_refused_with_the_place(tmp_path, files, message):
