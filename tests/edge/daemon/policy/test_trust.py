@@ -196,11 +196,14 @@ def locked(radios):
 
 
 def test_a_link_falls_back_says_why_and_returns(caplog):
+    """Every pair moves by half the codebook and back. A mirror would leave the middle beams right."""
+
     async def scenario(link, radios, wait, health):
         await wait(lambda: all(locked(radios)))
-        for trust, status in ((Trust.LOST, "NOT_SERVING"), (Trust.TRUSTED, "SERVING")):
+        half = len(radios[0].replay.survey.sweeps.pairs) // 2
+        for by, trust, status in ((half, Trust.LOST, "NOT_SERVING"), (-half, Trust.TRUSTED, "SERVING")):
             for radio in radios:
-                radio.replay.sweep = lambda time_s, before=radio.replay.sweep: before(time_s)[::-1]
+                radio.replay.sweep = lambda at_s, was=radio.replay.sweep, by=by: np.roll(was(at_s), by)
             await wait(lambda trust=trust: link.controller.monitor.trust is trust)
             await wait(lambda trust=trust: locked(radios) == [trust is Trust.TRUSTED] * 2)
             await health(status)
