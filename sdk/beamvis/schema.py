@@ -15,6 +15,8 @@ PLAINER = {
     "missing": "missing",
 }
 FAULTS_SHOWN = 3
+PLACE = re.compile(r"line (\d+),? column \d+(\)| \(char \d+\))$")
+"""The end of a message from the TOML or the JSON parser. What comes before it may quote the user's keys."""
 TYPOGRAPHIC = re.compile(r"[\xa0\xad\u2000-\u201f\u202f\u2060\u2212\u3000\ufeff]")
 """The spaces, dashes and quotes that word processors and web pages put in the place of plain ones."""
 
@@ -55,7 +57,7 @@ def explain_syntax(failure: Exception, text: str) -> str:
     """
     lines = list(enumerate(text.split("\n"), 1))
     # A quote that is never closed gives a message with no line, so then any line may be at fault.
-    if place := re.search(r"line (\d+),? column", str(failure)):
+    if place := PLACE.search(str(failure)):
         lines = [lines[int(place[1]) - 1]]
     for number, line in reversed(lines):
         if found := TYPOGRAPHIC.search(line):

@@ -58,6 +58,7 @@ def test_settings_from_notepad_keep_their_accents(tmp_path):
         (link(camera=f"\u201c{URL}\u201d"), "left double quotation mark"),
         (link(camera=f'"{URL}\u201d'), "right double quotation mark"),
         (link(camera=f"'{URL}\u2019"), "right single quotation mark"),
+        ('["line 99 column 1)"]\n' * 2, "Cannot declare"),
         (
             "tls = { certificate = 'daemon.toml', key = 'daemon.toml', authority = 'daemon.toml' }\n"
             + link(),
